@@ -1,0 +1,109 @@
+package app
+
+import "time"
+
+// Role says who wrote a message.
+type Role string
+
+// The roles.
+const (
+	RoleSystem    Role = "system"
+	RoleUser      Role = "user"
+	RoleAssistant Role = "assistant"
+)
+
+// Picture is an attached file: a PNG, JPEG, WebP, GIF or BMP picture, or rows in SVE1.
+type Picture struct {
+	// Name appears in errors.
+	Name string
+	Data []byte
+}
+
+// Message is one turn of a chat. Its pictures come before its text.
+type Message struct {
+	Role      Role
+	Text      string
+	Reasoning string
+	Pictures  []Picture
+}
+
+// Sampling overrides the model maker's settings. A nil field keeps the maker's value.
+type Sampling struct {
+	// Temperature 0 is plain argmax, with no penalties.
+	Temperature       *float64
+	TopK              *int
+	TopP              *float64
+	MinP              *float64
+	PresencePenalty   *float64
+	FrequencyPenalty  *float64
+	RepetitionPenalty *float64
+	// Seed is random when nil.
+	Seed *uint64
+}
+
+// Request asks for the next reply in a chat.
+type Request struct {
+	// Messages is the whole conversation. The assistant reuses what it has already read.
+	Messages []Message
+	// Raw continues the last message as it stands: no chat template, no trimming, special tokens parsed.
+	Raw bool
+	// Think turns reasoning on or off; nil keeps the model's default.
+	Think    *bool
+	Sampling Sampling
+	// MaxTokens limits the reply; 0 leaves only the context as the limit.
+	MaxTokens int
+}
+
+// Stage is what the assistant is busy with.
+type Stage int
+
+// The stages, in order.
+const (
+	Loading Stage = iota
+	Looking       // encoding pictures
+	Reading       // reading the prompt
+	Writing
+)
+
+// Event reports progress. It is delivered on the goroutine that does the work, so handlers must be quick.
+type Event struct {
+	Stage Stage
+	// Fraction is how much of a stage before Writing is done, from 0 to 1.
+	Fraction float64
+	// Text and Reasoning are the reply's next pieces, in whole characters. Both may be empty.
+	Text, Reasoning string
+	// Tokens counts the reply so far, and TokensPerSecond is its speed, 0 until it is known.
+	Tokens          int
+	TokensPerSecond float64
+}
+
+// Finish says why a reply ended.
+type Finish string
+
+// The reasons for a reply to end.
+const (
+	FinishStop      Finish = "stop"
+	FinishLength    Finish = "length"
+	FinishCancelled Finish = "cancelled"
+)
+
+// Speed holds the measurements of a reply or a benchmark.
+type Speed struct {
+	// PromptTokens includes picture rows; ReusedTokens of them did not have to be read again.
+	PromptTokens, ReusedTokens int
+	// PrefillRate and DecodeRate are in tokens a second.
+	PrefillRate, DecodeRate float64
+	PictureTime             time.Duration
+	// Device is "cpu", "sycl" or "cuda".
+	Device string
+}
+
+// Reply is a finished or stopped answer.
+type Reply struct {
+	Text, Reasoning string
+	Tokens          []int32
+	// LogProbs has one entry for each token, taken before the sampling settings.
+	LogProbs []float32
+	Finish   Finish
+	Speed
+}
