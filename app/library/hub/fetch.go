@@ -1,0 +1,246 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/gofrs/flock"
+	"github.com/shirou/gopsutil/v4/disk"
+)
+
+const (
+	// maxAttempts is how many times in a row a download may fail without gaining a byte.
+	maxAttempts = 3
+	retryPause  = 250 * time.Millisecond
+	lockPoll    = 200 * time.Millisecond
+	chunkSize   = 256 << 10
+)
+
+var errChecksum = errors.New("wrong checksum")
+
+// Progress is told how many bytes of a download are on disk. It may be nil.
+type Progress func(done, total int64)
+
+// CheckSpace fails when the disk that holds dir, which it creates, has less room than is needed for what.
+func CheckSpace(dir, what string, needed int64) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return fmt.Errorf("cannot make a folder for %s (%w); check its permissions", what, err)
+	}
+	// Some network file systems cannot tell; a write then fails in its own words.
+	if usage, err := disk.Usage(dir); err == nil && usage.Total > 0 && usage.Free < uint64(needed) {
+		return fmt.Errorf("%s needs %s more, but %s has only %s free; make room there",
+			what, humanize.Bytes(uint64(needed)), dir, humanize.Bytes(usage.Free))
+	}
+	return nil
+}
+
+// Fetch brings files into the cache, in order. It makes no request for a file that is there, and resumes one that
+// was cut short. A file appears at its Path only when its checksum is right.
+func (c *Client) Fetch(ctx context.Context, files []File, progress Progress) error {
+	var total, held int64
+	for _, f := range files {
+		if !f.valid() {
+			return fmt.Errorf("cannot download %q from %q: its name, revision or checksum is malformed", f.Name, f.Repo)
+		}
+		total += f.Size
+		held += c.held(f)
+	}
+	if held < total {
+		if err := CheckSpace(c.Dir, files[0].Repo, total-held); err != nil {
+			return fmt.Errorf("%w, or set HF_HUB_CACHE to another folder", err)
+		}
+	}
+	for _, f := range files {
+		others := held - c.held(f)
+		err := c.fetch(ctx, f, func(done int64) {
+			if progress != nil {
+				progress(min(others+done, total), total)
+			}
+		})
+		var failedWrite *fs.PathError
+		if errors.As(err, &failedWrite) {
+			return fmt.Errorf("cannot save %s in %s (%w); make room there, or set HF_HUB_CACHE to another folder", f.Name, c.Dir, failedWrite.Err)
+		}
+		if err != nil {
+			return cmp.Or(ctx.Err(), err)
+		}
+		held = others + f.Size
+	}
+	return nil
+}
+
+// Prune removes those of the files whose cached bytes are damaged, so that Fetch gets them again.
+func (c Cache) Prune(ctx context.Context, files []File) error {
+	for _, f := range files {
+		path := c.Path(f)
+		if sizeOf(path) < 0 {
+			path = c.blob(f)
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			continue
+		}
+		sum := f.newHash()
+		err = hashFrom(ctx, sum, file)
+		if err := errors.Join(err, file.Close()); err != nil {
+			return err
+		}
+		if !f.matches(sum) {
+			if err := errors.Join(os.RemoveAll(c.Path(f)), os.RemoveAll(c.blob(f))); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (f File) matches(sum hash.Hash) bool { return hex.EncodeToString(sum.Sum(nil)) == f.Hash }
+
+// hashFrom reads in pieces, so that cancelling need not wait for gigabytes.
+func hashFrom(ctx context.Context, sum hash.Hash, r io.Reader) error {
+	for ctx.Err() == nil {
+		if _, err := io.CopyN(sum, r, 64*chunkSize); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (c *Client) fetch(ctx context.Context, f File, report func(done int64)) error {
+	if sizeOf(c.Path(f)) == f.Size {
+		return nil
+	}
+	for _, path := range []string{c.lock(f), c.blob(f)} {
+		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+			return err
+		}
+	}
+	lock := flock.New(c.lock(f), flock.SetPermissions(0o664))
+	defer func() { _ = lock.Close() }()
+	for {
+		locked, err := lock.TryLock()
+		if err != nil {
+			return err
+		}
+		if locked {
+			break
+		}
+		// Another process is downloading this file: show how far it is.
+		report(c.held(f))
+		if err := pause(ctx, lockPoll); err != nil {
+			return err
+		}
+	}
+	if sizeOf(c.Path(f)) == f.Size {
+		return nil
+	}
+	if sizeOf(c.blob(f)) != f.Size {
+		if err := c.download(ctx, f, report); err != nil {
+			return err
+		}
+	}
+	return c.link(f)
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
+
+// download fills a blob, trying again for as long as that gains ground.
+func (c *Client) download(ctx context.Context, f File, report func(done int64)) error {
+	furthest := c.held(f)
+	for failures := 1; ; failures++ {
+		resumed := c.held(f) > 0
+		err := c.attempt(ctx, f, report)
+		var refused *RefusedError
+		switch {
+		case err == nil:
+			return os.Rename(c.partial(f), c.blob(f))
+		case errors.Is(err, errChecksum):
+			if err := os.Remove(c.partial(f)); err != nil {
+				return err
+			}
+			// After a resume the fault may lie in the older bytes, so a fresh start is worth trying.
+			if !resumed || failures >= maxAttempts {
+				return fmt.Errorf("%s of %s arrived with the wrong checksum and was discarded; try again, or check HF_ENDPOINT", f.Name, f.Repo)
+			}
+		case !errors.As(err, &refused) || c.offline || refused.Status > 0 && refused.Status < http.StatusInternalServerError:
+			return err
+		case c.held(f) > furthest:
+			furthest, failures = c.held(f), 0
+		case failures >= maxAttempts:
+			return err
+		}
+		if err := pause(ctx, time.Duration(failures)*retryPause); err != nil {
+			return err
+		}
+	}
+}
+
+// attempt appends to the partial file whatever one request brings.
+func (c *Client) attempt(ctx context.Context, f File, report func(done int64)) (err error) {
+	file, err := os.OpenFile(c.partial(f), os.O_RDWR|os.O_CREATE, 0o666)
+	if err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(err, file.Close()) }()
+	sum := f.newHash()
+	if err := hashFrom(ctx, sum, file); err != nil {
+		return err
+	}
+	done, err := file.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return err
+	}
+	if done < f.Size {
+		watched, alive, stop := c.watch(ctx)
+		defer stop()
+		response, err := c.send(watched, http.MethodGet, f, done, nil)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = response.Body.Close() }()
+		if !strings.HasPrefix(response.Header.Get("Content-Range"), fmt.Sprintf("bytes %d-", done)) {
+			// The server ignored Range and sends the whole file.
+			done, sum = 0, f.newHash()
+			if _, err := file.Seek(0, io.SeekStart); err != nil {
+				return err
+			}
+		}
+		for chunk := make([]byte, chunkSize); done < f.Size; {
+			n, readErr := response.Body.Read(chunk[:min(chunkSize, f.Size-done)])
+			if _, err := io.MultiWriter(file, sum).Write(chunk[:n]); err != nil {
+				return err
+			}
+			done += int64(n)
+			report(done)
+			alive()
+			if readErr != nil && done < f.Size {
+				return c.unreachable(f.Repo, readErr)
+			}
+		}
+	}
+	if !f.matches(sum) {
+		return errChecksum
+	}
+	return file.Sync()
+}
