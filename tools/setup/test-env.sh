@@ -1,0 +1,77 @@
+#!/usr/bin/env bash
+# Installs what the tests need, if it is missing, and runs a command with it:
+#   tools/setup/test-env.sh go test ./sycl/...
+set -euo pipefail
+# shellcheck source=tools/setup/common.sh
+source "$(dirname "$0")/common.sh"
+
+opencl_version=2026.2.0
+opencl=$cache/intel-opencl-$opencl_version
+borrowed_ocloc=$cache/ocloc-debian12
+
+install_opencl() {
+  make_venv "$opencl" "intel-opencl-rt==$opencl_version" "intel-cmplr-lib-rt==$opencl_version"
+  # The wheel brings a loader of its own; tests must go through the system's, as users do.
+  rm "$opencl"/lib/libOpenCL.so*
+  # The wheel's .icd file holds a placeholder path.
+  mkdir "$opencl/vendors"
+  echo "$opencl/lib/libintelocl.so" >"$opencl/vendors/intel-cpu.icd"
+}
+
+# Debian 13 does not package ocloc. Debian 12's runs there, so it is unpacked into the cache, apart from the system.
+borrow_ocloc() {
+  local apt=$borrowed_ocloc/apt package
+  mkdir -p "$apt/lists/partial" "$borrowed_ocloc/bin"
+  cd "$apt"
+  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian bookworm main" >sources.list
+  local options=(-qq -o "Dir::Etc::SourceList=$apt/sources.list" -o Dir::Etc::SourceParts=- -o "Dir::State::Lists=$apt/lists"
+    -o "Dir::Cache=$apt" -o Dir::State::Status=/dev/null -o "APT::Sandbox::User=$(id -un)")
+  apt-get "${options[@]}" update
+  apt-get "${options[@]}" download intel-opencl-icd libigc1 libigdfcl1 libigdgmm12 libopencl-clang14 libclang-cpp14 \
+    libllvmspirvlib14 libllvm14 libz3-4 libxml2 libicu72 libedit2 libbsd0 libffi8
+  for package in *.deb; do dpkg-deb --extract "$package" "$borrowed_ocloc"; done
+  cd ..
+  rm -r "$apt"
+  cat >bin/ocloc <<'WRAPPER'
+#!/bin/sh
+root=$(dirname "$0")/..
+LD_LIBRARY_PATH=$root/usr/lib/x86_64-linux-gnu exec "$root/usr/bin/ocloc" "$@"
+WRAPPER
+  chmod +x bin/ocloc
+}
+
+# Newer releases give ocloc a package of its own; older ones ship it with the GPU driver.
+install_ocloc() {
+  local package
+  prepare_apt intel-opencl-icd
+  for package in intel-ocloc intel-opencl-icd; do
+    if ! has ocloc && apt-get --simulate install "$package" >/dev/null 2>&1; then
+      missing=("$package")
+      install_missing
+    fi
+  done
+  has ocloc && return
+  need debian-archive-keyring test -e /usr/share/keyrings/debian-archive-keyring.gpg
+  install_missing
+  once "$borrowed_ocloc" borrow_ocloc
+}
+
+[ "$(uname -sm)" = "Linux x86_64" ] || fail "The full test suite needs Linux on x86-64, where Intel's OpenCL runtime and ocloc run."
+need_build_packages
+need_python
+need ocl-icd-libopencl1 has_library libOpenCL.so.1
+need libglx-mesa0 has_library libGLX_mesa.so.0
+need xvfb has Xvfb
+need xdotool has xdotool
+need xclip has xclip
+need openbox has openbox
+need imagemagick has import
+need tesseract-ocr has tesseract
+install_missing
+once "$opencl" install_opencl
+has ocloc || [ -e "$borrowed_ocloc/.done" ] || install_ocloc
+
+export PATH=$PATH:$borrowed_ocloc/bin
+export OCL_ICD_VENDORS=$opencl/vendors
+export LD_LIBRARY_PATH=$opencl/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+exec "$@"
