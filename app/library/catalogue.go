@@ -1,0 +1,77 @@
+package library
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"sync"
+
+	"arclight/app/library/hub"
+	"arclight/assets"
+)
+
+// Entry is a model of the catalogue. It has either Repo or Files.
+type Entry struct {
+	// Name is what people type.
+	Name     string `json:"name"`
+	Title    string `json:"title"`
+	Licence  string `json:"licence"`
+	Pictures bool   `json:"pictures"`
+	// Pitch tells a newcomer why to choose this model. Only the starters have one.
+	Pitch string `json:"pitch"`
+	// Repo is a repository of safetensors, whose weights take RepoSize bytes.
+	Repo     string `json:"repo"`
+	RepoSize int64  `json:"repo_size"`
+	// Files are a pinned GGUF model and then its projector, if it has one.
+	Files []hub.File `json:"files"`
+}
+
+var catalogue = sync.OnceValue(func() (entries []Entry) {
+	if err := json.Unmarshal(assets.Catalogue, &entries); err != nil {
+		panic("the built-in catalogue is malformed: " + err.Error())
+	}
+	return entries
+})
+
+// Catalogue returns the models that can be downloaded by name.
+func Catalogue() []Entry { return slices.Clone(catalogue()) }
+
+// Starters returns the models that a newcomer is offered, the better one first.
+func Starters() []Entry {
+	return slices.DeleteFunc(Catalogue(), func(e Entry) bool { return e.Pitch == "" })
+}
+
+// Lookup finds an entry by its name, in any case.
+func Lookup(name string) (Entry, bool) {
+	for _, e := range catalogue() {
+		if strings.EqualFold(e.Name, name) {
+			return e, true
+		}
+	}
+	return Entry{}, false
+}
+
+// Size is the download's size in bytes.
+func (e Entry) Size() int64 {
+	size := e.RepoSize
+	for _, f := range e.Files {
+		size += f.Size
+	}
+	return size
+}
+
+// Downloaded reports whether the model can be opened without the network.
+func (e Entry) Downloaded() bool {
+	cache := hub.New().Cache
+	if e.Repo != "" {
+		_, found := cache.Complete(e.Repo)
+		return found
+	}
+	return !slices.ContainsFunc(e.Files, func(f hub.File) bool { return !cache.Has(f) })
+}
+
+// Alternative is the starter to offer when this model cannot be had: the smallest of the others.
+func (e Entry) Alternative() Entry {
+	others := slices.DeleteFunc(Starters(), func(other Entry) bool { return other.Name == e.Name })
+	return others[len(others)-1]
+}
