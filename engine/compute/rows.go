@@ -18,6 +18,16 @@ func (r Rows) Slice(from, to int) Rows {
 // Join views each n consecutive rows as one.
 func (r Rows) Join(n int) Rows { return Rows{r.Buffer, r.Offset, r.Count / n, r.Width * n} }
 
+// Divide returns a function that deals out r's memory, count rows of the width asked for at a time.
+func (r Rows) Divide(count int) func(width int) Rows {
+	offset := r.Offset
+	return func(width int) Rows {
+		part := Rows{r.Buffer, offset, count, width}
+		offset += count * width
+		return part
+	}
+}
+
 // Write sets the first len(values) values.
 func (r Rows) Write(values []float32) error { return r.Buffer.Write(4*r.Offset, Bytes(values)) }
 

@@ -10,13 +10,21 @@ import (
 func half(b []byte) float32 { return float16.Frombits(binary.LittleEndian.Uint16(b)).Float32() }
 
 func decodeF32(dst []float32, b []byte) {
-	dst[0] = math.Float32frombits(binary.LittleEndian.Uint32(b))
+	for i := range dst {
+		dst[i] = math.Float32frombits(binary.LittleEndian.Uint32(b[4*i:]))
+	}
 }
 
-func decodeF16(dst []float32, b []byte) { dst[0] = half(b) }
+func decodeF16(dst []float32, b []byte) {
+	for i := range dst {
+		dst[i] = half(b[2*i:])
+	}
+}
 
 func decodeBF16(dst []float32, b []byte) {
-	dst[0] = math.Float32frombits(uint32(binary.LittleEndian.Uint16(b)) << 16)
+	for i := range dst {
+		dst[i] = math.Float32frombits(uint32(binary.LittleEndian.Uint16(b[2*i:])) << 16)
+	}
 }
 
 func decodeQ8(dst []float32, b []byte) {

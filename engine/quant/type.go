@@ -24,7 +24,8 @@ var Types = []Type{F32, F16, BF16, Q8_0, Q4K, Q5K, Q6K}
 type format struct {
 	name          string
 	values, bytes int
-	decodeBlock   func(dst []float32, block []byte)
+	// decode converts one block, or any run of floats.
+	decode func(dst []float32, src []byte)
 }
 
 var formats = [...]format{
@@ -62,8 +63,12 @@ func (t Type) Bytes(n int) int { return n / formats[t].values * formats[t].bytes
 // Decode fills dst, a whole number of blocks, from the start of src.
 func (t Type) Decode(dst []float32, src []byte) {
 	f := &formats[t]
+	if !t.Quantised() {
+		f.decode(dst, src)
+		return
+	}
 	for ; len(dst) > 0; dst, src = dst[f.values:], src[f.bytes:] {
-		f.decodeBlock(dst[:f.values], src[:f.bytes])
+		f.decode(dst[:f.values], src[:f.bytes])
 	}
 }
 

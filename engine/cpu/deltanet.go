@@ -1,0 +1,101 @@
+package cpu
+
+import (
+	"math"
+
+	"arclight/engine/compute"
+	"arclight/engine/cpu/kernel"
+)
+
+// deltaTokens is how many tokens a strip of state takes while it is in the first-level cache.
+const deltaTokens = 32
+
+type deltaNet struct {
+	compute.DeltaNet
+	qkv, gate, beta, alpha, out           rows
+	conv, decay, timeBias, history, state []float32
+	norm                                  norm
+}
+
+func (p *program) deltaNet(op compute.DeltaNet) {
+	d := &deltaNet{
+		DeltaNet: op, norm: resolveNorm(op.Norm),
+		qkv: resolve(op.QKV), gate: resolve(op.Gate), beta: resolve(op.Beta), alpha: resolve(op.Alpha), out: resolve(op.Out),
+		conv: contents[float32](op.Conv), decay: contents[float32](op.Decay), timeBias: contents[float32](op.TimeBias),
+		history: contents[float32](op.History), state: contents[float32](op.State),
+	}
+	p.eachRow(2*op.KeyHeads+op.ValueHeads, d.convolve)
+	p.eachRow(op.ValueHeads, d.recur)
+}
+
+// convolve replaces one head of q, k or v, in every row, by its activated convolution.
+func (d *deltaNet) convolve(w *worker, head int) {
+	size, past := d.HeadSize, d.Taps-1
+	memory := w.scratch(2 * d.Taps * size)
+	taps, ring := rows{memory, d.Taps, size}, rows{memory[d.Taps*size:], d.Taps, size}
+	conv := d.conv[head*size*d.Taps:][:size*d.Taps]
+	for j := range d.Taps {
+		tap := taps.row(j)
+		for c := range tap {
+			tap[c] = conv[c*d.Taps+j]
+		}
+	}
+	history := d.history[head*past*size:][:past*size]
+	copy(ring.values, history)
+
+	for token := range d.qkv.count {
+		x := d.qkv.head(token, head, size)
+		copy(ring.row((token+past)%d.Taps), x)
+		w.Mul(x, x, taps.row(past))
+		for j := range past {
+			w.MulAdd(x, ring.row((token+j)%d.Taps), taps.row(j))
+		}
+		w.SigmoidMul(x, x, x)
+		if head < 2*d.KeyHeads {
+			scale := inverseRoot(w.Dot(x, x) + 1e-6)
+			if head < d.KeyHeads {
+				scale *= inverseRoot(float32(size))
+			}
+			w.Affine(x, x, scale, 0)
+		}
+	}
+	for j := range past {
+		copy(history[j*size:], ring.row((d.qkv.count+j)%d.Taps))
+	}
+}
+
+// recur advances one value head, whose state is stored strip after strip.
+func (d *deltaNet) recur(w *worker, head int) {
+	size, keyHead := d.HeadSize, head%d.KeyHeads
+	state := d.state[head*size*size:][:size*size]
+	for first := 0; first < d.qkv.count; first += deltaTokens {
+		var steps [deltaTokens]struct {
+			q, k, v, out    []float32
+			decay, beta, kq float32
+		}
+		batch := steps[:min(deltaTokens, d.qkv.count-first)]
+		for i := range batch {
+			s, token := &batch[i], first+i
+			s.q, s.k = d.qkv.head(token, keyHead, size), d.qkv.head(token, d.KeyHeads+keyHead, size)
+			s.v, s.out = d.qkv.head(token, 2*d.KeyHeads+head, size), d.out.head(token, head, size)
+			s.decay = kernel.Exp(d.decay[head] * softplus(d.alpha.row(token)[head]+d.timeBias[head]))
+			s.beta, s.kq = kernel.Sigmoid(d.beta.row(token)[head]), w.Dot(s.k, s.q)
+		}
+		for from := 0; from < size; from += kernel.StripWidth {
+			to := min(size, from+kernel.StripWidth)
+			for i := range batch {
+				s := &batch[i]
+				w.DeltaRule(s.out[from:to], state[from*size:to*size], s.q, s.k, s.v[from:to], s.decay, s.beta, s.kq)
+			}
+		}
+		for i := range batch {
+			out := batch[i].out
+			d.norm.apply(w, out, out)
+			w.SiLUMul(out, d.gate.head(first+i, head, size), out)
+		}
+	}
+}
+
+func softplus(x float32) float32 {
+	return max(x, 0) + float32(math.Log1p(math.Exp(-math.Abs(float64(x)))))
+}

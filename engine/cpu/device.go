@@ -1,0 +1,130 @@
+// Package cpu runs compute's operations on the processor's cores, with weights used where they are mapped.
+package cpu
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+
+	"github.com/klauspost/cpuid/v2"
+
+	"arclight/engine/compute"
+	"arclight/engine/cpu/kernel"
+	"arclight/engine/quant"
+)
+
+// Device is the processor as a compute.Device.
+type Device struct {
+	pool    *pool
+	threads int
+	// shared passes data between the jobs of one operation.
+	shared []byte
+}
+
+// New starts a device with that many threads, or with 0 one for each physical core.
+func New(threads int) *Device { return newDevice(kernel.Available()[0], threads) }
+
+func newDevice(kernels *kernel.Set, threads int) *Device {
+	if threads <= 0 {
+		threads = runtime.GOMAXPROCS(0)
+		if cores := cpuid.CPU.PhysicalCores; cores > 0 && cpuid.CPU.ThreadsPerCore > 1 {
+			threads = min(threads, cores)
+		}
+	}
+	// More workers than processors would only wait for each other.
+	threads = min(threads, runtime.GOMAXPROCS(0))
+	return &Device{pool: newPool(kernels, threads), threads: threads}
+}
+
+// Kind is "cpu".
+func (*Device) Kind() string { return "cpu" }
+
+// Name gives the processor, its kernels and the number of threads.
+func (d *Device) Name() string {
+	return strings.TrimSpace(fmt.Sprintf("%s (%s, %d threads)", cpuid.CPU.BrandName, d.pool.kernels.Name, d.threads))
+}
+
+// Alloc returns ordinary memory.
+func (*Device) Alloc(bytes int) (compute.Buffer, error) { return &buffer{aligned[byte](bytes)}, nil }
+
+type matrix struct{ quant.Matrix }
+
+func (matrix) Free() {}
+
+// Load uses the weights in place. It touches each page, so that the disk is read now and not in mid-reply.
+func (*Device) Load(m quant.Matrix) (compute.Matrix, error) {
+	var touched byte
+	for i, page := 0, os.Getpagesize(); i < len(m.Data); i += page {
+		touched += m.Data[i]
+	}
+	runtime.KeepAlive(touched)
+	return matrix{m}, nil
+}
+
+// Record turns ops into a job list.
+func (d *Device) Record(ops []compute.Op) (compute.Program, error) {
+	p := &program{device: d}
+	for _, op := range ops {
+		switch op := op.(type) {
+		case compute.Normalize:
+			p.normalize(op)
+		case compute.Project:
+			p.project(op)
+		case compute.GatedProject:
+			p.gatedProject(op)
+		case compute.Attention:
+			p.attention(op)
+		case compute.DeltaNet:
+			p.deltaNet(op)
+		default:
+			return nil, fmt.Errorf("the CPU has no kernel for %T", op)
+		}
+	}
+	return p, nil
+}
+
+// Wait has nothing to wait for, as Run returns when its work is done.
+func (*Device) Wait() error { return nil }
+
+// Close stops the workers.
+func (d *Device) Close() { d.pool.close() }
+
+type program struct {
+	device *Device
+	jobs   []job
+}
+
+func (p *program) Run(ctx context.Context) error { return p.device.pool.run(ctx, p.jobs) }
+
+func (*program) Free() {}
+
+func (p *program) add(tasks int, run func(w *worker, task int)) {
+	p.jobs = append(p.jobs, job{tasks, run})
+}
+
+// eachRow adds a job that shares out rows, in a few runs for each thread.
+func (p *program) eachRow(rows int, run func(w *worker, row int)) {
+	tasks := min(rows, 4*p.device.threads)
+	p.add(tasks, func(w *worker, task int) {
+		for row, end := share(rows, tasks, task); row < end; row++ {
+			run(w, row)
+		}
+	})
+}
+
+// sharedMemory returns memory that is the current operation's alone while it runs.
+func (p *program) sharedMemory(bytes int) []byte {
+	if d := p.device; len(d.shared) < bytes {
+		d.shared = aligned[byte](bytes)
+	}
+	return p.device.shared[:bytes]
+}
+
+// share returns one of `parts` nearly equal ranges of n items.
+func share(n, parts, part int) (from, to int) { return n * part / parts, n * (part + 1) / parts }
+
+func ceilDiv(n, d int) int { return (n + d - 1) / d }
+
+func roundUp(n, unit int) int { return ceilDiv(n, unit) * unit }

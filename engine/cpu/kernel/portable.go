@@ -1,0 +1,233 @@
+package kernel
+
+import (
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/x448/float16"
+
+	"arclight/engine/quant"
+)
+
+var portable = Set{
+	Name:       "Go",
+	Add:        pairwise(func(_, a, b float32) float32 { return a + b }),
+	Mul:        pairwise(func(_, a, b float32) float32 { return a * b }),
+	MulAdd:     pairwise(func(old, a, b float32) float32 { return old + a*b }),
+	SigmoidMul: pairwise(func(_, gate, x float32) float32 { return Sigmoid(gate) * x }),
+	SiLUMul:    pairwise(func(_, gate, x float32) float32 { return gate * Sigmoid(gate) * x }),
+	GELU:       gelu,
+	Affine:     affine,
+
+	Sum:    sum,
+	Dot:    dot,
+	Max:    slices.Max[[]float32],
+	ExpSum: expSum,
+
+	ToHalves: toHalves,
+	ToWords:  toWords,
+	ToSpan:   toSpan,
+
+	Decode:       quant.Type.Decode,
+	MatVecFloats: matVecFloats,
+	MatVecSpans:  matVecSpans,
+
+	Transpose:  transpose,
+	TileFloats: tile(func(b float32) float32 { return b }),
+	TileHalves: tile(func(b uint16) float32 { return float16.Frombits(b).Float32() }),
+	TileWords:  tileWords,
+
+	DeltaRule: deltaRule,
+	Pause:     func() {},
+}
+
+// Exp is the exponential of one value.
+func Exp(x float32) float32 { return float32(math.Exp(float64(x))) }
+
+// Sigmoid is the logistic function of one value.
+func Sigmoid(x float32) float32 { return 1 / (1 + Exp(-x)) }
+
+func pairwise(f func(old, a, b float32) float32) func(dst, a, b []float32) {
+	return func(dst, a, b []float32) {
+		for i := range dst {
+			dst[i] = f(dst[i], a[i], b[i])
+		}
+	}
+}
+
+func gelu(x []float32) {
+	for i, v := range x {
+		x[i] = v / 2 * (1 + float32(math.Tanh(math.Sqrt2/math.SqrtPi*float64(v+0.044715*v*v*v))))
+	}
+}
+
+func affine(dst, x []float32, scale, shift float32) {
+	for i := range dst {
+		dst[i] = x[i]*scale + shift
+	}
+}
+
+func sum(x []float32) (total float32) {
+	for _, v := range x {
+		total += v
+	}
+	return total
+}
+
+func dot(a, b []float32) (total float32) {
+	for i, v := range a {
+		total += v * b[i]
+	}
+	return total
+}
+
+func expSum(x []float32, peak float32) float32 {
+	for i, v := range x {
+		x[i] = Exp(v - peak)
+	}
+	return sum(x)
+}
+
+func toHalves(dst []uint16, x []float32) {
+	for i := range dst {
+		dst[i] = float16.Fromfloat32(x[i]).Bits()
+	}
+}
+
+func toWords(dst []int16, x []float32, factor float32) {
+	for i := range dst {
+		dst[i] = int16(math.RoundToEven(float64(x[i] * factor)))
+	}
+}
+
+func toSpan(dst *Span, x []float32) {
+	for g := range len(x) / 32 {
+		group := x[32*g:][:32]
+		peak := max(slices.Max(group), -slices.Min(group))
+		scale, factor := peak*(1.0/127), 127/max(peak, 1e-30)
+		var sums [2]float32
+		for i, v := range group {
+			q := int8(math.RoundToEven(float64(v * factor)))
+			dst.Values[32*g+i] = q
+			sums[i/16] += float32(q)
+		}
+		first, second := float32(sums[0]*scale), float32(sums[1]*scale)
+		dst.Scales[g], dst.Sums[g] = scale, first+second
+		dst.HalfSums[g/4][0][g%4], dst.HalfSums[g/4][1][g%4] = first, second
+	}
+}
+
+// eachRun decodes w's rows from column first on, a span's length at a time.
+func eachRun(w quant.Matrix, first int, use func(row, from int, weights *[SpanValues]float32, n int)) {
+	weights := runs.Get().(*[SpanValues]float32)
+	defer runs.Put(weights)
+	for r := range w.Rows {
+		for from := first; from < w.Cols; from += SpanValues {
+			n := min(SpanValues, w.Cols-from)
+			w.Type.Decode(weights[:n], w.Row(r)[w.Type.Bytes(from):])
+			use(r, from, weights, n)
+		}
+	}
+}
+
+var runs = sync.Pool{New: func() any { return new([SpanValues]float32) }}
+
+func clearColumns(out []float32, outStride, rows, columns int) {
+	for c := range columns {
+		clear(out[c*outStride:][:rows])
+	}
+}
+
+func matVecFloats(out []float32, outStride int, w quant.Matrix, x []float32, columns int) {
+	clearColumns(out, outStride, w.Rows, columns)
+	addFloatsFrom(0, out, outStride, w, x, columns)
+}
+
+func addFloatsFrom(first int, out []float32, outStride int, w quant.Matrix, x []float32, columns int) {
+	eachRun(w, first, func(r, from int, weights *[SpanValues]float32, n int) {
+		for c := range columns {
+			out[c*outStride+r] += dot(weights[:n], x[c*w.Cols+from:])
+		}
+	})
+}
+
+func matVecSpans(out []float32, outStride int, w quant.Matrix, x []Span, columns int) {
+	clearColumns(out, outStride, w.Rows, columns)
+	eachRun(w, 0, func(r, from int, weights *[SpanValues]float32, n int) {
+		for c := range columns {
+			span := &x[from/SpanValues*columns+c]
+			for g := range n / 32 {
+				var total float32
+				for i := 32 * g; i < 32*g+32; i++ {
+					total += weights[i] * float32(span.Values[i])
+				}
+				out[c*outStride+r] += total * span.Scales[g]
+			}
+		}
+	})
+}
+
+func transpose(dst, src []float32, depth int) {
+	for r := range PanelRows {
+		for k := range (depth + 3) &^ 3 {
+			dst[k*PanelRows+r] = src[r*PanelDepth+k]
+		}
+	}
+}
+
+func store(c []float32, sums *[PanelRows]float32, add bool) {
+	if !add {
+		clear(c[:PanelRows])
+	}
+	for j, s := range sums {
+		c[j] += s
+	}
+}
+
+func tile[T any](value func(T) float32) func(c []float32, cStride int, a []float32, aStride int, b []T, bStride, rows, depth int, add bool) {
+	return func(c []float32, cStride int, a []float32, aStride int, b []T, bStride, rows, depth int, add bool) {
+		for r := range rows {
+			var sums [PanelRows]float32
+			for k, x := range a[r*aStride:][:depth] {
+				for j, weight := range b[k*bStride:][:PanelRows] {
+					sums[j] += x * value(weight)
+				}
+			}
+			store(c[r*cStride:], &sums, add)
+		}
+	}
+}
+
+func tileWords(c []float32, cStride int, a []int16, aScales []float32, b []int16, bScales []float32, rows, depth int, add bool) {
+	for r := range rows {
+		var dots [PanelRows]int32
+		for k := 0; k < depth; k += 2 {
+			x, y := int32(a[r*PanelDepth+k]), int32(a[r*PanelDepth+k+1])
+			pairs := (*[2 * PanelRows]int16)(b[k*PanelRows:])
+			for j := range dots {
+				dots[j] += x*int32(pairs[2*j]) + y*int32(pairs[2*j+1])
+			}
+		}
+		var sums [PanelRows]float32
+		for j, d := range dots {
+			sums[j] = float32(d) * bScales[j] * aScales[r]
+		}
+		store(c[r*cStride:], &sums, add)
+	}
+}
+
+func deltaRule(out, state, q, k, v []float32, decay, beta, kq float32) {
+	for j := range v {
+		var recalled, read float32
+		for i := range k {
+			recalled += state[i*len(v)+j] * k[i]
+			read += state[i*len(v)+j] * q[i]
+		}
+		delta := beta * (v[j] - decay*recalled)
+		out[j] = decay*read + kq*delta
+		for i := range k {
+			state[i*len(v)+j] = decay*state[i*len(v)+j] + k[i]*delta
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package cpu
+
+import (
+	"unsafe"
+
+	"arclight/engine/compute"
+	"arclight/engine/cpu/kernel"
+)
+
+const cacheLine = 64
+
+// aligned returns zeros that start on a cache line, with a line's spare capacity for kernels that read whole vectors.
+func aligned[T any](n int) []T {
+	size := n * int(unsafe.Sizeof(*new(T)))
+	raw := make([]byte, size+2*cacheLine)
+	skip := -int(uintptr(unsafe.Pointer(&raw[0]))) & (cacheLine - 1)
+	return view[T](raw[skip : skip+size+cacheLine])[:n]
+}
+
+// view reinterprets memory, up to its capacity.
+func view[To, From any](s []From) []To {
+	from, to := int(unsafe.Sizeof(*new(From))), int(unsafe.Sizeof(*new(To)))
+	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(s))), cap(s)*from/to)[:len(s)*from/to]
+}
+
+type buffer struct{ data []byte }
+
+func (b *buffer) Write(offset int, src []byte) error {
+	copy(b.data[offset:offset+len(src)], src)
+	return nil
+}
+
+func (b *buffer) Read(offset int, dst []byte) error {
+	copy(dst, b.data[offset:offset+len(dst)])
+	return nil
+}
+
+func (b *buffer) CopyFrom(offset int, src compute.Buffer, srcOffset, bytes int) error {
+	return b.Write(offset, src.(*buffer).data[srcOffset:srcOffset+bytes])
+}
+
+func (b *buffer) Clear() error {
+	clear(b.data)
+	return nil
+}
+
+func (b *buffer) Free() { b.data = nil }
+
+// contents returns nil for no buffer.
+func contents[T any](b compute.Buffer) []T {
+	if b == nil {
+		return nil
+	}
+	return view[T](b.(*buffer).data)
+}
+
+// rows is compute.Rows resolved to memory.
+type rows struct {
+	values       []float32
+	count, width int
+}
+
+func resolve(r compute.Rows) rows {
+	return rows{contents[float32](r.Buffer)[r.Offset:][:r.Count*r.Width], r.Count, r.Width}
+}
+
+func (r rows) row(i int) []float32 { return r.values[i*r.width:][:r.width] }
+
+// head returns part h of row i, where each part has size values.
+func (r rows) head(i, h, size int) []float32 { return r.row(i)[h*size:][:size] }
+
+// worker is one thread's kernels and scratch memory.
+type worker struct {
+	*kernel.Set
+	// staged holds a panel's rows before they are transposed.
+	staged, panel []float32
+	decoded       []float32
+	panelScales   []float32
+	spare         []float32
+}
+
+func newWorker(kernels *kernel.Set) *worker {
+	return &worker{
+		Set:         kernels,
+		staged:      aligned[float32](kernel.PanelRows * kernel.PanelDepth),
+		panel:       aligned[float32](kernel.PanelRows * kernel.PanelDepth),
+		decoded:     aligned[float32](kernel.PanelDepth),
+		panelScales: aligned[float32](kernel.PanelRows),
+	}
+}
+
+// scratch returns n values that last until the next call. It soon stops growing.
+func (w *worker) scratch(n int) []float32 {
+	if len(w.spare) < n {
+		w.spare = aligned[float32](n)
+	}
+	return w.spare[:n]
+}
+
+// take cuts n values, and the rest of their cache line, from the front of memory.
+func take(memory *[]float32, n int) []float32 {
+	part := (*memory)[:n]
+	*memory = (*memory)[min(len(*memory), roundUp(n, cacheLine/4)):]
+	return part
+}

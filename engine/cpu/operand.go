@@ -1,0 +1,93 @@
+package cpu
+
+import (
+	"math"
+	"unsafe"
+
+	"arclight/engine/compute"
+	"arclight/engine/cpu/kernel"
+	"arclight/engine/quant"
+)
+
+// operand is the normalised input of a product, in the forms that its weights need.
+type operand struct {
+	count, width int
+	// floats is the rows end to end.
+	floats []float32
+	// spans serves quantised weights in a window.
+	spans []kernel.Span
+	// words serves tiles. Its runs of PanelDepth are ordered [run][row], and so are their scales.
+	words      []int16
+	wordScales []float32
+}
+
+func (x *operand) isWindow() bool { return x.count <= compute.MaxWindow }
+
+// asWords says whether tiles of this type are multiplied as 16-bit integers. That is twice as fast as
+// float32, and rounds no more than float16 does.
+func asWords(t quant.Type) bool { return t != quant.F32 }
+
+// prepare adds the job that makes the operand for these weights.
+func (p *program) prepare(input compute.Rows, normalisation compute.Norm, weights ...quant.Matrix) *operand {
+	in, n := resolve(input), resolveNorm(normalisation)
+	x := &operand{count: in.count, width: in.width}
+	runs := x.count * ceilDiv(x.width, kernel.PanelDepth)
+	var floats, spans, words int
+	for _, m := range weights {
+		switch {
+		case x.isWindow() && m.Type.Quantised():
+			spans = runs
+		case !x.isWindow() && asWords(m.Type):
+			words = runs
+		default:
+			floats = x.count * x.width
+		}
+	}
+	spanFloats, wordFloats := spans*int(unsafe.Sizeof(kernel.Span{}))/4, words*kernel.PanelDepth/2
+	memory := view[float32](p.sharedMemory(4*(spanFloats+wordFloats+words+floats) + cacheLine))
+	x.spans = view[kernel.Span](take(&memory, spanFloats))
+	x.words = view[int16](take(&memory, wordFloats))
+	x.wordScales = take(&memory, words)
+	x.floats = take(&memory, floats)
+
+	p.eachRow(x.count, func(w *worker, i int) {
+		row := in.row(i)
+		if floats > 0 || n.gain != nil {
+			dst := w.scratch(x.width)
+			if floats > 0 {
+				dst = x.floats[i*x.width:][:x.width]
+			}
+			n.apply(w, dst, row)
+			row = dst
+		}
+		for at := i; len(row) > 0 && spans+words > 0; at += x.count {
+			run := row[:min(len(row), kernel.PanelDepth)]
+			if spans > 0 {
+				w.ToSpan(&x.spans[at], run)
+			} else {
+				x.wordScales[at] = w.roundToWords(x.words[at*kernel.PanelDepth:], run)
+			}
+			row = row[len(run):]
+		}
+	})
+	return x
+}
+
+// wordLength is the Euclidean length to which a run is scaled. It keeps each value within 16 bits and,
+// by Cauchy-Schwarz, the product of two runs within 32.
+const wordLength = 32700
+
+// wordStep is what a run of words is padded to a multiple of.
+const wordStep = 16
+
+// roundToWords rounds a run of at most PanelDepth values, and returns their scale.
+func (w *worker) roundToWords(dst []int16, run []float32) float32 {
+	if padded := roundUp(len(run), wordStep); padded != len(run) {
+		clear(w.decoded[copy(w.decoded, run):padded])
+		run = w.decoded[:padded]
+	}
+	// The floor covers runs whose squares vanish.
+	length := float32(math.Sqrt(float64(w.Dot(run, run)))) + 1e-17
+	w.ToWords(dst[:len(run)], run, wordLength/length)
+	return length * (1.0 / wordLength)
+}
