@@ -1,0 +1,226 @@
+// Package prompt turns a chat into tokens through the model's own Jinja template, and a reply's tokens back into text.
+package prompt
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ardanlabs/jinja"
+
+	"arclight/engine/tokenizer"
+	"arclight/engine/weights"
+)
+
+const (
+	thinkOpen  = "<think>"
+	thinkClose = "</think>"
+)
+
+// placeholders are what templates write for a picture.
+var placeholders = []string{"<|vision_start|><|image_pad|><|vision_end|>", "<image>"}
+
+// Message is one turn of a chat.
+type Message struct {
+	Role, Text, Reasoning string
+	// Pictures holds each picture's markup, from the vision layout. They come before the text.
+	Pictures []string
+}
+
+// Rendered is a prompt, ready for the model.
+type Rendered struct {
+	Tokens []int32
+	// Thinking says that the reply begins inside the reasoning.
+	Thinking bool
+	// Reasons says that reasoning is on, whether the prompt opens it or leaves that to the model.
+	// The maker's sampling settings depend on it.
+	Reasons bool
+	// ReplyStart counts the tokens before the generation prompt, which the next turn may render otherwise.
+	ReplyStart int
+}
+
+// Template renders chats for one model. It is safe for concurrent use.
+type Template struct {
+	tokenizer *tokenizer.Tokenizer
+	compiled  *jinja.Template
+	// unusable says why there is no compiled template.
+	unusable error
+	bos, eos string
+	// placeholder is empty if the template knows nothing of pictures.
+	placeholder string
+	// needsParts says that even a message without pictures must be a list of typed parts.
+	needsParts bool
+	// switchable says that the template has a thinking mode.
+	switchable bool
+}
+
+// New reads a model's chat template. If that is missing or unreadable, Render says so, and Raw still works.
+func New(meta weights.Metadata, t *tokenizer.Tokenizer) (*Template, error) {
+	bos, _ := t.BOS()
+	template := &Template{tokenizer: t, bos: string(t.Bytes(bos))}
+	if eos, ok := meta.Int("tokenizer.ggml.eos_token_id"); ok {
+		template.eos = string(t.Bytes(int32(eos)))
+	}
+	source, _ := meta.String("tokenizer.chat_template")
+	template.unusable = template.compile(source)
+	return template, nil
+}
+
+func (t *Template) compile(source string) (err error) {
+	defer explainFailure(&err)
+	if strings.TrimSpace(source) == "" {
+		return refusal("the model has no chat template; choose its instruct version, or continue plain text with --raw")
+	}
+	// Jinja2 reads every line ending as a line feed, and drops the last one.
+	source = strings.TrimSuffix(strings.ReplaceAll(source, "\r\n", "\n"), "\n")
+	if t.compiled, err = jinja.Compile(source); err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(placeholders, func(p string) bool { return strings.Contains(source, p) }); i >= 0 {
+		t.placeholder = placeholders[i]
+	}
+	t.switchable = strings.Contains(source, "enable_thinking")
+	const probe = "Is this read?"
+	text, probeErr := t.execute(t.variables([]Message{{Role: "user", Text: probe}}, nil), true)
+	t.needsParts = t.placeholder != "" && (probeErr != nil || !strings.Contains(text, probe))
+	return nil
+}
+
+// Render gives the prompt for the next reply. think turns reasoning on or off; nil keeps the model's default.
+// Whatever a message's text holds, it stays text.
+func (t *Template) Render(messages []Message, think *bool) (Rendered, error) {
+	if t.unusable != nil {
+		return Rendered{}, t.unusable
+	}
+	if len(messages) == 0 {
+		return Rendered{}, errors.New("the chat has no messages; write one first")
+	}
+	variables := t.variables(messages, think)
+	text, err := t.execute(variables, true)
+	if err != nil {
+		return Rendered{}, err
+	}
+	history, err := t.execute(variables, false)
+	if err != nil {
+		return Rendered{}, err
+	}
+	opening := text[commonPrefix(text, history):]
+	if text, err = t.placePictures(text, messages); err != nil {
+		return Rendered{}, err
+	}
+
+	r := Rendered{Tokens: t.tokenizer.EncodeQuoted(text)}
+	closed := strings.LastIndex(opening, thinkClose)
+	r.Thinking = strings.LastIndex(opening, thinkOpen) > closed
+	r.Reasons = r.Thinking || t.switchable && closed < 0 && (think == nil || *think)
+	r.ReplyStart = len(r.Tokens)
+	for covered := 0; covered < len(opening) && r.ReplyStart > 0; {
+		r.ReplyStart--
+		covered += len(t.tokenizer.Bytes(r.Tokens[r.ReplyStart]))
+	}
+	return r, nil
+}
+
+// Raw gives the pictures' markup and then the text as it stands, with special tokens parsed,
+// after a BOS if the model wants one.
+func (t *Template) Raw(m Message) Rendered {
+	tokens := t.tokenizer.Encode(strings.Join(m.Pictures, "") + m.Text)
+	if bos, added := t.tokenizer.BOS(); added && (len(tokens) == 0 || tokens[0] != bos) {
+		tokens = slices.Insert(tokens, 0, bos)
+	}
+	return Rendered{Tokens: tokens, ReplyStart: len(tokens)}
+}
+
+// variables are those that transformers gives a template.
+func (t *Template) variables(messages []Message, think *bool) map[string]any {
+	turns := make([]any, len(messages))
+	for i, m := range messages {
+		turn := map[string]any{"role": t.tokenizer.Quote(m.Role), "content": t.content(m)}
+		if m.Reasoning != "" {
+			turn["reasoning_content"] = t.tokenizer.Quote(m.Reasoning)
+		}
+		turns[i] = turn
+	}
+	variables := map[string]any{"messages": turns, "bos_token": t.bos, "eos_token": t.eos, "tools": nil, "documents": nil}
+	if think != nil {
+		variables["enable_thinking"] = *think
+	}
+	return variables
+}
+
+func (t *Template) content(m Message) any {
+	text := t.tokenizer.Quote(m.Text)
+	if t.placeholder == "" || len(m.Pictures) == 0 && !t.needsParts {
+		return strings.Join(m.Pictures, "") + text
+	}
+	var parts []any
+	for range m.Pictures {
+		parts = append(parts, map[string]any{"type": "image"})
+	}
+	return append(parts, map[string]any{"type": "text", "text": text})
+}
+
+func (t *Template) execute(variables map[string]any, generationPrompt bool) (text string, err error) {
+	defer explainFailure(&err)
+	values := map[string]jinja.Value{
+		"add_generation_prompt": jinja.NewBool(generationPrompt),
+		"raise_exception":       jinja.NewCallable("raise_exception", raise),
+	}
+	for name, value := range variables {
+		values[name] = jinja.FromGoValue(value)
+	}
+	return t.compiled.RenderValues(values)
+}
+
+// placePictures puts each picture's markup in place of its placeholder.
+func (t *Template) placePictures(text string, messages []Message) (string, error) {
+	var pictures []string
+	for _, m := range messages {
+		pictures = append(pictures, m.Pictures...)
+	}
+	if t.placeholder == "" || len(pictures) == 0 {
+		return text, nil
+	}
+	between := strings.Split(text, t.placeholder)
+	if len(between) != len(pictures)+1 {
+		return "", fmt.Errorf("the model's chat template has places for %d of the chat's %d pictures; attach pictures to your own messages only",
+			len(between)-1, len(pictures))
+	}
+	for i, markup := range pictures {
+		between[i] += markup
+	}
+	return strings.Join(between, ""), nil
+}
+
+func commonPrefix(a, b string) (length int) {
+	for length < min(len(a), len(b)) && a[length] == b[length] {
+		length++
+	}
+	return length
+}
+
+// refusal is an error that is already a whole sentence for the user.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+func raise(reasons []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {
+	reason := "no reason given"
+	if len(reasons) > 0 && reasons[0].IsString() {
+		reason = strings.TrimRight(reasons[0].AsString(), ".!")
+	}
+	return jinja.Undefined(), refusal("the model's chat template refuses this chat (" + reason + "); change the messages to suit it")
+}
+
+// explainFailure is deferred around the Jinja engine, which runs a program from the model's file and can panic on a faulty one.
+func explainFailure(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("%v", cause)
+	}
+	if sentence, ok := errors.AsType[refusal](*err); ok {
+		*err = sentence
+	} else if *err != nil {
+		*err = fmt.Errorf("the model's chat template does not run (%w); choose another copy of the model, or write the prompt yourself with --raw", *err)
+	}
+}
