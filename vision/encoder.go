@@ -1,0 +1,93 @@
+package vision
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"image"
+	"math"
+
+	"arclight/engine/compute"
+	"arclight/engine/loader"
+	"arclight/engine/weights"
+)
+
+// Encoder turns pictures into rows on a device.
+type Encoder struct {
+	Layout
+	device compute.Device
+	arena  *compute.Arena
+	tower  *tower
+	levels levels
+}
+
+// OutputWidth is the width of the rows that a projector file says it makes, or 0 if it is no projector.
+func OutputWidth(projector weights.Metadata) int {
+	width, _ := projector.Int("clip.vision.projection_dim")
+	return width
+}
+
+// LoadEncoder puts a projector on a device, for pictures of at most maxRows rows (0 for its default).
+// The file and the device must outlive the encoder.
+func LoadEncoder(ctx context.Context, file *weights.File, device compute.Device, maxRows int, progress func(fraction float64)) (*Encoder, error) {
+	layout, err := NewLayout(file.Meta, maxRows)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use %s: %w", file.Path, err)
+	}
+	l := loader.New(file, "clip.vision.", device)
+	e := &Encoder{Layout: layout, device: device, arena: l.Arena, levels: loadLevels(l)}
+	_, qwen := layout.(gridLayout)
+	e.tower = loadTower(ctx, l, qwen, progress)
+	if err := l.Err(); err != nil {
+		e.Close()
+		return nil, err
+	}
+	return e, nil
+}
+
+// Close frees the tower.
+func (e *Encoder) Close() { e.arena.Free() }
+
+// Encode returns a picture's rows. It holds working memory on the device only while it runs.
+func (e *Encoder) Encode(ctx context.Context, picture *image.NRGBA, progress func(fraction float64)) (Rows, error) {
+	t := e.tower
+	tiles, columns, lines := e.Cut(picture)
+	// A picture's tiles are all of one size.
+	grid := tiles[0].Rect.Size().Div(t.patchSize)
+	order := t.patchOrder(grid)
+	positions := t.positions.sample(grid, order)
+
+	arena := compute.NewArena(e.device)
+	defer arena.Free()
+	p := t.record(arena, len(order))
+	if t.rotary && arena.Err() == nil {
+		arena.Fail(p.turns.Write(t.turns(order)))
+	}
+	if err := arena.Err(); err != nil {
+		return Rows{}, err
+	}
+
+	tileValues := p.rows.Count * t.outputWidth
+	rows := Rows{Columns: columns, Lines: lines, Width: t.outputWidth, Values: make([]float32, len(tiles)*tileValues)}
+	for i, tile := range tiles {
+		if err := cmp.Or(p.pixels.Write(t.pixels(tile, order, &e.levels)), p.residual.Write(positions)); err != nil {
+			return Rows{}, err
+		}
+		for s, stage := range p.stages {
+			progress((float64(i) + float64(s)/float64(len(p.stages))) / float64(len(tiles)))
+			if err := cmp.Or(stage.Run(ctx), e.device.Wait()); err != nil {
+				return Rows{}, err
+			}
+		}
+		if err := p.rows.Read(rows.Values[i*tileValues:][:tileValues]); err != nil {
+			return Rows{}, err
+		}
+	}
+	for _, v := range rows.Values {
+		if !(math.Abs(float64(v)) <= math.MaxFloat32) {
+			return Rows{}, errors.New("the projector gave values that are not numbers, so its file is probably damaged; download it again")
+		}
+	}
+	return rows, nil
+}
