@@ -1,0 +1,42 @@
+// Package phrase words what every front end shows.
+package phrase
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+
+	"arclight/app"
+)
+
+// Sentence turns an error into one line with a capital and a full stop. A leading name, known by a character that
+// no word has, keeps its case.
+func Sentence(err error) string {
+	text := strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; ")
+	first, _, _ := strings.Cut(text, " ")
+	if first != "" && !strings.ContainsFunc(first, func(r rune) bool { return !unicode.IsLower(r) || r > unicode.MaxASCII }) {
+		text = strings.ToUpper(text[:1]) + text[1:]
+	}
+	return strings.TrimSuffix(text, ".") + "."
+}
+
+// Rate writes a speed in tokens a second.
+func Rate(tokensPerSecond float64) string { return fmt.Sprintf("%.1f tok/s", tokensPerSecond) }
+
+// Count writes a number with its noun.
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+// Stage says what the assistant is doing.
+func Stage(s app.Stage) string {
+	return [...]string{
+		app.Loading: "Loading the model",
+		app.Looking: "Looking at the picture",
+		app.Reading: "Reading",
+		app.Writing: "Writing",
+	}[s]
+}

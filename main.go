@@ -1,0 +1,27 @@
+// Arclight chats about text and pictures on your own PC, in a window or on the command line.
+package main
+
+import (
+	_ "embed"
+	"os"
+
+	"github.com/BurntSushi/toml"
+
+	"arclight/app/cli"
+)
+
+// The packaging file is the one place for the program's name and version. Fyne reads it only in a checkout.
+//
+//go:embed FyneApp.toml
+var packaging string
+
+var about struct {
+	Details struct{ Name, ID, Version string }
+}
+
+func main() {
+	if _, err := toml.Decode(packaging, &about); err != nil {
+		panic(err)
+	}
+	os.Exit(cli.Main(os.Args, about.Details.Version, openWindow))
+}
