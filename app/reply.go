@@ -26,9 +26,10 @@ func (a *Assistant) Reply(ctx context.Context, r Request, notify func(Event)) (R
 	})
 }
 
-func (a *Assistant) reply(ctx context.Context, r Request, report reporter, reply *Reply) error {
+// compose turns a request into the engine's input.
+func (a *Assistant) compose(ctx context.Context, r Request, report reporter, speed *Speed) (input engine.Input, rendered prompt.Rendered, err error) {
 	if len(r.Messages) == 0 {
-		return errors.New("there is nothing to answer; write a message")
+		return input, rendered, errors.New("there is nothing to answer; write a message")
 	}
 	if r.Raw {
 		r.Messages = r.Messages[len(r.Messages)-1:]
@@ -36,26 +37,31 @@ func (a *Assistant) reply(ctx context.Context, r Request, report reporter, reply
 	began := time.Now()
 	messages, pictures, err := a.look(ctx, r.Messages, report)
 	if err != nil {
-		return err
+		return input, rendered, err
 	}
-	input := engine.Input{Pictures: pictures}
 	if len(pictures) > 0 {
-		input.Pad, reply.PictureTime = a.sight.pad, time.Since(began)
+		input.Pictures, input.Pad, speed.PictureTime = pictures, a.sight.pad, time.Since(began)
 	}
-
-	var rendered prompt.Rendered
 	if r.Raw {
 		rendered = a.engine.Template.Raw(messages[0])
-	} else if rendered, err = a.engine.Template.Render(messages, r.Think); err != nil {
-		return err
+	} else {
+		rendered, err = a.engine.Template.Render(messages, r.Think)
 	}
 	input.Tokens, input.Stable = rendered.Tokens, rendered.ReplyStart
+	return input, rendered, err
+}
+
+func (a *Assistant) reply(ctx context.Context, r Request, report reporter, reply *Reply) error {
+	input, rendered, err := a.compose(ctx, r, report, &reply.Speed)
+	if err != nil {
+		return err
+	}
 	settings := r.Sampling.over(sample.Defaults(a.files.Text.Meta, rendered.Thinking))
 	if err := settings.Validate(); err != nil {
 		return err
 	}
 
-	began = time.Now()
+	began := time.Now()
 	logits, reused, err := a.session.Read(ctx, input, report.span(Reading, 0, 1))
 	reply.PromptTokens, reply.ReusedTokens = len(input.Tokens), reused
 	if err != nil {

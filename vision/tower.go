@@ -105,7 +105,7 @@ func (t *tower) record(arena *compute.Arena, patches int) pass {
 		take := scratch.Divide(patches)
 		q, k, v, mixed := take(t.width), take(t.width), take(t.width), take(t.width)
 		inner := scratch.Divide(patches)(t.inner)
-		p.stages = append(p.stages, arena.Record(append(ops,
+		p.stages = append(p.stages, recordTolerant(arena, append(ops,
 			compute.Project{In: x, Norm: b.firstNorm, Products: []compute.Product{b.query.Into(q), b.key.Into(k), b.value.Into(v)}},
 			compute.Attention{Q: q, K: k, V: v, Heads: t.heads, KVHeads: t.heads, HeadSize: t.headSize(), Turns: p.turns, Cache: cache, Out: mixed},
 			b.output.Onto(x, mixed),
@@ -124,8 +124,18 @@ func (t *tower) record(arena *compute.Arena, patches int) pass {
 		ops, groups = append(ops, activated(groups, compute.Norm{}, t.hidden.Into(hidden), compute.GELUErf)), hidden
 	}
 	ops = append(ops, compute.Project{In: groups, Products: []compute.Product{t.output.Into(p.rows)}})
-	p.stages = append(p.stages, arena.Record(ops))
+	p.stages = append(p.stages, recordTolerant(arena, ops))
 	return p
+}
+
+func recordTolerant(arena *compute.Arena, ops []compute.Op) compute.Program {
+	for i, op := range ops {
+		if project, ok := op.(compute.Project); ok {
+			project.Tolerant = true
+			ops[i] = project
+		}
+	}
+	return arena.Record(ops)
 }
 
 func activated(in compute.Rows, norm compute.Norm, product compute.Product, activation compute.Activation) compute.Op {

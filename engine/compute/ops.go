@@ -46,12 +46,14 @@ type Product struct {
 }
 
 // Project computes several products of x = Norm(In), which is prepared once for all of them.
-// A device may round x: to 8 bits with a scale per 32 values for quantised weights, and no more
-// coarsely than to float16 for the others.
+// For quantised weights, a device may round x to 8 bits with a scale per 32 values.
 type Project struct {
 	In       Rows
 	Norm     Norm
 	Products []Product
+	// Tolerant lets a device round x and 16-bit weights about as coarsely as float16 does. Vision towers
+	// bear that; in a text model it can move a log-probability by 0.03.
+	Tolerant bool
 }
 
 // GatedProject sets Out = silu(Gate x) * (Up x), with x as in Project. The two types may differ.

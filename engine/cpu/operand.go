@@ -12,6 +12,7 @@ import (
 // operand is the normalised input of a product, in the forms that its weights need.
 type operand struct {
 	count, width int
+	tolerant     bool
 	// floats is the rows end to end.
 	floats []float32
 	// spans serves quantised weights in a window.
@@ -23,21 +24,21 @@ type operand struct {
 
 func (x *operand) isWindow() bool { return x.count <= compute.MaxWindow }
 
-// asWords says whether tiles of this type are multiplied as 16-bit integers. That is twice as fast as
-// float32, and rounds no more than float16 does.
-func asWords(t quant.Type) bool { return t != quant.F32 }
+// asWords says whether tiles of this type are multiplied as 16-bit integers. That is 1.6 times as
+// fast as float32, and rounds about as much as float16 does.
+func (x *operand) asWords(t quant.Type) bool { return t.Quantised() || x.tolerant && t != quant.F32 }
 
 // prepare adds the job that makes the operand for these weights.
-func (p *program) prepare(input compute.Rows, normalisation compute.Norm, weights ...quant.Matrix) *operand {
+func (p *program) prepare(input compute.Rows, normalisation compute.Norm, tolerant bool, weights ...quant.Matrix) *operand {
 	in, n := resolve(input), resolveNorm(normalisation)
-	x := &operand{count: in.count, width: in.width}
+	x := &operand{count: in.count, width: in.width, tolerant: tolerant}
 	runs := x.count * ceilDiv(x.width, kernel.PanelDepth)
 	var floats, spans, words int
 	for _, m := range weights {
 		switch {
 		case x.isWindow() && m.Type.Quantised():
 			spans = runs
-		case !x.isWindow() && asWords(m.Type):
+		case !x.isWindow() && x.asWords(m.Type):
 			words = runs
 		default:
 			floats = x.count * x.width

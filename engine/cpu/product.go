@@ -65,7 +65,7 @@ func (w *worker) multiplyTiles(out []float32, weights quant.Matrix, x *operand, 
 		depth := min(kernel.PanelDepth, x.width-k)
 		for r := 0; r < weights.Rows; r += kernel.PanelRows {
 			part := weights.Slice(r, min(weights.Rows, r+kernel.PanelRows))
-			if asWords(weights.Type) {
+			if x.asWords(weights.Type) {
 				w.packWords(part, k, depth)
 				at := k/kernel.PanelDepth*x.count + t.first
 				w.TileWords(out[r:], t.stride(), x.words[at*kernel.PanelDepth:], x.wordScales[at:],
@@ -104,7 +104,7 @@ func (p *program) project(op compute.Project) {
 	for i, product := range op.Products {
 		weights[i], biases[i], outs[i] = product.Weights.(matrix).Matrix, contents[float32](product.Bias), resolve(product.Out)
 	}
-	x := p.prepare(op.In, op.Norm, weights...)
+	x := p.prepare(op.In, op.Norm, op.Tolerant, weights...)
 	patches := p.cut(x, weights...)
 	p.add(len(patches), func(w *worker, task int) {
 		t := patches[task]
@@ -140,7 +140,7 @@ func (w *worker) activate(y []float32, activation compute.Activation) {
 
 func (p *program) gatedProject(op compute.GatedProject) {
 	gate, up, out := op.Gate.(matrix).Matrix, op.Up.(matrix).Matrix, resolve(op.Out)
-	x := p.prepare(op.In, op.Norm, gate, up)
+	x := p.prepare(op.In, op.Norm, false, gate, up)
 	patches := p.cut(x, gate)
 	p.add(len(patches), func(w *worker, task int) {
 		t := patches[task]

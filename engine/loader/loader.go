@@ -116,7 +116,7 @@ func (l Linear) Into(out compute.Rows) compute.Product {
 }
 
 // Onto is the operation that adds the product of in to a residual.
-func (l Linear) Onto(residual, in compute.Rows) compute.Op {
+func (l Linear) Onto(residual, in compute.Rows) compute.Project {
 	product := l.Into(residual)
 	product.Add = true
 	return compute.Project{In: in, Products: []compute.Product{product}}

@@ -83,7 +83,7 @@ func floatTile(f floatFormat, goType string) {
 	})
 }
 
-// wordTile multiplies 16-bit integers, two to a lane, which doubles the rate of floats.
+// wordTile multiplies 16-bit integers, two to a lane, which halves the multiplications.
 func wordTile() {
 	begin("tileWordsAVX2",
 		"func(c []float32, cStride int, a []int16, aScales []float32, b []int16, bScales []float32, rows, depth int, add bool)")
@@ -102,8 +102,9 @@ func wordTile() {
 				left, right := load(at(b, 64*k)), load(at(b, 64*k+32))
 				for r := range n {
 					x := result(VPBROADCASTD, at(a, r*rowBytes+4*k))
-					VPADDD(result(VPMADDWD, left, x), sums[2*r], sums[2*r])
+					product := result(VPMADDWD, left, x)
 					VPMADDWD(right, x, x)
+					VPADDD(product, sums[2*r], sums[2*r])
 					VPADDD(x, sums[2*r+1], sums[2*r+1])
 				}
 			}
