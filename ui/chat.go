@@ -8,6 +8,7 @@ import (
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/container"
+	"fyne.io/fyne/v2/layout"
 	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
 
@@ -56,7 +57,7 @@ func newChat(w *window) *chat {
 		quietButton("New chat", theme.ContentAddIcon(), c.clear),
 	))
 	header := container.NewBorder(nil, nil, container.NewCenter(logo(32)), tools, rows(tight(), c.model, c.device))
-	footer := container.New(column{}, padded(gap, 0, rows(gap, c.notice.view, c.composer.view)))
+	footer := container.New(column{}, container.New(layout.NewCustomPaddedLayout(gap, margin, 0, 0), rows(gap, c.notice.view, c.composer.view)))
 	c.view = container.NewBorder(rows(0, padded(0, margin, header), widget.NewSeparator()), footer, nil, nil, c.transcript.view)
 	return c
 }
@@ -116,7 +117,7 @@ func (c *chat) send() {
 		return
 	}
 	ctx, cancel := context.WithCancel(c.w.ctx)
-	t := &turn{draft: c.composer.take(), reply: newReplyView(), cancel: cancel}
+	t := &turn{draft: c.composer.take(), reply: newReplyView(c.transcript.hold), cancel: cancel}
 	c.turn = t
 	c.notice.clear()
 	c.meter.SetText(noRate)

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/container"
@@ -34,11 +35,28 @@ type attachment struct {
 	loading bool
 }
 
+// chip shows the attachment small, with its name and then the controls.
+func (a *attachment) chip(controls ...fyne.CanvasObject) fyne.CanvasObject {
+	face := padded(gap, gap, widget.NewIcon(theme.FileImageIcon()))
+	if a.pasted != "" {
+		face = padded(gap, gap, widget.NewIcon(theme.FileTextIcon()))
+	} else if a.preview != nil {
+		face = container.NewStack(thumbnail(a.preview, chipSide))
+	}
+	return container.NewCenter(newPanel(colorCard, gap/2, container.NewHBox(
+		container.NewGridWrap(fyne.NewSquareSize(chipSide), face),
+		container.NewCenter(caption(shorten(a.name, 24))),
+		container.NewCenter(controls...),
+	)))
+}
+
 // draft is a message as the user put it together.
 type draft struct {
 	text        string
 	attachments []*attachment
 }
+
+func (d draft) typed() string { return strings.TrimRightFunc(d.text, unicode.IsSpace) }
 
 func (d draft) message() app.Message {
 	m := app.Message{Role: app.RoleUser}
@@ -50,8 +68,8 @@ func (d draft) message() app.Message {
 			m.Pictures = append(m.Pictures, a.picture)
 		}
 	}
-	if strings.TrimSpace(d.text) != "" {
-		parts = append(parts, strings.TrimRight(d.text, " \t\n"))
+	if d.typed() != "" {
+		parts = append(parts, d.typed())
 	}
 	m.Text = strings.Join(parts, "\n\n")
 	return m
@@ -218,15 +236,7 @@ func (c *composer) setAttachments(attachments []*attachment) {
 	c.attachments = attachments
 	c.chips.RemoveAll()
 	for _, a := range attachments {
-		face := thumbnail(a.preview, chipSide)
-		if a.pasted != "" {
-			face = container.NewGridWrap(fyne.NewSquareSize(chipSide), widget.NewIcon(theme.FileTextIcon()))
-		}
-		c.chips.Add(newPanel(colorCard, gap/2, container.NewHBox(
-			container.NewStack(space(fyne.NewSquareSize(chipSide)), face),
-			container.NewCenter(caption(shorten(a.name, 24))),
-			container.NewCenter(quietButton("", theme.CancelIcon(), func() { c.remove(a) })),
-		)))
+		c.chips.Add(a.chip(quietButton("", theme.CancelIcon(), func() { c.remove(a) })))
 	}
 	setVisible(c.strip, len(attachments) > 0)
 	c.strip.Refresh()

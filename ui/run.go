@@ -5,8 +5,6 @@ package ui
 import (
 	"context"
 	"errors"
-	"io"
-	"log"
 	"os"
 	"os/signal"
 	"syscall"
@@ -16,6 +14,7 @@ import (
 	"github.com/go-gl/glfw/v3.3/glfw"
 
 	"arclight/app"
+	"arclight/ui/hush"
 )
 
 // About names the program to the desktop.
@@ -27,6 +26,7 @@ func Run(about About, model string, settings app.Settings) error {
 	if !displayAnswers() {
 		return errors.New("there is no display to open the window on; start it from a desktop (check DISPLAY), or use 'arclight run'")
 	}
+	hush.End()
 	fyneapp.SetMetadata(fyne.AppMetadata{
 		ID: about.ID, Name: about.Name, Version: about.Version, Icon: icon, Migrations: map[string]bool{"fyneDo": true},
 	})
@@ -57,8 +57,6 @@ func loadAssistant(ctx context.Context, path string, settings app.Settings, noti
 
 // displayAnswers asks before Fyne does, because without a display GLFW only logs, and panics at the next call.
 func displayAnswers() (answers bool) {
-	defer log.SetOutput(log.Writer())
-	log.SetOutput(io.Discard)
 	defer func() { _ = recover() }()
 	if glfw.Init() != nil {
 		return false

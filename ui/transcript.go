@@ -65,6 +65,9 @@ func (t *transcript) follow() {
 	}
 }
 
+// hold keeps the view where it is until the user scrolls to the end or sends.
+func (t *transcript) hold() { t.following = false }
+
 // invite words the empty screen for what the model can do.
 func (t *transcript) invite(seesPictures bool) {
 	title, hint := "Ask anything", "This model reads text only. Change the model to ask about pictures."
@@ -96,17 +99,17 @@ func newMessageView(d draft) fyne.CanvasObject {
 	view, pictures := rows(gap), container.NewHBox()
 	var width float32
 	for _, a := range d.attachments {
-		if a.pasted != "" {
-			continue
+		picture := a.chip()
+		if a.preview != nil {
+			picture = thumbnail(a.preview, pictureSide)
 		}
-		picture := thumbnail(a.preview, pictureSide)
 		if width += picture.MinSize().Width + gap; len(pictures.Objects) == 0 || width > smallestSize.Width-2*margin {
 			pictures, width = container.NewHBox(layout.NewSpacer()), picture.MinSize().Width
 			view.Add(pictures)
 		}
 		pictures.Add(picture)
 	}
-	if message := shorten(d.message().Text, longestMessage); message != "" {
+	if message := shorten(d.typed(), longestMessage); message != "" {
 		text := newGrowingText(widget.MediumImportance)
 		text.set(message)
 		view.Add(container.New(bubble{naturalWidth(message)}, newPanel(colorMessage, gap/2, text.view)))
@@ -145,13 +148,18 @@ type replyView struct {
 	answering         bool
 }
 
-func newReplyView() *replyView {
+// newReplyView calls reading when the user opens the reasoning.
+func newReplyView(reading func()) *replyView {
 	r := &replyView{progress: newProgress(), reasoning: newGrowingText(widget.LowImportance), answer: newGrowingText(widget.MediumImportance)}
 	r.foldable = container.NewStack(r.reasoning.view)
-	r.fold = quietButton("Thinking", theme.MenuDropDownIcon(), func() { r.unfold(!r.foldable.Visible()) })
+	r.fold = quietButton("Thinking", theme.MenuDropDownIcon(), func() {
+		if r.unfold(!r.foldable.Visible()); r.foldable.Visible() {
+			reading()
+		}
+	})
 	r.thoughts = newPanel(colorCard, gap/2, rows(0, container.NewHBox(r.fold), r.foldable))
 	r.thoughts.Hide()
-	r.view = rows(0, r.progress.view, r.thoughts, r.answer.view)
+	r.view = rows(gap/2, r.progress.view, r.thoughts, r.answer.view)
 	r.progress.show(phrase.Stage(app.Reading), 0)
 	return r
 }

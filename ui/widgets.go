@@ -71,11 +71,8 @@ func logo(side float32) fyne.CanvasObject {
 	return picture
 }
 
-// thumbnail shows a picture within a square of the given side. Rows from a file have no picture, and get an icon.
+// thumbnail shows a picture within a square of the given side.
 func thumbnail(preview image.Image, side float32) fyne.CanvasObject {
-	if preview == nil {
-		return container.NewGridWrap(fyne.NewSquareSize(min(side, chipSide)), widget.NewIcon(theme.FileImageIcon()))
-	}
 	width, height := float32(preview.Bounds().Dx()), float32(preview.Bounds().Dy())
 	scale := side / max(width, height)
 	picture := canvas.NewImageFromImage(preview)

@@ -80,6 +80,13 @@ func newWindow(ctx context.Context, frame fyne.Window, settings app.Settings, lo
 			w.chat.stop()
 		}
 	})
+	// A click on a button takes the focus away; typing brings it back.
+	frame.Canvas().SetOnTypedRune(func(r rune) {
+		if w.chatting() {
+			w.chat.composer.focus()
+			w.chat.composer.entry.TypedRune(r)
+		}
+	})
 	for _, key := range []fyne.KeyName{fyne.KeyN, fyne.KeyO} {
 		frame.Canvas().AddShortcut(&desktop.CustomShortcut{KeyName: key, Modifier: fyne.KeyModifierShortcutDefault}, w.shortcut)
 	}
@@ -115,9 +122,14 @@ func (w *window) showChat() {
 	w.chat.composer.focus()
 }
 
+// chatting reports whether the chat is in view, with no dialog over it.
+func (w *window) chatting() bool {
+	return w.chat.view.Visible() && w.frame.Canvas().Overlays().Top() == nil
+}
+
 func (w *window) shortcut(s fyne.Shortcut) {
 	keys, custom := s.(*desktop.CustomShortcut)
-	if !custom || keys.Modifier != fyne.KeyModifierShortcutDefault || !w.chat.view.Visible() || w.frame.Canvas().Overlays().Top() != nil {
+	if !custom || keys.Modifier != fyne.KeyModifierShortcutDefault || !w.chatting() {
 		return
 	}
 	switch keys.KeyName {

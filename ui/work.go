@@ -27,7 +27,7 @@ func (q *queue) wait() {
 }
 
 const (
-	frameTime = time.Second / 30
+	frameTime = time.Second / 20
 	// restFactor keeps slow drawing to a small share of the processor, which the model needs.
 	restFactor = 8
 )
