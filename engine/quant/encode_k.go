@@ -52,15 +52,25 @@ func (g grid) refit(values []float32) (grid, float32) {
 	return g, g.drop*total - g.step*products
 }
 
-// bestRefit tries grids that put the extreme values a little inside and outside the end levels.
+// slacks are the steps by which a group's range overhangs a trial grid.
+var slacks = [...]float32{-0.9, -0.6, -0.3, 0.3, 0.6, 0.9, 1.2}
+
+// bestRefit tries grids that put the extreme values a little inside and
+// outside the end levels, and lets the best of them settle.
 func bestRefit(values []float32, try func(slack float32) grid) grid {
 	best, least := try(0).refit(values)
-	for _, slack := range [...]float32{-1.2, -0.9, -0.6, -0.3, 0.3, 0.6, 0.9} {
+	for _, slack := range slacks {
 		if g, cost := try(slack).refit(values); cost < least {
 			best, least = g, cost
 		}
 	}
-	return best
+	for {
+		g, cost := best.refit(values)
+		if !(cost < least) {
+			return best
+		}
+		best, least = g, cost
+	}
 }
 
 func encodeQ4K(b []byte, values []float32) { encodeWithMinimum(b, nil, b[16:], values, 15) }
@@ -75,7 +85,7 @@ func encodeWithMinimum(block, fifthBits, nibbles []byte, values []float32, high 
 		bottom, top := min(slices.Min(group), 0), slices.Max(group)
 		fitted := bestRefit(group, func(slack float32) grid {
 			step := (top - bottom) / (float32(high) + slack)
-			return grid{step, -bottom - step*slack/2, 0, high}
+			return grid{step, -bottom, 0, high}
 		})
 		steps[g], drops[g] = fitted.step, fitted.drop
 	}

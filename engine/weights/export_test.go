@@ -1,0 +1,63 @@
+package weights
+
+import (
+	"slices"
+
+	"arclight/engine/quant"
+)
+
+// Stored is a tensor for GGUFBytes.
+type Stored struct {
+	Name  string
+	Type  quant.Type
+	Shape []int
+	Data  []byte
+}
+
+// Stored returns a copy of all f's tensors.
+func (f *File) Stored() (tensors []Stored) {
+	for _, name := range f.names {
+		t := f.tensors[name]
+		tensors = append(tensors, Stored{name, t.kind, t.shape, slices.Clone(t.bytes())})
+	}
+	return tensors
+}
+
+// GGUFBytes builds a GGUF file, a valid one or not.
+func GGUFBytes(meta Metadata, tensors ...Stored) []byte {
+	var entries []tensorEntry
+	for _, t := range tensors {
+		entries = append(entries, tensorEntry{name: t.Name, kind: t.Type, shape: t.Shape})
+	}
+	data, err := ggufHeader(meta, entries)
+	if err != nil {
+		panic(err)
+	}
+	for _, t := range tensors {
+		data = append(append(data, t.Data...), padding(len(t.Data))...)
+	}
+	return data
+}
+
+// ParseGGUF is OpenGGUF on bytes.
+func ParseGGUF(data []byte) (f *File, err error) {
+	f = newFile("memory.gguf")
+	if f.Meta, err = f.parseGGUF(f.Path, data); err != nil {
+		return nil, err
+	}
+	if err := f.checkTypes(); err != nil {
+		return nil, err
+	}
+	f.resolveVariants()
+	return f, nil
+}
+
+// ParseSafetensors applies every architecture's rules to one file's bytes.
+func ParseSafetensors(data []byte) (*File, error) {
+	stored, f := checkpoint{}, newFile("memory.safetensors")
+	if err := stored.parse(f.Path, data); err != nil {
+		return nil, err
+	}
+	c := &textConfig{HeadSize: 4, LinearKeyHeads: 2, LinearValueHeads: 4, LinearKeySize: 1, LinearValueSize: 1}
+	return f, f.derive(stored, slices.Concat(textTensors["llama"](c), deltaNet(c), headNorms(plusOne), qwenTower, ideficsTower))
+}
