@@ -51,24 +51,29 @@ func overWhite(line []uint8) {
 	}
 }
 
-// colourMatrix turns BT.601 luma and chroma into red, green and blue, in 16-bit fixed point.
-type colourMatrix struct{ black, luma, redCr, greenCb, greenCr, blueCb int32 }
+// colourRule is how a format turns BT.601 luma and chroma into red, green and blue.
+type colourRule struct {
+	// black is the lowest luma; the factors are in 16-bit fixed point.
+	black, luma, redCr, greenCb, greenCr, blueCb int32
+	// oddRound is the sixteenths added to round the chroma of odd columns; even ones take 8.
+	oddRound int32
+}
 
 var (
-	fullRange  = colourMatrix{0, 65536, 91881, 22554, 46802, 116130}   // JPEG
-	videoRange = colourMatrix{16, 76309, 104597, 25675, 53279, 132201} // WebP: luma runs from 16 to 235
+	jpegColours = colourRule{0, 65536, 91881, 22554, 46802, 116130, 7}
+	webpColours = colourRule{16, 76309, 104597, 25675, 53279, 132201, 8}
 )
 
 // fromYCbCr converts as libjpeg and libwebp do, and so as the models' training pictures were.
 // Go's own conversion repeats chroma samples where those interpolate, and knows only JPEG's range.
-func fromYCbCr(planes *image.YCbCr, m colourMatrix) *image.NRGBA {
+func fromYCbCr(planes *image.YCbCr, m colourRule) *image.NRGBA {
 	picture := image.NewNRGBA(planes.Rect)
 	width := planes.Rect.Dx()
 	inBands(planes.Rect.Dy(), func(top, bottom int) {
 		blues, reds := make([]int32, width+1), make([]int32, width+1)
 		for y := top; y < bottom; y++ {
-			chromaLine(blues, planes, planes.Cb, y)
-			chromaLine(reds, planes, planes.Cr, y)
+			m.chromaLine(blues, planes, planes.Cb, y)
+			m.chromaLine(reds, planes, planes.Cr, y)
 			line := picture.Pix[y*picture.Stride:]
 			for x, level := range planes.Y[y*planes.YStride:][:width] {
 				luma, cb, cr := (int32(level)-m.black)*m.luma+1<<15, blues[x]-128, reds[x]-128
@@ -87,12 +92,11 @@ func toLevel(fixed int32) uint8 { return uint8(min(max(fixed>>16, 0), 255)) }
 
 // chromaLine gives one chroma value for each pixel of line y; out has a spare entry for odd widths.
 // Along a halved axis a pixel takes 3/4 of its own sample and 1/4 of the next nearest.
-func chromaLine(out []int32, planes *image.YCbCr, chroma []uint8, y int) {
+func (m colourRule) chromaLine(out []int32, planes *image.YCbCr, chroma []uint8, y int) {
 	width, height := planes.Rect.Dx(), planes.Rect.Dy()
 	near := chroma[planes.COffset(0, y):]
 	far := chroma[planes.COffset(0, min(max(y-1+2*(y&1), 0), height-1)):]
-	// The two roundings alternate, so that they add no bias.
-	evenRound, oddRound := int32(8), int32(7)
+	evenRound, oddRound := int32(8), m.oddRound
 	switch planes.SubsampleRatio {
 	case image.YCbCrSubsampleRatio422:
 		far, evenRound, oddRound = near, 4, 8

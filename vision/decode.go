@@ -13,7 +13,6 @@ import (
 	"image/png"
 	"io"
 	"regexp"
-	"strings"
 
 	"golang.org/x/image/bmp"
 	"golang.org/x/image/webp"
@@ -114,13 +113,4 @@ func (f format) explain(name string, err error) error {
 
 func fromReader(decode func(io.Reader) (image.Image, error)) func([]byte) (image.Image, error) {
 	return func(data []byte) (image.Image, error) { return decode(bytes.NewReader(data)) }
-}
-
-func decodeJPEG(data []byte) (image.Image, error) {
-	// Some cameras leave out the end marker. A file cut any earlier still lacks pixels, and fails.
-	frame, err := jpeg.Decode(io.MultiReader(bytes.NewReader(data), strings.NewReader("\xff\xd9")))
-	if planes, ok := frame.(*image.YCbCr); ok {
-		return fromYCbCr(planes, fullRange), err
-	}
-	return frame, err
 }

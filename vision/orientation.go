@@ -49,24 +49,7 @@ func orientation(exif []byte) uint16 {
 	return 0
 }
 
-func jpegExif(data []byte) []byte {
-	const app1, startOfScan, fill = 0xe1, 0xda, 0xff
-	for data = data[2:]; len(data) >= 4 && data[0] == 0xff && data[1] != startOfScan; {
-		if data[1] == fill {
-			data = data[1:]
-			continue
-		}
-		end := 2 + int(binary.BigEndian.Uint16(data[2:]))
-		if end < 4 || end > len(data) {
-			break
-		}
-		if data[1] == app1 && bytes.HasPrefix(data[4:end], exifPrefix) {
-			return data[4:end]
-		}
-		data = data[end:]
-	}
-	return nil
-}
+func jpegExif(data []byte) []byte { return jpegSegment(data, markerApp1, exifPrefix) }
 
 func pngExif(data []byte) []byte {
 	const signatureSize, framing = 8, 12 // a chunk has a size and a kind before it, and a checksum after

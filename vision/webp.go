@@ -37,9 +37,9 @@ func decodeWebP(data []byte) (image.Image, error) {
 	var picture *image.NRGBA
 	switch frame := frame.(type) {
 	case *image.YCbCr:
-		picture = fromYCbCr(frame, videoRange)
+		picture = fromYCbCr(frame, webpColours)
 	case *image.NYCbCrA:
-		picture = fromYCbCr(&frame.YCbCr, videoRange)
+		picture = fromYCbCr(&frame.YCbCr, webpColours)
 		for i, alpha := range frame.A {
 			picture.Pix[4*i+3] = alpha
 		}
