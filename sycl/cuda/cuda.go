@@ -1,0 +1,203 @@
+// Package cuda runs the kernels on an NVIDIA GPU, through the CUDA driver alone.
+package cuda
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+	"unsafe"
+
+	"arclight/sycl/driver"
+)
+
+type api struct {
+	Init, DriverGetVersion, GetErrorString          driver.Function
+	DeviceGet, DeviceGetName, DeviceGetAttribute    driver.Function
+	DevicePrimaryCtxRetain, CtxSetCurrent           driver.Function
+	StreamCreate, StreamSynchronize                 driver.Function
+	ModuleLoadData, ModuleUnload, ModuleGetFunction driver.Function
+	FuncGetAttribute, LaunchKernel                  driver.Function
+	MemFreeHost, MemcpyAsync, MemsetD8Async         driver.Function
+	StreamEndCapture, GraphInstantiateWithFlags     driver.Function
+	GraphLaunch, GraphDestroy, GraphExecDestroy     driver.Function
+	DeviceTotalMem, MemAlloc, MemFree, MemAllocHost driver.Function `suffix:"_v2"`
+	DevicePrimaryCtxRelease                         driver.Function `suffix:"_v2"`
+	StreamDestroy, StreamBeginCapture               driver.Function `suffix:"_v2"`
+}
+
+// Constants from cuda.h.
+const (
+	errorOutOfMemory         = 2
+	attributeMultiprocessors = 16
+	attributeCapabilityMajor = 75
+	attributeCapabilityMinor = 76
+	attributeMaxThreads      = 0
+	streamNonBlocking        = 1
+	captureRelaxed           = 2
+)
+
+// What the PTX needs: compute capability 7.5 and a driver for CUDA 12.9.
+const (
+	oldestCapability = 75
+	oldestDriver     = 12090
+)
+
+type device struct {
+	cu                               api
+	info                             driver.Info
+	ordinal, context, stream, module uintptr
+	hostMemory                       []uintptr
+	kernels                          map[string]kernel
+	// args keeps the arguments of the calls made for every token off the allocator.
+	args [5]uintptr
+}
+
+// Open takes the first CUDA device, which is the fastest unless CUDA_VISIBLE_DEVICES says otherwise.
+func Open(modules driver.Modules) (driver.Driver, error) {
+	find, err := driver.OpenLibrary("libcuda.so.1", "nvcuda.dll")
+	if err != nil {
+		return nil, fmt.Errorf("%w: NVIDIA's driver is not installed, so install it or choose another device", driver.ErrNoDevice)
+	}
+	d := &device{kernels: map[string]kernel{}}
+	if err := driver.Bind(&d.cu, "cu", find); err != nil {
+		return nil, err
+	}
+	if err := d.identify(); err != nil {
+		return nil, fmt.Errorf("%w: %w", driver.ErrNoDevice, err)
+	}
+	if err := d.call(d.cu.DevicePrimaryCtxRetain, uintptr(unsafe.Pointer(&d.context)), d.ordinal); err != nil {
+		return nil, err
+	}
+	if err := d.start(modules); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+func (d *device) identify() error {
+	if err := d.call(d.cu.Init, 0); err != nil {
+		return err
+	}
+	if err := d.call(d.cu.DeviceGet, uintptr(unsafe.Pointer(&d.ordinal)), 0); err != nil {
+		return err
+	}
+	var name [256]byte
+	var version, cores, major, minor int32
+	err := errors.Join(
+		d.call(d.cu.DriverGetVersion, uintptr(unsafe.Pointer(&version))),
+		d.call(d.cu.DeviceGetName, uintptr(unsafe.Pointer(&name)), uintptr(len(name)), d.ordinal),
+		d.call(d.cu.DeviceTotalMem, uintptr(unsafe.Pointer(&d.info.Memory)), d.ordinal),
+		d.call(d.cu.DeviceGetAttribute, uintptr(unsafe.Pointer(&cores)), attributeMultiprocessors, d.ordinal),
+		d.call(d.cu.DeviceGetAttribute, uintptr(unsafe.Pointer(&major)), attributeCapabilityMajor, d.ordinal),
+		d.call(d.cu.DeviceGetAttribute, uintptr(unsafe.Pointer(&minor)), attributeCapabilityMinor, d.ordinal),
+	)
+	d.info.Name, _, _ = strings.Cut(string(name[:]), "\x00")
+	d.info.Lanes, d.info.Cores, d.info.LargestAlloc = 32, int(cores), d.info.Memory
+	switch {
+	case err != nil:
+		return err
+	case 10*major+minor < oldestCapability:
+		return fmt.Errorf("the %s is older than the GeForce 16 and 20 series, so choose another device", d.info.Name)
+	case version < oldestDriver:
+		return fmt.Errorf("NVIDIA's driver supports CUDA %d.%d and 12.9 is needed, so update it to 575 or later", version/1000, version%1000/10)
+	}
+	return nil
+}
+
+func (d *device) start(modules driver.Modules) error {
+	ptx, err := modules("all.ptx")
+	if err != nil {
+		return err
+	}
+	if err := d.call(d.cu.StreamCreate, uintptr(unsafe.Pointer(&d.stream)), streamNonBlocking); err != nil {
+		return err
+	}
+	return d.call(d.cu.ModuleLoadData, uintptr(unsafe.Pointer(&d.module)), uintptr(unsafe.Pointer(driver.CString(string(ptx)))))
+}
+
+// call runs f in the device's context. A context belongs to a thread and goroutines move, so it is set each time.
+//
+//go:uintptrescapes
+func (d *device) call(f driver.Function, args ...uintptr) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if d.context != 0 {
+		if err := d.check(d.cu.CtxSetCurrent, unsafe.Slice(&d.context, 1)); err != nil {
+			return err
+		}
+	}
+	return d.check(f, args)
+}
+
+// quick is call for arguments that hold no Go pointers. It does not allocate.
+func (d *device) quick(f driver.Function, args ...uintptr) error {
+	return d.call(f, d.args[:copy(d.args[:], args)]...)
+}
+
+func (d *device) check(f driver.Function, args []uintptr) error {
+	switch status := int32(f.Call(args...)); status {
+	case 0:
+		return nil
+	case errorOutOfMemory:
+		return fmt.Errorf("the %s is %w", d.info.Name, driver.ErrNoMemory)
+	default:
+		return fmt.Errorf("NVIDIA's driver failed in %s with error %d, %s", f.Name, status, d.describe(status))
+	}
+}
+
+func (d *device) describe(status int32) string {
+	var text *byte
+	if int32(d.cu.GetErrorString.Call(uintptr(status), uintptr(unsafe.Pointer(&text)))) != 0 {
+		return "which it does not explain"
+	}
+	length := 0
+	for *(*byte)(unsafe.Add(unsafe.Pointer(text), length)) != 0 {
+		length++
+	}
+	return unsafe.String(text, length)
+}
+
+func (d *device) Info() driver.Info { return d.info }
+
+func (d *device) Alloc(bytes int) (address driver.Address, err error) {
+	err = d.call(d.cu.MemAlloc, uintptr(unsafe.Pointer(&address)), uintptr(bytes))
+	return address, err
+}
+
+func (d *device) Free(address driver.Address) error {
+	return errors.Join(d.Wait(), d.quick(d.cu.MemFree, uintptr(address)))
+}
+
+func (d *device) AllocHost(bytes int) ([]byte, error) {
+	var address uintptr
+	if err := d.call(d.cu.MemAllocHost, uintptr(unsafe.Pointer(&address)), uintptr(bytes)); err != nil {
+		return nil, err
+	}
+	d.hostMemory = append(d.hostMemory, address)
+	return driver.HostBytes(address, bytes), nil
+}
+
+func (d *device) Copy(dst, src driver.Address, bytes int) error {
+	return d.quick(d.cu.MemcpyAsync, uintptr(dst), uintptr(src), uintptr(bytes), d.stream)
+}
+
+func (d *device) Zero(dst driver.Address, bytes int) error {
+	return d.quick(d.cu.MemsetD8Async, uintptr(dst), 0, uintptr(bytes), d.stream)
+}
+
+func (d *device) Wait() error { return d.quick(d.cu.StreamSynchronize, d.stream) }
+
+func (d *device) Close() error {
+	var errs []error
+	if d.stream != 0 {
+		errs = append(errs, d.Wait(), d.quick(d.cu.StreamDestroy, d.stream))
+	}
+	if d.module != 0 {
+		errs = append(errs, d.quick(d.cu.ModuleUnload, d.module))
+	}
+	for _, address := range d.hostMemory {
+		errs = append(errs, d.quick(d.cu.MemFreeHost, address))
+	}
+	return errors.Join(append(errs, d.quick(d.cu.DevicePrimaryCtxRelease, d.ordinal))...)
+}

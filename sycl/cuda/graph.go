@@ -1,0 +1,94 @@
+package cuda
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+	"unsafe"
+
+	"arclight/sycl/driver"
+)
+
+type kernel struct {
+	handle  uintptr
+	threads int32
+}
+
+func (d *device) kernel(name string) (kernel, error) {
+	if k, ok := d.kernels[name]; ok {
+		return k, nil
+	}
+	k := new(kernel)
+	err := d.call(d.cu.ModuleGetFunction, uintptr(unsafe.Pointer(&k.handle)), d.module, uintptr(unsafe.Pointer(driver.CString(name))))
+	if err == nil {
+		err = d.call(d.cu.FuncGetAttribute, uintptr(unsafe.Pointer(&k.threads)), attributeMaxThreads, k.handle)
+	}
+	if err == nil {
+		d.kernels[name] = *k
+	}
+	return *k, err
+}
+
+// pack lays arguments out as the C struct that is a kernel's one parameter.
+func pack(args []any) []byte {
+	packed := make([]byte, 0, 8*len(args))
+	align := func() { packed = append(packed, make([]byte, len(packed)%8)...) }
+	for _, arg := range args {
+		switch v := arg.(type) {
+		case driver.Address:
+			align()
+			packed = binary.LittleEndian.AppendUint64(packed, uint64(v))
+		case float32:
+			packed = binary.LittleEndian.AppendUint32(packed, math.Float32bits(v))
+		default:
+			packed = binary.LittleEndian.AppendUint32(packed, uint32(v.(int32)))
+		}
+	}
+	align()
+	return packed
+}
+
+func (d *device) launchAll(launches []driver.Launch) error {
+	for _, l := range launches {
+		k, err := d.kernel(l.Kernel)
+		if err != nil {
+			return err
+		}
+		parameter := unsafe.SliceData(pack(l.Args))
+		err = d.call(d.cu.LaunchKernel, k.handle, uintptr(l.Groups), 1, 1, uintptr(k.threads), 1, 1,
+			0, d.stream, uintptr(unsafe.Pointer(&parameter)), 0)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// graph is an instantiated CUDA graph.
+type graph struct {
+	device *device
+	handle uintptr
+}
+
+// Record captures the launches. Only the relaxed mode lets a capture move between threads.
+func (d *device) Record(launches []driver.Launch) (driver.Sequence, error) {
+	if err := d.quick(d.cu.StreamBeginCapture, d.stream, captureRelaxed); err != nil {
+		return nil, err
+	}
+	var captured uintptr
+	err := errors.Join(d.launchAll(launches), d.call(d.cu.StreamEndCapture, d.stream, uintptr(unsafe.Pointer(&captured))))
+	g := &graph{device: d}
+	if err == nil {
+		err = d.call(d.cu.GraphInstantiateWithFlags, uintptr(unsafe.Pointer(&g.handle)), captured, 0)
+	}
+	if captured != 0 {
+		err = errors.Join(err, d.quick(d.cu.GraphDestroy, captured))
+	}
+	return g, err
+}
+
+func (g *graph) Run() error {
+	return g.device.quick(g.device.cu.GraphLaunch, g.handle, g.device.stream)
+}
+
+func (g *graph) Free() error { return g.device.quick(g.device.cu.GraphExecDestroy, g.handle) }

@@ -1,0 +1,98 @@
+// The few words in which one kernel source is both SYCL and CUDA.
+//
+// A kernel is a struct: its fields are the arguments, in order, `threads` is the size of its groups and
+// BODY is its code. A group is made of teams (sub-groups, or warps) of `lanes` threads.
+#pragma once
+#include <cstdint>
+
+#define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
+
+#if defined(__CUDACC__)
+#include <cuda_fp16.h>
+
+#define DEVICE __device__ __forceinline__
+#define INLINED
+#define BODY DEVICE void run() const
+#define GROUP_ARRAY(type, name, n) __shared__ __align__(16) type name[n]
+#define EXPORT(name, ...) \
+  extern "C" __global__ void __launch_bounds__(__VA_ARGS__::threads) name(__VA_ARGS__ k) { k.run(); }
+// For loops that wait on memory. An Arc has too few registers to gain by it.
+#define LOAD_AHEAD _Pragma("unroll 4")
+
+constexpr int lanes = 32;
+
+template <class T, int n> struct alignas(n * sizeof(T)) Vector {
+  T values[n];
+  DEVICE T operator[](int i) const { return values[i]; }
+};
+
+DEVICE int group() { return blockIdx.x; }
+DEVICE int thread() { return threadIdx.x; }
+DEVICE int team() { return threadIdx.x / lanes; }
+DEVICE int lane() { return threadIdx.x % lanes; }
+DEVICE void sync_group() { __syncthreads(); }
+template <class T> DEVICE T lane_xor(T v, int mask) { return __shfl_xor_sync(~0u, v, mask); }
+DEVICE float team_sum(float v) {
+  UNROLL for (int mask = 1; mask < lanes; mask *= 2) v += lane_xor(v, mask);
+  return v;
+}
+DEVICE float team_max(float v) {
+  UNROLL for (int mask = 1; mask < lanes; mask *= 2) v = fmaxf(v, lane_xor(v, mask));
+  return v;
+}
+
+DEVICE int dot4(int a, int b, int sum) { return __dp4a(a, b, sum); }
+DEVICE float from_half(uint16_t h) { return __half2float(__ushort_as_half(h)); }
+DEVICE uint16_t to_half(float v) { return __half_as_ushort(__float2half_rn(v)); }
+DEVICE float from_bits(uint32_t bits) { return __uint_as_float(bits); }
+DEVICE uint32_t to_bits(float v) { return __float_as_uint(v); }
+DEVICE float two_to(float v) { return exp2f(v); }
+DEVICE float log_one_plus(float v) { return log1pf(v); }
+DEVICE float inverse(float v) { return __fdividef(1, v); }
+DEVICE float inverse_root(float v) { return rsqrtf(v); }
+DEVICE float larger(float a, float b) { return fmaxf(a, b); }
+
+#else
+#include <sycl/ext/oneapi/dot_product.hpp>
+#include <sycl/sycl.hpp>
+namespace here = sycl::ext::oneapi::this_work_item;
+
+#define INLINED __attribute__((always_inline))
+#define DEVICE inline INLINED
+#define BODY \
+  [[sycl::reqd_sub_group_size(lanes), sycl::reqd_work_group_size(threads)]] INLINED void operator()(sycl::nd_item<1>) const
+#define GROUP_ARRAY(type, name, n) \
+  auto &name = *sycl::ext::oneapi::group_local_memory_for_overwrite<type[n]>(here::get_work_group<1>())
+// The host function is never called: it only makes the compiler emit the kernel.
+#define EXPORT(name, ...) \
+  class name;             \
+  void emit(sycl::handler &h, sycl::nd_range<1> r, __VA_ARGS__ k) { h.parallel_for<name>(r, k); }
+#define LOAD_AHEAD NO_UNROLL
+
+// Twice the registers a lane of 32 would have, on both Arc generations.
+constexpr int lanes = 16;
+
+template <class T, int n> using Vector = T __attribute__((ext_vector_type(n)));
+
+DEVICE int group() { return here::get_nd_item<1>().get_group(0); }
+DEVICE int thread() { return here::get_nd_item<1>().get_local_id(0); }
+DEVICE int team() { return here::get_sub_group().get_group_linear_id(); }
+DEVICE int lane() { return here::get_sub_group().get_local_linear_id(); }
+// Orders group memory only. No kernel passes data between its threads any other way.
+DEVICE void sync_group() { here::get_nd_item<1>().barrier(sycl::access::fence_space::local_space); }
+template <class T> DEVICE T lane_xor(T v, int mask) { return __spirv_SubgroupShuffleXorINTEL(v, uint32_t(mask)); }
+DEVICE float team_sum(float v) { return sycl::reduce_over_group(here::get_sub_group(), v, sycl::plus<float>()); }
+DEVICE float team_max(float v) { return sycl::reduce_over_group(here::get_sub_group(), v, sycl::maximum<float>()); }
+
+DEVICE int dot4(int a, int b, int sum) { return sycl::ext::oneapi::dot_acc(a, b, sum); }
+DEVICE float from_half(uint16_t h) { return __builtin_bit_cast(_Float16, h); }
+DEVICE uint16_t to_half(float v) { return __builtin_bit_cast(uint16_t, _Float16(v)); }
+DEVICE float from_bits(uint32_t bits) { return __builtin_bit_cast(float, bits); }
+DEVICE uint32_t to_bits(float v) { return __builtin_bit_cast(uint32_t, v); }
+DEVICE float two_to(float v) { return sycl::exp2(v); }
+DEVICE float log_one_plus(float v) { return sycl::log1p(v); }
+DEVICE float inverse(float v) { return 1 / v; }
+DEVICE float inverse_root(float v) { return sycl::rsqrt(v); }
+DEVICE float larger(float a, float b) { return sycl::fmax(a, b); }
+#endif

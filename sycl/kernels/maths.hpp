@@ -1,0 +1,51 @@
+// Small maths that several kernels share.
+#pragma once
+#include "dialect.hpp"
+
+using Quad = Vector<uint32_t, 4>;  // 16 bytes, the widest load
+using Float4 = Vector<float, 4>;
+using Float2 = Vector<float, 2>;
+
+constexpr float log2e = 1.44269504f;
+
+DEVICE int least(int a, int b) { return a < b ? a : b; }
+DEVICE constexpr int pieces(int n, int size) { return unsigned(n + size - 1) / unsigned(size); }
+DEVICE float magnitude(float v) { return from_bits(to_bits(v) & 0x7fffffff); }
+DEVICE float exponential(float v) { return two_to(v * log2e); }
+DEVICE float sigmoid(float v) { return inverse(1 + exponential(-v)); }
+DEVICE float silu(float v) { return v * sigmoid(v); }
+
+struct Float8 {
+  float at[8];
+};
+
+DEVICE Float8 from_halves(Quad halves) {
+  Float8 out;
+  UNROLL for (int i = 0; i < 8; i++) out.at[i] = from_half(halves[i / 2] >> 16 * (i % 2));
+  return out;
+}
+
+DEVICE Float8 join(Float4 a, Float4 b) { return {{a[0], a[1], a[2], a[3], b[0], b[1], b[2], b[3]}}; }
+
+// Sums each of n values over every `span` neighbouring lanes. Lane l gets the sum of v[l % n].
+// Lanes trade halves of their values, so this takes about n shuffles instead of n log(span).
+template <int span, int n, int mask = 1> DEVICE float fold(const float (&v)[n]) {
+  if constexpr (n == 1) {
+    float sum = v[0];
+    UNROLL for (int m = mask; m < span; m *= 2) sum += lane_xor(sum, m);
+    return sum;
+  } else {
+    const bool odd = lane() & mask;
+    float kept[n / 2];
+    UNROLL for (int i = 0; i < n / 2; i++) {
+      const float a = v[2 * i], b = v[2 * i + 1];
+      kept[i] = (odd ? b : a) + lane_xor(odd ? a : b, mask);
+    }
+    return fold<span, n / 2, 2 * mask>(kept);
+  }
+}
+
+template <int span> DEVICE float span_sum(float v) {
+  const float one[1] = {v};
+  return fold<span>(one);
+}

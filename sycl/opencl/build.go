@@ -1,0 +1,97 @@
+package opencl
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"unsafe"
+
+	"github.com/adrg/xdg"
+	"github.com/natefinch/atomic"
+
+	"arclight/sycl/driver"
+)
+
+// ExactDivision is the build option for devices that support it. Without it, activations may round to
+// other bytes than on the CPU.
+const ExactDivision = "-cl-fp32-correctly-rounded-divide-sqrt"
+
+// program returns a kernel's module, built on first use.
+func (d *device) program(kernel string) (uintptr, error) {
+	if program, ok := d.programs[kernel]; ok {
+		return program, nil
+	}
+	spirv, err := d.modules(kernel + ".spv")
+	if err != nil {
+		return 0, err
+	}
+	key := sha256.Sum256(append([]byte(d.chosen.name+"\x00"+d.chosen.version+"\x00"+d.options()), spirv...))
+	path := filepath.Join(xdg.CacheHome, "arclight", "kernels", fmt.Sprintf("%s-%x", kernel, key[:12]))
+	program, err := d.restore(path)
+	if err != nil {
+		if program, err = d.build(create(d.cl.CreateProgramWithIL, d.context, uintptr(unsafe.Pointer(&spirv[0])), uintptr(len(spirv)))); err != nil {
+			return 0, fmt.Errorf("building the kernel %s for the %s: %w", kernel, d.info.Name, err)
+		}
+		_ = d.save(path, program) // an unwritable cache only costs time
+	}
+	d.programs[kernel] = program
+	return program, nil
+}
+
+func (d *device) options() string {
+	if d.chosen.floats&correctlyRoundedDivide == 0 {
+		return ""
+	}
+	return ExactDivision
+}
+
+// build takes the results of creating a program, and releases the program if it does not build.
+func (d *device) build(program uintptr, err error) (uintptr, error) {
+	if err != nil {
+		return 0, err
+	}
+	err = call(d.cl.BuildProgram, program, 1, uintptr(unsafe.Pointer(&d.chosen.device)), uintptr(unsafe.Pointer(driver.CString(d.options()))), 0, 0)
+	if err == nil {
+		return program, nil
+	}
+	var log string
+	if queryText(d.cl.GetProgramBuildInfo, &log, program, d.chosen.device, programBuildLog) == nil {
+		err = fmt.Errorf("%w (%.300s)", err, strings.Join(strings.Fields(log), " "))
+	}
+	return 0, errors.Join(err, call(d.cl.ReleaseProgram, program))
+}
+
+// A cached file is a binary's SHA-256 and then the binary, because a driver may crash on a damaged one.
+func (d *device) save(path string, program uintptr) error {
+	var size uintptr
+	if err := query(d.cl.GetProgramInfo, &size, program, programBinarySizes); err != nil || size == 0 {
+		return err
+	}
+	binary := make([]byte, size)
+	first := &binary[0]
+	if err := query(d.cl.GetProgramInfo, &first, program, programBinaries); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	sum := sha256.Sum256(binary)
+	return atomic.WriteFile(path, bytes.NewReader(append(sum[:], binary...)))
+}
+
+func (d *device) restore(path string) (uintptr, error) {
+	file, err := os.ReadFile(path)
+	if err != nil {
+		return 0, err
+	}
+	if len(file) <= sha256.Size || sha256.Sum256(file[sha256.Size:]) != [sha256.Size]byte(file) {
+		return 0, fmt.Errorf("%s is damaged", path)
+	}
+	first, size := &file[sha256.Size], uintptr(len(file)-sha256.Size)
+	return d.build(create(d.cl.CreateProgramWithBinary, d.context, 1, uintptr(unsafe.Pointer(&d.chosen.device)),
+		uintptr(unsafe.Pointer(&size)), uintptr(unsafe.Pointer(&first)), 0))
+}
