@@ -4,14 +4,35 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+	"golang.org/x/text/unicode/rangetable"
 )
 
-// nfc normalises text. The norm package breaks a run of over 30 combining marks with a
-// grapheme joiner, as no model's own tokenizer does; such text takes the long way.
+// normalisable is what the tokenizers package, and so the models' training, knows how to normalise.
+var normalisable = rangetable.Assigned("9.0.0")
+
+// nfc normalises text as that package does: later characters stay where they are.
 func nfc(text string) string {
+	if norm.NFC.QuickSpanString(text) == len(text) {
+		return text
+	}
+	var normal strings.Builder
+	start := 0
+	for i, r := range text {
+		if !unicode.Is(normalisable, r) {
+			normal.WriteString(nfcUnbroken(text[start:i]))
+			normal.WriteRune(r)
+			start = i + utf8.RuneLen(r)
+		}
+	}
+	return normal.String() + nfcUnbroken(text[start:])
+}
+
+// nfcUnbroken takes the long way where the norm package would break a run of over 30 marks with a grapheme joiner.
+func nfcUnbroken(text string) string {
 	const joiner = "\u034f"
 	if normal := norm.NFC.String(text); strings.Count(normal, joiner) == strings.Count(text, joiner) {
 		return normal

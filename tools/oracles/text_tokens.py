@@ -43,6 +43,7 @@ TEXTS = [
     "cafe\u0301 caf\u00e9 A\u030a \u212b a\u0323\u0307 a\u0307\u0323 \u0301x 1\u0301 .\u0301",
     "नमस्ते दुनिया, क़लम สวัสดีครับ مَرْحَبًا שָׁלוֹם Việt Nam Привет",
     "Za" + "\u0301\u0316\u0323\u0308" * 12 + "lgo\u034f\u0301 e\u0301 \u1112\u1161\u11ab",
+    "marks after Unicode 9: a\u1ac6\u0316 a\u1df9\u0301 \U00011935\U00011930",
     "I'm, you'RE, he'S, it'\u017fo, we'll've, they'D, don't, 'tis ''s l'été it’s",
     "1 12 123 1234 12345  6\n\n7. x86_64 3.14159 ١٢٣٤ ½ ² Ⅻ １２３４",
     " a  b   c\t\td \t e\n\n\n f \n \n  g\r\r\nh!\n\n?\r\n   ",
