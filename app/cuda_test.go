@@ -1,0 +1,7 @@
+//go:build cuda
+
+package app
+
+import "testing"
+
+func TestTinyModelsOnCUDA(t *testing.T) { checkTinyModels(t, "cuda") }
