@@ -1,6 +1,6 @@
 package compute
 
-// Op is one of the operations in this file. Unless one says otherwise, its outputs do not overlap its
+// Op is one of the package's operations. Unless one says otherwise, its outputs do not overlap its
 // inputs, and a Buffer in it holds float32 values.
 type Op interface{ isOp() }
 
@@ -9,6 +9,12 @@ func (Project) isOp()      {}
 func (GatedProject) isOp() {}
 func (Attention) isOp()    {}
 func (DeltaNet) isOp()     {}
+func (AddToStreams) isOp() {}
+func (ReadStreams) isOp()  {}
+func (NGramGate) isOp()    {}
+func (Route) isOp()        {}
+func (Experts) isOp()      {}
+func (Likeliest) isOp()    {}
 
 // Norm rescales a row. With no Bias it is RMS normalisation, x / sqrt(mean(x²) + Epsilon) * Gain.
 // With one it is layer normalisation: the mean is removed first, and Bias is added last.
@@ -22,7 +28,9 @@ type Norm struct {
 type Normalize struct {
 	In   Rows
 	Norm Norm
-	Out  Rows
+	// Streams, if over 1, cuts each row into that many parts. Each has an RMS norm of its own, with its part of the gain.
+	Streams int
+	Out     Rows
 }
 
 // Activation is a function applied to each value.
@@ -40,7 +48,9 @@ type Product struct {
 	Weights    Matrix
 	Bias       Buffer
 	Activation Activation
-	Out        Rows
+	// Gate, if given, has one value for each row, whose sigmoid multiplies the result.
+	Gate Rows
+	Out  Rows
 	// Add adds the result to Out instead of replacing it.
 	Add bool
 }
@@ -64,50 +74,8 @@ type GatedProject struct {
 	Out      Rows
 }
 
-// Cache holds one attention layer's keys and values as float16, each laid out [KV head][Cells][head size].
-type Cache struct {
-	Keys, Values Buffer
-	Cells        int
-}
-
-// Attention normalises and rotates the queries and keys, stores keys and values in the cache, and sets
-// Out to softmax(q·k / sqrt(HeadSize)) v for each head. It may overwrite Q and K.
-type Attention struct {
-	Q, K, V Rows
-	// Query head h reads KV head h / (Heads/KVHeads).
-	Heads, KVHeads, HeadSize int
-	// Gated says that each head of Q is followed by HeadSize gates, whose sigmoid multiplies its output.
-	Gated bool
-	// QNorm and KNorm are RMS norms of one head.
-	QNorm, KNorm Norm
-	// Turns has a row for each row of Q: p cosines, then p sines. In each head, pair j < p goes from (a, b)
-	// to (a cos - b sin, a sin + b cos). It is values (j, j+p), or with AdjacentPairs (2j, 2j+1).
-	// A Width of 0 turns nothing.
-	Turns         Rows
-	AdjacentPairs bool
-	Cache         Cache
-	// Start holds an int32, read on each run: row i takes cell Start+i and sees the cells up to its own.
-	// If it is nil, row i takes cell i and every row sees all the rows.
-	Start Buffer
-	Out   Rows
-}
-
-// DeltaNet runs a gated delta-rule layer over the rows in order, advancing History and State. For each row:
-//
-//	[q|k|v] = silu(Σ_j Conv[channel][j] * QKV[row-(Taps-1)+j][channel])
-//	k /= sqrt(Σk² + 1e-6), q likewise, q /= sqrt(HeadSize)      per key head
-//	β = σ(Beta), λ = exp(Decay * softplus(Alpha + TimeBias))    per value head h, with key head h mod KeyHeads
-//	S *= λ;  S += k (β (v - Sᵀk))ᵀ;  Out = Norm(Sᵀq) * silu(Gate)
-//
-// It may overwrite QKV, Beta and Alpha.
-type DeltaNet struct {
-	QKV, Gate, Beta, Alpha               Rows
-	KeyHeads, ValueHeads, HeadSize, Taps int
-	Conv, Decay, TimeBias                Buffer
-	// Norm is an RMS norm of one head.
-	Norm Norm
-	// History is the last Taps-1 rows of QKV, and State is HeadSize² values for each value head.
-	// Their order is the device's own; zeros mean the start of a text.
-	History, State Buffer
-	Out            Rows
+// Likeliest gives each row of logits a row of two values in Out: the index of its first largest logit,
+// and that logit's softmax probability.
+type Likeliest struct {
+	Logits, Out Rows
 }

@@ -1,0 +1,50 @@
+package compute
+
+import "errors"
+
+// ErrNoMemory is wrapped when a device refuses to allocate. The device stays usable, and freeing memory may help.
+var ErrNoMemory = errors.New("out of memory")
+
+// Card is a device with memory of its own, to which experts must be brought.
+type Card interface {
+	Device
+	// Memory reports how much the card may hold and does.
+	Memory() Memory
+	// AllocHost returns host memory from which Fetch needs no staging. It lasts until Close.
+	// The driver may refuse, and always does above MaxHostBytes.
+	AllocHost(bytes int) ([]byte, error)
+	// SlotBytes is the room that an expert takes on the card. Slots may lie end to end from a buffer's start.
+	SlotBytes(shape ExpertShape) int
+	// Address is the place of a buffer's first byte.
+	Address(b Buffer) uint64
+	// Fetch queues copies of experts into slots, in order with all other work. It allocates nothing.
+	// The experts' bytes must stay as they are.
+	Fetch(shape ExpertShape, moves []Move) error
+	// FetchAhead starts such copies beside the other work, and returns at once. No queued work may use the
+	// slots, nor may any be queued that does until AwaitAhead has returned. moves must last until then too.
+	FetchAhead(shape ExpertShape, moves []Move)
+	// AwaitAhead returns when all that FetchAhead started has landed.
+	AwaitAhead() error
+}
+
+// MaxHostBytes is the largest piece of host memory that every driver can grant.
+const MaxHostBytes = 1 << 30
+
+// Move brings an expert to the slot at an address.
+type Move struct {
+	Expert Expert
+	To     uint64
+}
+
+// Memory is a card's memory in bytes.
+type Memory struct {
+	// Total is all that the card has.
+	Total int
+	// Limit is what this device may hold, after the user's limit, the reserve, other programs and the
+	// driver's own share. Past it, allocations fail with ErrNoMemory.
+	Limit int
+	// Held is what counts against Limit now.
+	Held int
+	// Driver is what the driver holds for this process besides, as far as it is known.
+	Driver int
+}
