@@ -27,10 +27,55 @@ func decodeBF16(dst []float32, b []byte) {
 	}
 }
 
+// field returns the i-th run of width bits in b, low bits first. width divides 8.
+func field(b []byte, width, i int) int { return int(b[i*width/8]) >> (i * width % 8) & (1<<width - 1) }
+
+// nibble returns code i of 32: the first 16 are the bytes' low halves, the others their high halves.
+func nibble(b []byte, i int) int { return int(b[i%16]) >> (i / 16 * 4) & 15 }
+
+func decodeQ2(dst []float32, b []byte) {
+	scale := half(b)
+	for i := range dst {
+		dst[i] = scale * float32(field(b[2:], 2, i)-1)
+	}
+}
+
+func decodeQ4(dst []float32, b []byte) {
+	scale := half(b)
+	for i := range dst {
+		dst[i] = scale * float32(nibble(b[2:], i)-8)
+	}
+}
+
+func decodeQ5(dst []float32, b []byte) {
+	scale := half(b)
+	for i := range dst {
+		dst[i] = scale * float32(nibble(b[6:], i)+16*field(b[2:], 1, i)-16)
+	}
+}
+
+func decodeQ5WithOffset(dst []float32, b []byte) {
+	scale, offset := half(b), half(b[2:])
+	for i := range dst {
+		dst[i] = scale*float32(nibble(b[8:], i)+16*field(b[4:], 1, i)) + offset
+	}
+}
+
 func decodeQ8(dst []float32, b []byte) {
 	scale := half(b)
 	for i, q := range b[2:] {
 		dst[i] = scale * float32(int8(q))
+	}
+}
+
+func decodeQ3K(dst []float32, b []byte) {
+	thirdBits, pairs, scales, scale := b[:32], b[32:96], b[96:108], half(b[108:])
+	for t := range 16 {
+		step := scale * float32(field(scales[t%8:], 4, t/8)+16*field(scales[8+t%4:], 2, t/4)-32)
+		for i := 16 * t; i < 16*t+16; i++ {
+			g, r := i/32, i%32
+			dst[i] = step * float32(field(pairs[32*(g/4)+r:], 2, g%4)+4*field(thirdBits[r:], 1, g)-4)
+		}
 	}
 }
 

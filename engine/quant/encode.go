@@ -7,12 +7,15 @@ import (
 	"github.com/x448/float16"
 )
 
+// Encodable lists the types that Encode can write.
+var Encodable = []Type{F32, F16, BF16, Q8_0, Q4K, Q5K, Q6K}
+
 var blockEncoders = [...]func(block []byte, values []float32){
 	F32: encodeF32, F16: encodeF16, BF16: encodeBF16, Q8_0: encodeQ8, Q4K: encodeQ4K, Q5K: encodeQ5K, Q6K: encodeQ6K,
 }
 
 // Encode stores src, a whole number of blocks, at the start of dst.
-// The quantised types need finite values.
+// t must be one of Encodable, and the quantised types need finite values.
 func (t Type) Encode(dst []byte, src []float32) {
 	encode, values, bytes := blockEncoders[t], t.BlockValues(), t.BlockBytes()
 	for ; len(src) > 0; dst, src = dst[bytes:], src[values:] {

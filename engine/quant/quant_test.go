@@ -75,6 +75,15 @@ func TestDecodeEqualsTheGGUFPackage(t *testing.T) {
 	}
 }
 
+func TestCodebooksHaveTheirSizes(t *testing.T) {
+	sizes := map[Type]int{IQ4NL: 16, IQ4XS: 16, IQ2XXS: 256 * 8, IQ2XS: 512 * 8, IQ2S: 1024 * 8, IQ3XXS: 256 * 4, IQ3S: 512 * 4, IQ1M: 2048 * 8}
+	for _, kind := range Types {
+		if book := kind.Codebook(); len(book) != sizes[kind] || (book == nil) != (sizes[kind] == 0) {
+			t.Errorf("%s has a codebook of %d values, want %d", kind, len(book), sizes[kind])
+		}
+	}
+}
+
 func TestEncodeEqualsTheGGUFPackage(t *testing.T) {
 	r := recorded(t)
 	for _, kind := range []Type{F32, F16, BF16, Q8_0} {
@@ -116,7 +125,7 @@ func TestRoundTripStaysWithinAStep(t *testing.T) {
 		for i := range values {
 			values[i] = float32(size * patterns[trial%len(patterns)](i))
 		}
-		for _, kind := range Types {
+		for _, kind := range Encodable {
 			step := 2 * abs(farthest(values)) / levels[kind]
 			for i, got := range roundTrip(kind, values) {
 				if !(abs(got-values[i]) <= step) {
@@ -149,7 +158,7 @@ func BenchmarkEncode(b *testing.B) {
 	for i := range values {
 		values[i] = float32(dice.NormFloat64())
 	}
-	for _, kind := range Types {
+	for _, kind := range Encodable {
 		b.Run(kind.String(), func(b *testing.B) {
 			data := make([]byte, kind.Bytes(len(values)))
 			for b.Loop() {

@@ -32,7 +32,7 @@ const (
 // The files appear only when both are complete, the text model last. progress may be nil.
 func Quantise(ctx context.Context, m *Model, t quant.Type, textPath, projectorPath string, progress func(fraction float64)) error {
 	if _, ok := fileTypes[t]; !ok {
-		return fmt.Errorf("cannot quantise to %s: choose %s", t, oneOf(quant.Types))
+		return fmt.Errorf("cannot quantise to %s: choose %s", t, oneOf(quant.Encodable))
 	}
 	outputs := []*output{newOutput(m.Text, textPath, t, func(name string) quant.Type { return textType(m.Text, name, t) })}
 	if m.Projector != nil && projectorPath != "" {
