@@ -185,7 +185,7 @@ func TestMisuseExitsWithTwo(t *testing.T) {
 		"help fly":                       "fly",
 		"run hi":                         "--model",
 		"run -m x":                       "prompt is empty",
-		"run -m x hi --colour":           "--colour",
+		"run -m x hi --colour":           "no flag named colour",
 		"run -m x hi --device tpu":       "auto, cpu, sycl, cuda",
 		"run -m x hi --threads -1":       "--threads",
 		"run -m x hi --max-tokens lots":  "--max-tokens",

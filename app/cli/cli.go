@@ -80,7 +80,7 @@ func misuse(cmd *cli.Command, format string, values ...any) error {
 
 // parseError rewords the parser's errors, which name flags with one dash and quote Go's own functions.
 func parseError(_ context.Context, cmd *cli.Command, err error, _ bool) error {
-	text := strings.NewReplacer("flag provided but not defined: -", "there is no flag --", "for flag -", "for --").Replace(err.Error())
+	text := strings.NewReplacer("flag provided but not defined: -", "there is no flag named ", "for flag -", "for --").Replace(err.Error())
 	if before, _, found := strings.Cut(text, "strconv."); found {
 		text = before + "it is not a number of the right kind"
 	}

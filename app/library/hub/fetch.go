@@ -124,8 +124,9 @@ func (c *Client) fetch(ctx context.Context, f File, report func(done int64)) err
 	if sizeOf(c.Path(f)) == f.Size {
 		return nil
 	}
-	for _, path := range []string{c.lock(f), c.blob(f)} {
-		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+	// huggingface_hub calls a repository without snapshots corrupted, so that folder comes now too.
+	for _, dir := range []string{filepath.Dir(c.lock(f)), c.in(f.Repo, "blobs"), c.in(f.Repo, "snapshots")} {
+		if err := os.MkdirAll(dir, 0o777); err != nil {
 			return err
 		}
 	}
