@@ -1,6 +1,7 @@
 package weights
 
 import (
+	"cmp"
 	"slices"
 
 	"arclight/engine/quant"
@@ -39,13 +40,13 @@ func GGUFBytes(meta Metadata, tensors ...Stored) []byte {
 	return data
 }
 
-// ParseGGUF is OpenGGUF on bytes.
+// ParseGGUF is Open on bytes.
 func ParseGGUF(data []byte) (f *File, err error) {
 	f = newFile("memory.gguf")
 	if f.Meta, err = f.parseGGUF(f.Path, data); err != nil {
 		return nil, err
 	}
-	if err := f.checkTypes(); err != nil {
+	if err := cmp.Or(checkTextModel(f), f.checkTypes()); err != nil {
 		return nil, err
 	}
 	f.resolveVariants()

@@ -77,6 +77,7 @@ func (m *Model) readFolder(dir string) error {
 	}
 	m.Text.Meta["general.name"] = folderName(dir)
 	text.describe(m.Text, family.architecture)
+	m.Text.resolveVariants()
 	if err := checkTextModel(m.Text); err != nil {
 		return err
 	}

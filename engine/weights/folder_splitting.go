@@ -2,6 +2,7 @@ package weights
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -83,7 +84,7 @@ func (t *tokenizerFile) describeSplitting(f *File) error {
 	case cmp.Or(t.Model.Type, "BPE") != "BPE":
 		return unsupported(f.Path, "a tokenizer of the type %.80q", t.Model.Type)
 	case splitter == "" || splitter == "Metaspace":
-		return unsupported(f.Path, "a SentencePiece tokenizer")
+		return fmt.Errorf("%s has a SentencePiece tokenizer, which Arclight reads only from GGUF: choose a GGUF file of the model", f.Path)
 	case splitRules[splitter] == "":
 		return unsupported(f.Path, "the pre-tokenizer %#.200q", splitter)
 	case normaliser != "" && normaliser != "NFC":

@@ -165,6 +165,10 @@ func TestFoldersAsPeopleHaveThem(t *testing.T) {
 			}
 			return dir
 		},
+		"with only the layers' kinds": func(t *testing.T, dir string) string {
+			patch(t, dir, "config.json", `{"text_config": {"full_attention_interval": null}}`)
+			return dir
+		},
 		"with one processor file": func(t *testing.T, dir string) string {
 			write(t, dir, "processor_config.json", fmt.Appendf(nil, `{"image_processor": %s}`, read(t, dir, "preprocessor_config.json")))
 			check(t, os.Remove(filepath.Join(dir, "preprocessor_config.json")))
@@ -221,10 +225,10 @@ func TestSettingsBecomeKeys(t *testing.T) {
 	}{
 		{"config.json", `{"rope_scaling": {"type": "linear", "factor": 2}}`,
 			weights.Metadata{"qwen3.rope.scaling.type": "linear", "qwen3.rope.scaling.factor": float32(2), "qwen3.rope.freq_base": float32(1e6)}},
-		{"config.json", `{"rope_parameters": {"rope_type": "yarn", "factor": 4, "original_max_position_embeddings": 1024, "beta_fast": 16, "rope_theta": 5}}`,
+		{"config.json", `{"rope_parameters": {"rope_type": "yarn", "factor": 4, "original_max_position_embeddings": 1024, "beta_fast": 32, "rope_theta": 5}}`,
 			weights.Metadata{
 				"qwen3.rope.scaling.type": "yarn", "qwen3.rope.scaling.factor": float32(4), "qwen3.rope.freq_base": float32(5),
-				"qwen3.rope.scaling.original_context_length": uint32(1024), "qwen3.rope.scaling.yarn_beta_fast": float32(16),
+				"qwen3.rope.scaling.original_context_length": uint32(1024), "qwen3.rope.scaling.yarn_beta_fast": float32(32),
 			}},
 		{"generation_config.json", `{"min_p": 0.25, "repetition_penalty": 1.5, "top_k": null, "eos_token_id": 7}`,
 			weights.Metadata{
@@ -262,6 +266,8 @@ func TestRefusedSettings(t *testing.T) {
 		{"llama", "config.json", `{"partial_rotary_factor": 0.5}`, "partial_rotary_factor"},
 		{"llama", "config.json", `{"rope_scaling": {"rope_type": "longrope"}}`, `"longrope"`},
 		{"llama", "config.json", `{"rope_scaling": {"factor": null}}`, "no factor"},
+		{"llama", "config.json", `{"rope_scaling": {"rope_type": "yarn", "beta_fast": 16}}`, "yarn_beta_fast"},
+		{"llama", "config.json", `{"rope_scaling": {"rope_type": "yarn", "attention_factor": 1}}`, "yarn_attn_factor"},
 		{"llama", "config.json", `{"quantization_config": {"quant_method": "awq"}}`, "quantised with awq"},
 		{"llama", "config.json", `{"num_attention_heads": 0}`, "num_attention_heads is 0"},
 		{"llama", "config.json", `{"num_hidden_layers": 1e12}`, "num_hidden_layers"},

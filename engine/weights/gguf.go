@@ -170,6 +170,9 @@ func (f *File) checkTypes() error {
 	return nil
 }
 
+// usualYaRN holds the only values of YaRN's finer settings that the engine follows.
+var usualYaRN = Metadata{"yarn_beta_fast": float32(32), "yarn_beta_slow": float32(1), "yarn_truncate": true, "yarn_attn_factor": nil}
+
 // checkTextModel refuses what is no text model, or one that would run wrongly.
 func checkTextModel(f *File) error {
 	architecture, ok := f.Meta.String("general.architecture")
@@ -186,6 +189,11 @@ func checkTextModel(f *File) error {
 	}
 	if experts, _ := f.Meta.Int(architecture + ".expert_count"); experts > 0 {
 		return unsupported(f.Path, "a mixture of %d experts", experts)
+	}
+	for key, usual := range usualYaRN {
+		if value, ok := f.Meta[architecture+".rope.scaling."+key]; ok && value != usual {
+			return unsupported(f.Path, "RoPE scaling with its own %s", key)
+		}
 	}
 	for _, name := range f.names {
 		if strings.HasPrefix(name, "blk.") && strings.HasSuffix(name, ".bias") && !strings.HasSuffix(name, ".ssm_dt.bias") {

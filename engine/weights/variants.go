@@ -11,6 +11,11 @@ func (f *File) resolveVariants() {
 	architecture, _ := f.Meta.String("general.architecture")
 	f.collapsePerLayer(architecture + ".attention.head_count")
 	f.collapsePerLayer(architecture + ".attention.head_count_kv")
+	// A converter that knows the layers' kinds may still write the usual interval.
+	recurrent, _ := f.Meta.Bools(architecture + ".attention.recurrent_layers")
+	if first := slices.Index(recurrent, false); first >= 0 {
+		f.Meta[architecture+".full_attention_interval"] = uint32(first + 1)
+	}
 	setting := func(key string) int {
 		value, _ := f.Meta.Int(architecture + "." + key)
 		return value
