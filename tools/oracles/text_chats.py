@@ -65,9 +65,15 @@ PICTURE_CHATS = [
 
 def messages(chat: list[Json], as_parts: bool) -> list[Json]:
     def message(m: Json) -> Json:
-        parts = [{"type": "image"}] * m["pictures"] + [{"type": "text", "text": m["text"]}]
+        parts = [{"type": "image"}] * m["pictures"] + [
+            {"type": "text", "text": m["text"]}
+        ]
         reasoning = {"reasoning_content": m["reasoning"]} if m["reasoning"] else {}
-        return {"role": m["role"], "content": parts if as_parts else m["text"], **reasoning}
+        return {
+            "role": m["role"],
+            "content": parts if as_parts else m["text"],
+            **reasoning,
+        }
 
     return [message(m) for m in chat]
 
@@ -76,11 +82,15 @@ def borrowed_templates() -> list[Json]:
     backend = Tokenizer.from_file(hf_hub_download(REAL["smollm2"], "tokenizer.json"))
     backend.add_tokens([AddedToken(token, normalized=False) for token in ADDED])
     set_rule(backend, "qwen35")
-    tokenizer = PreTrainedTokenizerFast(tokenizer_object=backend, bos_token="<|begin_of_text|>")
+    tokenizer = PreTrainedTokenizerFast(
+        tokenizer_object=backend, bos_token="<|begin_of_text|>"
+    )
     module = json.loads(run("go", "mod", "download", "-json", TEMPLATE_MODULE))
     cases = []
     for name, sees in SEES_PICTURES.items():
-        template = (Path(module["Dir"]) / "testdata/templates" / f"{name}.jinja").read_text()
+        template = (
+            Path(module["Dir"]) / "testdata/templates" / f"{name}.jinja"
+        ).read_text()
         for i, chat in enumerate(TEXT_CHATS + PICTURE_CHATS * sees):
             for think in [None, True, False] if i in (0, 3) else [None]:
                 text = tokenizer.apply_chat_template(
@@ -92,7 +102,9 @@ def borrowed_templates() -> list[Json]:
                     **({} if think is None else {"enable_thinking": think}),
                 )
                 ids = backend.encode(text.replace(PAD, PAD * 3)).ids
-                cases.append({"model": name, "chat": chat, "think": think, "tokens": ids})
+                cases.append(
+                    {"model": name, "chat": chat, "think": think, "tokens": ids}
+                )
     return cases
 
 
@@ -101,15 +113,23 @@ def real_models() -> list[Json]:
     processor = AutoProcessor.from_pretrained(REAL["smolvlm"], do_image_splitting=False)
     cases = []
     for chat in TEXT_CHATS:
-        inputs = tokenizer.apply_chat_template(messages(chat, False), add_generation_prompt=True)
+        inputs = tokenizer.apply_chat_template(
+            messages(chat, False), add_generation_prompt=True
+        )
         cases.append({"model": "smollm2", "chat": chat, "tokens": inputs["input_ids"]})
     for chat in TEXT_CHATS + PICTURE_CHATS:
-        text = processor.apply_chat_template(messages(chat, True), add_generation_prompt=True)
+        text = processor.apply_chat_template(
+            messages(chat, True), add_generation_prompt=True
+        )
         pictures = [Image.new("RGB", (8, 8))] * sum(m["pictures"] for m in chat)
         inputs = processor(text=text, images=pictures or None)
-        cases.append({"model": "smolvlm", "chat": chat, "tokens": inputs["input_ids"][0]})
+        cases.append(
+            {"model": "smolvlm", "chat": chat, "tokens": inputs["input_ids"][0]}
+        )
     return cases
 
 
 if __name__ == "__main__":
-    write_json(ROOT / "engine/prompt/testdata/chats.json", borrowed_templates() + real_models())
+    write_json(
+        ROOT / "engine/prompt/testdata/chats.json", borrowed_templates() + real_models()
+    )

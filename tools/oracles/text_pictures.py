@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 from common import ROOT, Json, write_json
-from PIL import Image, ImageFilter, ImageOps
 from pictures import PHOTO, load
+from PIL import Image, ImageFilter, ImageOps
 from text_tokens import REAL
 from transformers import AutoProcessor, Qwen2VLImageProcessor
 from transformers.models.qwen2_vl.image_processing_qwen2_vl import smart_resize
@@ -53,7 +53,10 @@ def save_files() -> None:
     save("turned.webp", colour, 7, lossless=True)
     save("alpha.png", clear)
     save("grey-alpha.png", clear.convert("LA"))
-    save("16-bit.png", Image.fromarray(np.asarray(colour.convert("L")).astype(np.uint16) * 257))
+    save(
+        "16-bit.png",
+        Image.fromarray(np.asarray(colour.convert("L")).astype(np.uint16) * 257),
+    )
     save("palette.png", colour.quantize(16), transparency=3)
     save("animated.png", colour, save_all=True, append_images=later)
     save("animated.gif", colour.quantize(32), save_all=True, append_images=later)
@@ -66,7 +69,13 @@ def save_files() -> None:
     save("lossless.webp", clear, lossless=True)
     save("animated.webp", colour, save_all=True, append_images=later)
     save("animated-inset.webp", inset, save_all=True, append_images=later)
-    save("animated-lossless.webp", inset, save_all=True, append_images=later, lossless=True)
+    save(
+        "animated-lossless.webp",
+        inset,
+        save_all=True,
+        append_images=later,
+        lossless=True,
+    )
 
 
 def decoded() -> Json:
@@ -77,13 +86,24 @@ def decoded() -> Json:
             picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
         white = Image.new("RGBA", picture.size, "white")
         flat = Image.alpha_composite(white, picture.convert("RGBA")).convert("RGB")
-        pictures[path.name] = {"size": flat.size, "rgb": base64.b64encode(flat.tobytes()).decode()}
+        pictures[path.name] = {
+            "size": flat.size,
+            "rgb": base64.b64encode(flat.tobytes()).decode(),
+        }
     return pictures
 
 
 def sizes(count: int) -> list[tuple[int, int]]:
     dice = random.Random(count)
-    chosen = [(1, 1), (305, 30), (640, 400), (1862, 1094), (512, 512), (4000, 3000), (3, 500)]
+    chosen = [
+        (1, 1),
+        (305, 30),
+        (640, 400),
+        (1862, 1094),
+        (512, 512),
+        (4000, 3000),
+        (3, 500),
+    ]
     sides = [round(2 ** dice.uniform(4.5, 12)) for _ in range(2 * count)]
     return chosen + list(zip(sides[::2], sides[1::2], strict=True))
 
@@ -93,7 +113,13 @@ def grids() -> list[Json]:
     for width, height in sizes(60):
         for rows in (300, 1024):
             h, w = smart_resize(height, width, CELL, 64 * CELL**2, rows * CELL**2)
-            cases.append({"size": [width, height], "maxRows": rows, "grid": [w // CELL, h // CELL]})
+            cases.append(
+                {
+                    "size": [width, height],
+                    "maxRows": rows,
+                    "grid": [w // CELL, h // CELL],
+                }
+            )
     return cases
 
 
@@ -109,7 +135,9 @@ def tilings(processor: Any) -> list[Json]:
 
 
 def samples(levels: Any) -> str:
-    return base64.b64encode(bytes(levels.flatten()[::SAMPLE_STEP].byte().tolist())).decode()
+    return base64.b64encode(
+        bytes(levels.flatten()[::SAMPLE_STEP].byte().tolist())
+    ).decode()
 
 
 def resized(processor: Any) -> list[Json]:
@@ -128,15 +156,22 @@ def resized(processor: Any) -> list[Json]:
             _, lines, columns = inputs["image_grid_thw"][0]
             cells = inputs["pixel_values"].reshape(lines, columns, 3, CELL, CELL)
             pixels = samples(cells.permute(0, 3, 1, 4, 2))
-            cases.append({"picture": name, "kind": "qwen", "maxRows": rows, "samples": pixels})
-        for rows, options in [
-            (0, {}),
-            (64, {"do_image_splitting": False}),
-            (64 * (3 if "wide" in name else 5), {"size": {"longest_edge": 2 * TILE}}),
-        ]:
-            tiles = processor.image_processor([picture], **plain, **options)["pixel_values"][0]
+            cases.append(
+                {"picture": name, "kind": "qwen", "maxRows": rows, "samples": pixels}
+            )
+        options_by_rows: dict[int, Json] = {
+            0: {},
+            64: {"do_image_splitting": False},
+            64 * (3 if "wide" in name else 5): {"size": {"longest_edge": 2 * TILE}},
+        }
+        for rows, options in options_by_rows.items():
+            tiles = processor.image_processor([picture], **plain, **options)[
+                "pixel_values"
+            ][0]
             pixels = samples(tiles.permute(0, 2, 3, 1))
-            cases.append({"picture": name, "kind": "smolvlm", "maxRows": rows, "samples": pixels})
+            cases.append(
+                {"picture": name, "kind": "smolvlm", "maxRows": rows, "samples": pixels}
+            )
     return cases
 
 

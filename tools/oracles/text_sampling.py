@@ -15,7 +15,13 @@ from transformers import (
 )
 
 VOCABULARY = 40
-NEUTRAL: Json = {"temperature": 1.0, "topK": 0, "topP": 1.0, "minP": 0.0, "repetitionPenalty": 1.0}
+NEUTRAL: Json = {
+    "temperature": 1.0,
+    "topK": 0,
+    "topP": 1.0,
+    "minP": 0.0,
+    "repetitionPenalty": 1.0,
+}
 CHANGES: list[Json] = [
     {},
     {"temperature": 1.7},
@@ -25,7 +31,13 @@ CHANGES: list[Json] = [
     {"minP": 0.2},
     {"repetitionPenalty": 1.6},
     {"repetitionPenalty": 0.7, "topK": 3},
-    {"temperature": 2.0, "topK": 12, "topP": 0.9, "minP": 0.1, "repetitionPenalty": 1.3},
+    {
+        "temperature": 2.0,
+        "topK": 12,
+        "topP": 0.9,
+        "minP": 0.1,
+        "repetitionPenalty": 1.3,
+    },
     {"temperature": 2.0, "topP": 0.7, "minP": 0.3, "repetitionPenalty": 1.3},
 ]
 

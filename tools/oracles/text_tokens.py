@@ -42,7 +42,9 @@ TEXTS = [
     "🙂 👩\u200d👩\u200d👧\u200d👦👍🏽 🇳🇴 ❤\ufe0f 1\ufe0f\u20e3 ok😀😀ok",
     "cafe\u0301 caf\u00e9 A\u030a \u212b a\u0323\u0307 a\u0307\u0323 \u0301x 1\u0301 .\u0301",
     "नमस्ते दुनिया, क़लम สวัสดีครับ مَرْحَبًا שָׁלוֹם Việt Nam Привет",
-    "Za" + "\u0301\u0316\u0323\u0308" * 12 + "lgo\u034f\u0301 e\u0301 \u1112\u1161\u11ab",
+    "Za"
+    + "\u0301\u0316\u0323\u0308" * 12
+    + "lgo\u034f\u0301 e\u0301 \u1112\u1161\u11ab",
     "marks after Unicode 9: a\u1ac6\u0316 a\u1df9\u0301 \U00011935\U00011930",
     "I'm, you'RE, he'S, it'\u017fo, we'll've, they'D, don't, 'tis ''s l'été it’s",
     "1 12 123 1234 12345  6\n\n7. x86_64 3.14159 ١٢٣٤ ½ ² Ⅻ １２３４",
@@ -74,7 +76,9 @@ def set_rule(tokenizer: Tokenizer, rule: str) -> None:
         digits = [Digits(individual_digits=True)] if rule == "smollm" else []
         stages = [*digits, ByteLevel(add_prefix_space=False)]
     tokenizer.pre_tokenizer = Sequence(stages)
-    tokenizer.normalizer = normalizers.Sequence([normalizers.NFC()] if "qwen" in rule else [])
+    tokenizer.normalizer = normalizers.Sequence(
+        [normalizers.NFC()] if "qwen" in rule else []
+    )
     tokenizer.model.ignore_merges = rule == "llama-bpe"
 
 
@@ -92,9 +96,14 @@ def byte_level(texts: list[str]) -> tuple[Tokenizer, Json]:
     model = json.loads(learner.to_str())["model"]
     vocabulary = model["vocab"] | {WHOLE_WORD: len(model["vocab"])}
     tokenizer = Tokenizer(models.BPE(vocabulary, [tuple(m) for m in model["merges"]]))
-    control, user_defined = ["<|im_start|>", "<|im_end|>"], ["<think>", "</think>", "<think>y"]
+    control, user_defined = (
+        ["<|im_start|>", "<|im_end|>"],
+        ["<think>", "</think>", "<think>y"],
+    )
     tokenizer.add_special_tokens(control)
-    tokenizer.add_tokens([AddedToken(token, normalized=False) for token in user_defined])
+    tokenizer.add_tokens(
+        [AddedToken(token, normalized=False) for token in user_defined]
+    )
     return tokenizer, {
         "tokens": sorted(vocabulary, key=vocabulary.get) + control + user_defined,
         "types": [NORMAL] * len(vocabulary) + [CONTROL] * 2 + [USER_DEFINED] * 3,
@@ -102,7 +111,9 @@ def byte_level(texts: list[str]) -> tuple[Tokenizer, Json]:
     }
 
 
-def sentence_piece(texts: list[str]) -> tuple[sentencepiece.SentencePieceProcessor, Json]:
+def sentence_piece(
+    texts: list[str],
+) -> tuple[sentencepiece.SentencePieceProcessor, Json]:
     """Train with Llama 2's options."""
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
