@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
+	"flag"
 	"hash/crc32"
 	"image"
 	"image/color"
@@ -21,6 +22,9 @@ import (
 	"arclight/internal/testmodels"
 	"arclight/vision"
 )
+
+// Property tests repeat from run to run, unless -rapid.seed says otherwise.
+func init() { _ = flag.Set("rapid.seed", "1") }
 
 func must[T any](value T, err error) T {
 	if err != nil {

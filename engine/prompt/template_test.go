@@ -2,6 +2,7 @@ package prompt_test
 
 import (
 	"encoding/json"
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,6 +27,9 @@ const (
 )
 
 var smolPicture = "<fake_token_around_image><global-img>" + strings.Repeat("<image>", 64) + "<fake_token_around_image>"
+
+// Property tests repeat from run to run, unless -rapid.seed says otherwise.
+func init() { _ = flag.Set("rapid.seed", "1") }
 
 func must[T any](value T, err error) T {
 	if err != nil {

@@ -3,6 +3,7 @@ package sample_test
 import (
 	"cmp"
 	"encoding/json"
+	"flag"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -19,6 +20,9 @@ import (
 const qwenVocabulary = 248320
 
 var minusInfinity = float32(math.Inf(-1))
+
+// Property tests repeat from run to run, unless -rapid.seed says otherwise.
+func init() { _ = flag.Set("rapid.seed", "1") }
 
 func next(t rapid.TB, s *sample.Sampler, logits []float32) (int32, float32) {
 	id, logProb, err := s.Next(logits)
@@ -112,7 +116,7 @@ func TestPenaltiesChangeTheChoiceButNotTheLogProbability(t *testing.T) {
 		s := sample.New(sample.Settings{
 			Temperature: 1, TopK: rapid.IntRange(0, 5).Draw(t, "k"), PresencePenalty: presence, FrequencyPenalty: frequency,
 		}, []int32{0, 1})
-		penalised := slices.Clone(logits)
+		penalised, used := slices.Clone(logits), map[int32]bool{}
 		for range 20 {
 			id, logProb := next(t, s, logits)
 			if best := slices.Max(penalised); penalised[id] < best-1e-3 {
@@ -121,7 +125,8 @@ func TestPenaltiesChangeTheChoiceButNotTheLogProbability(t *testing.T) {
 			if want := float64(logits[id]) - exactLogSumExp(logits); math.Abs(float64(logProb)-want) > 1e-4 {
 				t.Fatalf("the log-probability is %v, want %v", logProb, want)
 			}
-			if penalised[id] == logits[id] {
+			if !used[id] {
+				used[id] = true
 				penalised[id] -= float32(presence)
 			}
 			penalised[id] -= float32(frequency)

@@ -2,6 +2,7 @@ package tokenizer_test
 
 import (
 	"encoding/json"
+	"flag"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,6 +18,9 @@ import (
 )
 
 var rules = []string{"gpt-2", "smollm", "llama-bpe", "qwen2", "qwen35"}
+
+// Property tests repeat from run to run, unless -rapid.seed says otherwise.
+func init() { _ = flag.Set("rapid.seed", "1") }
 
 func must[T any](value T, err error) T {
 	if err != nil {
