@@ -56,7 +56,7 @@ func (a *Assistant) reply(ctx context.Context, r Request, report reporter, reply
 	if err != nil {
 		return err
 	}
-	settings := r.Sampling.over(sample.Defaults(a.files.Text.Meta, rendered.Thinking))
+	settings := r.Sampling.over(sample.Defaults(a.files.Text.Meta, rendered.Reasons))
 	if err := settings.Validate(); err != nil {
 		return err
 	}
