@@ -6,10 +6,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/edsrzf/mmap-go"
 
 	"arclight/engine/quant"
 )
@@ -54,18 +53,32 @@ type File struct {
 	Meta Metadata
 
 	tensors  map[string]tensor
-	names    []string    // in stored order, without the parts of joined tensors
-	mappings []mmap.MMap // a folder's projector borrows those of its text model
+	names    []string  // in stored order, without the parts of joined tensors
+	mappings []mapping // a folder's projector borrows those of its text model
 }
 
 type tensor struct {
 	kind  quant.Type
-	shape []int         // fastest axis first
-	bytes func() []byte // mapped, or made anew on each call
+	shape []int // fastest axis first
+	// runs gives the bytes in pieces of whole rows: mapped, or made anew on each call.
+	runs func() [][]byte
 }
 
 func mapped(kind quant.Type, shape []int, data []byte) tensor {
-	return tensor{kind, shape, func() []byte { return data[:len(data):len(data)] }}
+	return made(kind, shape, func() []byte { return slices.Clip(data) })
+}
+
+func made(kind quant.Type, shape []int, bytes func() []byte) tensor {
+	return tensor{kind, shape, func() [][]byte { return [][]byte{bytes()} }}
+}
+
+// bytes copies only a tensor that is stored in pieces.
+func (t tensor) bytes() []byte {
+	runs := t.runs()
+	if len(runs) == 1 {
+		return runs[0]
+	}
+	return slices.Concat(runs...)
 }
 
 func (t tensor) floats() []float32 {
@@ -86,8 +99,8 @@ func (f *File) add(name string, t tensor) {
 // Close unmaps the file, after which its matrices must not be read.
 func (f *File) Close() error {
 	var err error
-	for _, mapping := range f.mappings {
-		err = errors.Join(err, mapping.Unmap())
+	for _, m := range f.mappings {
+		err = errors.Join(err, m.data.Unmap(), m.file.Close())
 	}
 	f.tensors, f.names, f.mappings = nil, nil, nil
 	return err
@@ -115,6 +128,21 @@ func (f *File) Matrix(name string, cols, rows int) (quant.Matrix, error) {
 	return quant.Matrix{}, f.misfit(name, cols, rows)
 }
 
+// Stack returns the count matrices of a tensor of experts, each mapped where its file stores it.
+func (f *File) Stack(name string, cols, rows, count int) ([]quant.Matrix, error) {
+	t := f.tensors[name]
+	if !slices.Equal(t.shape, []int{cols, rows, count}) {
+		return nil, f.misfit(name, cols, rows, count)
+	}
+	matrices := make([]quant.Matrix, 0, count)
+	for _, run := range t.runs() {
+		for data := range slices.Chunk(run, t.kind.Bytes(cols*rows)) {
+			matrices = append(matrices, quant.Matrix{Type: t.kind, Rows: rows, Cols: cols, Data: data})
+		}
+	}
+	return matrices, nil
+}
+
 // Floats returns a copy of a tensor of n values, whatever its shape and type.
 func (f *File) Floats(name string, n int) ([]float32, error) {
 	t, ok := f.tensors[name]
@@ -130,43 +158,6 @@ func (f *File) misfit(name string, want ...int) error {
 	}
 	return fmt.Errorf("the tensor %s in %s is %s where the model's settings call for %s: download the model again or choose another",
 		name, f.Path, formatShape(f.Shape(name)), formatShape(want))
-}
-
-// mapFile maps a whole file for as long as f is open.
-func (f *File) mapFile(path string) ([]byte, error) {
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return nil, unreadable(path, err)
-	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%s is not an ordinary file: choose the model's file itself", path)
-	case info.Size() == 0:
-		return nil, fmt.Errorf("%s is empty: download it again", path)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, unreadable(path, err)
-	}
-	mapping, err := mmap.Map(file, mmap.RDONLY, 0)
-	if err == nil {
-		f.mappings = append(f.mappings, mapping)
-	}
-	if err = errors.Join(err, file.Close()); err != nil {
-		return nil, unreadable(path, err)
-	}
-	return mapping, checkPlaceholder(path, mapping)
-}
-
-// checkPlaceholder recognises what a failed download leaves in a file's place.
-func checkPlaceholder(path string, data []byte) error {
-	start := strings.ToLower(strings.TrimSpace(string(data[:min(len(data), 64)])))
-	switch {
-	case strings.HasPrefix(start, "version https://git-lfs"):
-		return fmt.Errorf("%s is a Git LFS pointer, not the file itself: run \"git lfs pull\" in its folder or download the file", path)
-	case strings.HasPrefix(start, "<!doctype html"), strings.HasPrefix(start, "<html"):
-		return fmt.Errorf("%s is a web page, not a model file: download it again with the page's download link", path)
-	}
-	return nil
 }
 
 func exists(path string) bool {

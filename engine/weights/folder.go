@@ -27,6 +27,12 @@ var families = map[string]family{
 	"qwen3_5_text": {architecture: "qwen35"},
 	"qwen3_5":      {"qwen35", qwenTower, describeQwenTower},
 	"idefics3":     {"llama", ideficsTower, describeIdeficsTower},
+
+	"qwen3_moe":        {architecture: "qwen3moe"},
+	"qwen3_5_moe_text": {architecture: "qwen35moe"},
+	"qwen3_5_moe":      {"qwen35moe", qwenTower, describeQwenTower},
+	"qwen4_exp_text":   {architecture: flashNext},
+	"qwen4_exp":        {flashNext, qwenTower, describeQwenTower},
 }
 
 // modelConfig is the top level of config.json.
@@ -35,6 +41,7 @@ type modelConfig struct {
 	Text            json.RawMessage `json:"text_config"`
 	Vision          json.RawMessage `json:"vision_config"`
 	ScaleFactor     int             `json:"scale_factor"`
+	ImageToken      *uint32         `json:"image_token_id"`
 	TiedHead        bool            `json:"tie_word_embeddings"`
 	MLXQuantisation any             `json:"quantization"`
 	Quantisation    *struct {
@@ -66,6 +73,9 @@ func (m *Model) readFolder(dir string) error {
 	if err != nil {
 		return err
 	}
+	if stored, err = stored.gatherPieces(dir, text); err != nil {
+		return err
+	}
 	if err := m.Text.derive(stored, textTensors[family.architecture](text)); err != nil {
 		return err
 	}
@@ -74,6 +84,9 @@ func (m *Model) readFolder(dir string) error {
 	}
 	if !config.TiedHead && !text.TiedHead && !m.Text.Has("output.weight") {
 		return m.Text.misfit("lm_head.weight")
+	}
+	if err := text.describeNGrams(m.Text, stored, config.ImageToken); err != nil {
+		return err
 	}
 	m.Text.Meta["general.name"] = folderName(dir)
 	text.describe(m.Text, family.architecture)

@@ -9,6 +9,12 @@ import (
 
 // textConfig is the text model's part of config.json.
 type textConfig struct {
+	traits
+	expertConfig
+	flashNextConfig
+
+	drafts int // how many draft (MTP) layers the weights hold
+
 	ModelType  string  `json:"model_type"`
 	Vocabulary int     `json:"vocab_size"`
 	Layers     int     `json:"num_hidden_layers"`
@@ -45,6 +51,13 @@ type textConfig struct {
 	SlidingWindow bool   `json:"use_sliding_window"`
 }
 
+// traits are the mechanisms that an architecture has beyond attention and a feed-forward layer.
+type traits struct {
+	hybrid  bool // DeltaNet in most layers, and maybe a draft layer
+	routed  bool // experts in place of the feed-forward layer
+	streams bool // hyper-connections, an indexer and n-grams
+}
+
 type ropeConfig struct {
 	Type            string  `json:"rope_type"`
 	OldType         string  `json:"type"`
@@ -68,10 +81,26 @@ type ropeConfig struct {
 var textDefaults = map[string]textConfig{
 	"llama": {Context: 2048, RotatedShare: 1},
 	"qwen3": {Context: 32768, RotatedShare: 1, HeadSize: 128},
-	"qwen35": {
-		Context: 32768, RotatedShare: 0.25, HeadSize: 256, AttentionInterval: 4,
-		LinearTaps: 4, LinearKeyHeads: 16, LinearValueHeads: 32, LinearKeySize: 128, LinearValueSize: 128,
+	"qwen3moe": {
+		traits: traits{routed: true}, Context: 32768, RotatedShare: 1,
+		expertConfig: expertConfig{Experts: 128, UsedExperts: 8, ExpertWidth: 768, ExpertStep: 1},
 	},
+	"qwen35":    hybridDefaults(traits{hybrid: true}, 0, 0),
+	"qwen35moe": hybridDefaults(traits{hybrid: true, routed: true}, 256, 8),
+	flashNext:   hybridDefaults(traits{hybrid: true, routed: true, streams: true}, 512, 10),
+}
+
+func hybridDefaults(t traits, experts, used int) textConfig {
+	c := textConfig{
+		traits: t, Context: 32768, RotatedShare: 0.25, HeadSize: 256, AttentionInterval: 4,
+		LinearTaps: 4, LinearKeyHeads: 16, LinearValueHeads: 32, LinearKeySize: 128, LinearValueSize: 128,
+		expertConfig: expertConfig{Experts: experts, UsedExperts: used, ExpertWidth: 512, SharedWidth: 512, ExpertStep: 1, Renormalise: true},
+	}
+	if t.streams {
+		c.RotatedShare = 1
+		c.flashNextConfig = flashNextConfig{Streams: 4, StreamRank: 320, NGramSize: 3, NGramHeads: 8, NGramTaps: 4}
+	}
+	return c
 }
 
 func parseTextConfig(dir string, model *modelConfig, architecture string) (*textConfig, error) {
@@ -92,15 +121,19 @@ func parseTextConfig(dir string, model *modelConfig, architecture string) (*text
 	c.Rope.Base = cmp.Or(c.Rope.Base, c.RopeBase, 10000)
 	c.Rope.RotatedShare = cmp.Or(c.Rope.RotatedShare, c.RotatedShare)
 	c.Rope.OriginalContext = cmp.Or(c.Rope.OriginalContext, c.Context)
-	return &c, cmp.Or(c.checkSizes(dir, architecture), c.checkFeatures(dir, architecture))
+	c.Experts = cmp.Or(c.LocalExperts, c.Experts)
+	return &c, cmp.Or(c.checkSizes(dir), c.checkFeatures(dir, architecture), c.checkExperts(dir), c.checkFlashNext(dir))
 }
 
-func (c *textConfig) checkSizes(dir, architecture string) error {
+func (c *textConfig) checkSizes(dir string) error {
 	sizes := map[string]int{
-		"vocab_size": c.Vocabulary, "num_hidden_layers": c.Layers, "hidden_size": c.Width, "intermediate_size": c.InnerWidth,
+		"vocab_size": c.Vocabulary, "num_hidden_layers": c.Layers, "hidden_size": c.Width,
 		"num_attention_heads": c.Heads, "num_key_value_heads": c.KVHeads,
 	}
-	if architecture == "qwen35" {
+	if !c.routed {
+		sizes["intermediate_size"] = c.InnerWidth
+	}
+	if c.hybrid {
 		sizes["full_attention_interval"], sizes["linear_conv_kernel_dim"] = c.AttentionInterval, c.LinearTaps
 		sizes["linear_num_key_heads"], sizes["linear_num_value_heads"] = c.LinearKeyHeads, c.LinearValueHeads
 		sizes["linear_key_head_dim"], sizes["linear_value_head_dim"] = c.LinearKeySize, c.LinearValueSize
@@ -111,7 +144,7 @@ func (c *textConfig) checkSizes(dir, architecture string) error {
 	switch path := filepath.Join(dir, configName); {
 	case c.HeadSize%2 != 0:
 		return damaged(path, "head_dim is %d, an odd number", c.HeadSize)
-	case architecture == "qwen35" && c.LinearValueHeads%c.LinearKeyHeads != 0:
+	case c.hybrid && c.LinearValueHeads%c.LinearKeyHeads != 0:
 		return damaged(path, "%d linear value heads cannot share %d key heads", c.LinearValueHeads, c.LinearKeyHeads)
 	case c.LayerTypes != nil && len(c.LayerTypes) != c.Layers:
 		return damaged(path, "layer_types has %d entries for %d layers", len(c.LayerTypes), c.Layers)
@@ -121,7 +154,7 @@ func (c *textConfig) checkSizes(dir, architecture string) error {
 
 // checkFeatures refuses what GGUF keys cannot express, which would otherwise run and give wrong answers.
 func (c *textConfig) checkFeatures(dir, architecture string) error {
-	hybrid, silu := architecture == "qwen35", []string{"", "silu", "swish"}
+	silu := []string{"", "silu", "swish"}
 	switch {
 	case c.AttentionBias:
 		return unsupported(dir, "biases in attention (attention_bias)")
@@ -131,17 +164,17 @@ func (c *textConfig) checkFeatures(dir, architecture string) error {
 		return unsupported(dir, "sliding-window attention")
 	case !slices.Contains(silu, c.Activation):
 		return unsupported(dir, "the activation %.80q", c.Activation)
-	case !slices.Contains(silu, c.OutputGate):
-		return unsupported(dir, "the output gate %.80q", c.OutputGate)
-	case hybrid && c.LinearKeySize != c.LinearValueSize:
+	case c.streams && c.OutputGate != "sigmoid", !c.streams && !slices.Contains(silu, c.OutputGate):
+		return unsupported(dir, "the output gate %.80q", cmp.Or(c.OutputGate, "silu"))
+	case c.hybrid && c.LinearKeySize != c.LinearValueSize:
 		return unsupported(dir, "linear attention with keys of %d and values of %d", c.LinearKeySize, c.LinearValueSize)
-	case !hybrid && c.Rope.RotatedShare != 1:
+	case !c.hybrid && c.Rope.RotatedShare != 1:
 		return unsupported(dir, "a partial_rotary_factor of %g", c.Rope.RotatedShare)
 	case c.Rope.MagnitudeScale != 0:
 		return unsupported(dir, "RoPE scaling with mscale_all_dim")
 	}
 	for _, kind := range c.LayerTypes {
-		if kind != "full_attention" && (!hybrid || kind != "linear_attention") {
+		if kind != "full_attention" && (!c.hybrid || kind != "linear_attention") && (!c.streams || kind != "indexed_attention") {
 			return unsupported(dir, "layers of the type %.80q", kind)
 		}
 	}
@@ -158,11 +191,10 @@ func (c *textConfig) checkFeatures(dir, architecture string) error {
 // describe writes the settings under the keys, and in the types, that llama.cpp reads.
 func (c *textConfig) describe(f *File, architecture string) {
 	keys := Metadata{
-		"block_count":                      uint32(c.Layers),
+		"block_count":                      uint32(c.Layers + c.drafts),
 		"context_length":                   c.Context,
 		"vocab_size":                       uint32(c.Vocabulary),
 		"embedding_length":                 uint32(c.Width),
-		"feed_forward_length":              uint32(c.InnerWidth),
 		"attention.head_count":             uint32(c.Heads),
 		"attention.head_count_kv":          uint32(c.KVHeads),
 		"attention.key_length":             uint32(c.HeadSize),
@@ -171,8 +203,17 @@ func (c *textConfig) describe(f *File, architecture string) {
 		"rope.freq_base":                   float32(c.Rope.Base),
 		"rope.dimension_count":             uint32(float64(c.HeadSize) * c.Rope.RotatedShare),
 	}
-	if architecture == "qwen35" {
+	if c.InnerWidth > 0 {
+		keys["feed_forward_length"] = uint32(c.InnerWidth)
+	}
+	if c.hybrid {
 		c.describeHybrid(keys)
+	}
+	if c.routed {
+		c.describeExperts(keys)
+	}
+	if c.streams {
+		c.describeFlashNext(keys)
 	}
 	switch c.Rope.Type {
 	case "llama3":
@@ -199,21 +240,29 @@ func (c *textConfig) describeHybrid(keys Metadata) {
 		clear(sections)
 		copy(sections, c.Rope.Sections)
 	}
-	recurrent := make([]bool, c.Layers)
-	for layer := range recurrent {
-		recurrent[layer] = (layer+1)%c.AttentionInterval != 0
-		if c.LayerTypes != nil {
-			recurrent[layer] = c.LayerTypes[layer] == "linear_attention"
-		}
+	if c.drafts > 0 {
+		keys["nextn_predict_layers"] = uint32(c.drafts)
 	}
 	keys["rope.dimension_sections"] = sections
-	keys["attention.recurrent_layers"] = recurrent
+	keys["attention.recurrent_layers"] = c.recurrentLayers()
 	keys["full_attention_interval"] = uint32(c.AttentionInterval)
 	keys["ssm.conv_kernel"] = uint32(c.LinearTaps)
 	keys["ssm.state_size"] = uint32(c.LinearKeySize)
 	keys["ssm.group_count"] = uint32(c.LinearKeyHeads)
 	keys["ssm.time_step_rank"] = uint32(c.LinearValueHeads)
 	keys["ssm.inner_size"] = uint32(c.LinearValueHeads * c.LinearValueSize)
+}
+
+// recurrentLayers says which blocks are DeltaNet. A draft layer never is.
+func (c *textConfig) recurrentLayers() []bool {
+	recurrent := make([]bool, c.Layers+c.drafts)
+	for layer := range c.Layers {
+		recurrent[layer] = (layer+1)%c.AttentionInterval != 0
+		if c.LayerTypes != nil {
+			recurrent[layer] = c.LayerTypes[layer] == "linear_attention"
+		}
+	}
+	return recurrent
 }
 
 // llama3Divisors gives what each RoPE frequency is divided by: 1 for the fast

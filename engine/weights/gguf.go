@@ -19,7 +19,7 @@ const (
 	maxHeaderBytes   = 256 << 20 // a 248K-token vocabulary takes 11 MB
 )
 
-// OpenGGUF opens a GGUF file of any architecture, or any part of a split one.
+// OpenGGUF opens a GGUF file of any architecture, such as a projector or a draft (MTP) layer, or any part of a split one.
 func OpenGGUF(path string) (*File, error) { return openGGUF(path, checkProjector) }
 
 // openGGUF runs check before it looks at the weight types: another size of
@@ -135,6 +135,9 @@ func (f *File) parseGGUF(path string, data []byte) (Metadata, error) {
 	for _, entry := range entries {
 		needed = max(needed, start+entry.end())
 	}
+	if name, found := findWideQ2(entries, uint64(len(data))-start, alignment); found {
+		return nil, fmt.Errorf("%s stores %.80q in the Q2_0 of 128 weights a block, where Arclight reads the one of 64: choose a file made for llama.cpp itself", path, name)
+	}
 	if needed > uint64(len(data)) {
 		return nil, truncated(path, len(data), needed)
 	}
@@ -147,14 +150,32 @@ func (f *File) parseGGUF(path string, data []byte) (Metadata, error) {
 	return meta, nil
 }
 
+// findWideQ2 looks for a tensor in another layout that goes by Q2_0's name and number. Its blocks
+// share a scale among twice the weights, so only the room that it takes in the file gives it away.
+func findWideQ2(entries []tensorEntry, dataSize uint64, alignment int) (name string, found bool) {
+	const values, bytes = 128, 34
+	starts := []uint64{dataSize}
+	for _, entry := range entries {
+		starts = append(starts, entry.offset)
+	}
+	slices.Sort(starts)
+	for _, entry := range entries {
+		if next, _ := slices.BinarySearch(starts, entry.offset+1); entry.kind == quant.Q2_0 && next < len(starts) {
+			room, wide := int(starts[next]-entry.offset), product(entry.shape)/values*bytes
+			if room < entry.size() && wide <= room && room <= alignUp(wide, alignment) {
+				return entry.name, true
+			}
+		}
+	}
+	return "", false
+}
+
 func alignUp(n, alignment int) int { return (n + alignment - 1) / alignment * alignment }
 
 // otherTypeNames are the usual names of the GGUF types, for those that quant lacks.
 var otherTypeNames = map[quant.Type]string{
-	2: "Q4_0", 3: "Q4_1", 6: "Q5_0", 7: "Q5_1", 9: "Q8_1", 10: "Q2_K", 11: "Q3_K", 15: "Q8_K",
-	16: "IQ2_XXS", 17: "IQ2_XS", 18: "IQ3_XXS", 19: "IQ1_S", 20: "IQ4_NL", 21: "IQ3_S", 22: "IQ2_S", 23: "IQ4_XS",
-	24: "I8", 25: "I16", 26: "I32", 27: "I64", 28: "F64", 29: "IQ1_M", 34: "TQ1_0", 35: "TQ2_0",
-	39: "MXFP4", 40: "NVFP4", 41: "Q1_0", 42: "Q2_0", 43: "F8_E4M3",
+	3: "Q4_1", 9: "Q8_1", 10: "Q2_K", 15: "Q8_K", 19: "IQ1_S", 24: "I8", 25: "I16", 26: "I32", 27: "I64", 28: "F64",
+	34: "TQ1_0", 35: "TQ2_0", 39: "MXFP4", 40: "NVFP4", 41: "Q1_0", 43: "F8_E4M3",
 }
 
 func (f *File) checkTypes() error {
@@ -181,13 +202,15 @@ func checkTextModel(f *File) error {
 		return fmt.Errorf("%s names no architecture, so it is not a model: choose a model's GGUF file", f.Path)
 	case architecture == "clip":
 		return fmt.Errorf("%s is a picture projector, not a model: choose the model that it belongs to", f.Path)
+	case f.IsDraft():
+		return fmt.Errorf("%s holds only a draft (MTP) layer, not a model: choose the model that it belongs to", f.Path)
 	case textTensors[architecture] == nil:
 		return unknownArchitecture(f.Path, architecture, textTensors)
 	}
 	if kind, _ := f.Meta.String("general.type"); kind == "adapter" {
 		return fmt.Errorf("%s is a LoRA adapter, not a model: choose a model with the adapter merged in", f.Path)
 	}
-	if experts, _ := f.Meta.Int(architecture + ".expert_count"); experts > 0 {
+	if experts, _ := f.Meta.Int(architecture + ".expert_count"); experts > 0 && !textDefaults[architecture].routed {
 		return unsupported(f.Path, "a mixture of %d experts", experts)
 	}
 	for key, usual := range usualYaRN {

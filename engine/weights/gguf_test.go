@@ -191,7 +191,7 @@ func TestBadGGUFFiles(t *testing.T) {
 	llama := func(more weights.Metadata, tensors ...weights.Stored) []byte {
 		return weights.GGUFBytes(with(llamaKeys, more), tensors...)
 	}
-	exotic := weights.Stored{Name: "blk.0.ffn_down.weight", Type: 23, Shape: []int{256, 1}, Data: make([]byte, 136)}
+	exotic := weights.Stored{Name: "blk.0.ffn_down.weight", Type: 19, Shape: []int{256, 1}, Data: make([]byte, 50)}
 	tokenCount := bytes.Index(good, []byte("tokenizer.ggml.tokens")) + len("tokenizer.ggml.tokens") + 8
 	for phrase, data := range map[string][]byte{
 		"is empty":                {},
@@ -206,7 +206,7 @@ func TestBadGGUFFiles(t *testing.T) {
 		"picture projector":       testmodels.Data(testmodels.Projector),
 		"no architecture":         weights.GGUFBytes(nil),
 		`"gemma3"`:                llama(weights.Metadata{"general.architecture": "gemma3"}, exotic),
-		"as IQ4_XS":               llama(nil, exotic),
+		"as IQ1_S":                llama(nil, exotic),
 		"as type 999":             llama(nil, weights.Stored{Name: "t", Type: 999, Shape: []int{1}}),
 		"LoRA":                    llama(weights.Metadata{"general.type": "adapter"}),
 		"8 experts":               llama(weights.Metadata{"llama.expert_count": uint32(8)}),

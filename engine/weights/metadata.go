@@ -34,6 +34,9 @@ func (m Metadata) String(key string) (string, bool) {
 // Ints returns a list of whole numbers.
 func (m Metadata) Ints(key string) ([]int, bool) { return asList(m[key], asInt) }
 
+// Uints returns a list of whole numbers that are not negative, exactly: none passes through a float.
+func (m Metadata) Uints(key string) ([]uint64, bool) { return asList(m[key], asUint) }
+
 // Floats returns a list of numbers.
 func (m Metadata) Floats(key string) ([]float64, bool) { return asList(m[key], asFloat) }
 
@@ -57,6 +60,16 @@ func asInt(v reflect.Value) (int, bool) {
 		return int(v.Uint()), true
 	case v.CanFloat() && v.Float() == math.Trunc(v.Float()) && math.Abs(v.Float()) <= 1<<53:
 		return int(v.Float()), true
+	}
+	return 0, false
+}
+
+func asUint(v reflect.Value) (uint64, bool) {
+	switch {
+	case v.CanUint():
+		return v.Uint(), true
+	case v.CanInt() && v.Int() >= 0:
+		return uint64(v.Int()), true
 	}
 	return 0, false
 }

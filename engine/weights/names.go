@@ -29,18 +29,37 @@ var textTensors = map[string]func(c *textConfig) []rule{
 		return slices.Concat(trunk("ffn_norm"), attention(), headNorms(), feedForward)
 	},
 	"qwen35": func(c *textConfig) []rule {
-		return slices.Concat(trunk("post_attention_norm", plusOne), attention(), headNorms(plusOne), deltaNet(c), feedForward)
+		return slices.Concat(trunk("post_attention_norm", plusOne), hybrid(c), feedForward)
+	},
+	"qwen3moe": func(c *textConfig) []rule {
+		return slices.Concat(trunk("ffn_norm"), attention(), headNorms(), experts(c))
+	},
+	"qwen35moe": func(c *textConfig) []rule {
+		return slices.Concat(trunk("post_attention_norm", plusOne), hybrid(c), experts(c))
+	},
+	flashNext: func(c *textConfig) []rule {
+		return slices.Concat(vocabularyEnds, streams, hybrid(c), indexer(c), experts(c), nGrams)
 	},
 }
 
+var vocabularyEnds = []rule{from("token_embd.", "embed_tokens."), from("output.", "lm_head.")}
+
 func trunk(secondNorm string, gain ...transform) []rule {
-	return []rule{
-		from("token_embd.", "embed_tokens."),
-		from("output.", "lm_head."),
+	return slices.Concat(vocabularyEnds, []rule{
 		from("output_norm.", "norm.", gain...),
 		from("blk.N.attn_norm.", "layers.N.input_layernorm.", gain...),
 		from("blk.N."+secondNorm+".", "layers.N.post_attention_layernorm.", gain...),
-	}
+	})
+}
+
+// hybrid is the two mixers of Qwen3.5 and its heirs, and what their draft layer has beyond a block's tensors.
+func hybrid(c *textConfig) []rule {
+	return slices.Concat(attention(), headNorms(plusOne), deltaNet(c), []rule{
+		from("blk.N.nextn.eh_proj.", "layers.N.mtp.fc."),
+		from("blk.N.nextn.enorm.", "layers.N.mtp.pre_fc_norm_embedding.", plusOne),
+		from("blk.N.nextn.hnorm.", "layers.N.mtp.pre_fc_norm_hidden.", plusOne),
+		from("blk.N.nextn.shared_head_norm.", "layers.N.mtp.norm.", plusOne),
+	})
 }
 
 func attention(rotated ...transform) []rule {
@@ -63,6 +82,61 @@ var feedForward = []rule{
 	from("blk.N.ffn_gate.", "layers.N.mlp.gate_proj."),
 	from("blk.N.ffn_up.", "layers.N.mlp.up_proj."),
 	from("blk.N.ffn_down.", "layers.N.mlp.down_proj."),
+}
+
+// experts covers gates and ups fused or apart. gatherPieces has already stacked those stored one by one.
+func experts(c *textConfig) []rule {
+	const fused = "layers.N.mlp.experts.gate_up_proj"
+	return []rule{
+		from("blk.N.ffn_gate_inp.", "layers.N.mlp.gate."),
+		from("blk.N.ffn_gate_exps.weight", fused, rowRange(0, c.ExpertWidth, 2*c.ExpertWidth)),
+		from("blk.N.ffn_up_exps.weight", fused, rowRange(c.ExpertWidth, 2*c.ExpertWidth, 2*c.ExpertWidth)),
+		from("blk.N.ffn_gate_exps.weight", "layers.N.mlp.experts.gate_proj"),
+		from("blk.N.ffn_up_exps.weight", "layers.N.mlp.experts.up_proj"),
+		from("blk.N.ffn_down_exps.weight", "layers.N.mlp.experts.down_proj"),
+		from("blk.N.ffn_gate_inp_shexp.", "layers.N.mlp.shared_expert_gate.", asVector),
+		from("blk.N.ffn_gate_shexp.", "layers.N.mlp.shared_expert.gate_proj."),
+		from("blk.N.ffn_up_shexp.", "layers.N.mlp.shared_expert.up_proj."),
+		from("blk.N.ffn_down_shexp.", "layers.N.mlp.shared_expert.down_proj."),
+	}
+}
+
+var streams = slices.Concat(
+	streamReader("blk.N.hc_attn_", "layers.N.attn_hyper_connection."),
+	streamReader("blk.N.hc_ffn_", "layers.N.mlp_hyper_connection."),
+	streamReader("output_hc_", "hyper_connection_mixer."),
+	streamReader("blk.N.nextn.hc_head_", "layers.N.mtp.hyper_connection_mixer."),
+)
+
+func streamReader(name, source string) []rule {
+	return []rule{
+		from(name+"norm.", source+"hc_norm.", plusOne),
+		from(name+"down.", source+"input_mix_weight_down."),
+		from(name+"up.", source+"input_mix_weight_up."),
+		from(name+"inject.", source+"block_inject_weight."),
+	}
+}
+
+func indexer(c *textConfig) []rule {
+	const both = "layers.N.self_attn.indexer.index_qk_proj."
+	queries := c.IndexerHeads * c.IndexerSize
+	total := queries + c.IndexerSize
+	return []rule{
+		from("blk.N.indexer.q_proj.", both, rowRange(0, queries, total)),
+		from("blk.N.indexer.k_proj.", both, rowRange(queries, total, total)),
+		from("blk.N.indexer.q_norm.", "layers.N.self_attn.indexer.q_layernorm.", plusOne),
+		from("blk.N.indexer.k_norm.", "layers.N.self_attn.indexer.k_layernorm.", plusOne),
+	}
+}
+
+var nGrams = []rule{
+	from("per_layer_token_embd.", "layers.N.ple.ple_embedding.ngram_embedding."),
+	from("blk.N.ple_key.", "layers.N.ple.key_proj."),
+	from("blk.N.ple_value.", "layers.N.ple.value_proj."),
+	from("blk.N.ple_norm_key.", "layers.N.ple.norm_key.", plusOne),
+	from("blk.N.ple_norm_query.", "layers.N.ple.norm_query.", plusOne),
+	from("blk.N.ple_norm_conv.", "layers.N.ple.norm_conv.", plusOne),
+	from("blk.N.ple_conv1d.", "layers.N.ple.conv1d.", dropUnitAxis),
 }
 
 // deltaNet reorders the value heads: transformers keeps those of one key head
@@ -117,15 +191,18 @@ var ideficsTower = []rule{
 	from("mm.model.fc.", "connector.modality_projection.proj."),
 }
 
-// target returns the GGUF name that r gives a Hugging Face tensor, if r covers it.
-func (r rule) target(source string) (string, bool) {
+func unwrap(source string) string {
 	for _, wrapper := range wrappers {
 		if rest, ok := strings.CutPrefix(source, wrapper); ok {
-			source = rest
-			break
+			return rest
 		}
 	}
-	name := r.name
+	return source
+}
+
+// target returns the GGUF name that r gives a Hugging Face tensor, if r covers it.
+func (r rule) target(source string) (string, bool) {
+	name, source := r.name, unwrap(source)
 	if layer, local := splitLayer(source); layer != "" {
 		stack := strings.TrimRight(layer[:len(layer)-1], "0123456789")
 		source, name = stack+"N."+local, strings.Replace(name, "N.", layer[len(stack):], 1)

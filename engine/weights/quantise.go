@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"math"
 	"os"
@@ -68,7 +69,8 @@ func Quantise(ctx context.Context, m *Model, t quant.Type, textPath, projectorPa
 func textType(f *File, name string, t quant.Type) quant.Type {
 	layer, local := splitLayer(name)
 	shape := f.Shape(name)
-	if len(shape) == 1 || local == "ssm_conv1d.weight" {
+	// A router's or an indexer's rounding would change which experts and tokens are chosen.
+	if len(shape) == 1 || strings.HasSuffix(local, "conv1d.weight") || local == "ffn_gate_inp.weight" || strings.HasPrefix(local, "indexer.") {
 		return quant.F32
 	}
 	if t == quant.Q4K || t == quant.Q5K {
@@ -78,12 +80,12 @@ func textType(f *File, name string, t quant.Type) quant.Type {
 		favoured := number < layers/8 || number >= 7*layers/8 || (number-layers/8)%3 == 2
 		switch {
 		case local == "output.weight", local == "token_embd.weight" && !f.Has("output.weight"),
-			favoured && (local == "attn_v.weight" || local == "attn_qkv.weight" || local == "ffn_down.weight"):
+			favoured && (local == "attn_v.weight" || local == "attn_qkv.weight" || strings.HasPrefix(local, "ffn_down")):
 			t = quant.Q6K
 		}
 	}
-	// The recurrence compounds errors in these few rows.
-	gate := strings.HasPrefix(local, "ssm_alpha") || strings.HasPrefix(local, "ssm_beta")
+	// The recurrence and the streams compound errors in these few rows.
+	gate := strings.HasPrefix(local, "ssm_alpha") || strings.HasPrefix(local, "ssm_beta") || strings.Contains(local, "hc_")
 	if t.Quantised() && (gate || shape[0]%t.BlockValues() != 0) {
 		t = quant.Q8_0
 	}
@@ -139,7 +141,7 @@ func (o *output) write(ctx context.Context, advance func(values int)) error {
 	buffer := make([]byte, quant.F32.Bytes(batchValues))
 	for _, entry := range o.entries {
 		source := o.source.tensors[entry.name]
-		for batch := range slices.Chunk(source.bytes(), source.kind.Bytes(batchValues)) {
+		for batch := range source.batches() {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
@@ -160,6 +162,19 @@ func (o *output) write(ctx context.Context, advance func(values int)) error {
 		}
 	}
 	return o.explain(cmp.Or(o.draft.Chmod(0o644), o.draft.Sync(), o.draft.Close()))
+}
+
+// batches yields t's bytes, at most batchValues at a time, and never joins its runs: the n-gram table is larger than memory.
+func (t tensor) batches() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for _, run := range t.runs() {
+			for batch := range slices.Chunk(run, t.kind.Bytes(batchValues)) {
+				if !yield(batch) {
+					return
+				}
+			}
+		}
+	}
 }
 
 var errNotFinite = errors.New("a weight is not finite")

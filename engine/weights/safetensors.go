@@ -18,6 +18,7 @@ type checkpoint map[string]storedTensor
 type storedTensor struct {
 	tensor   // with no shape unless it is a list of floats
 	dataType string
+	integers []byte // the data of an I64 tensor
 }
 
 var floatTypes = map[string]quant.Type{"F32": quant.F32, "F16": quant.F16, "BF16": quant.BF16}
@@ -116,6 +117,9 @@ func (c checkpoint) parse(path string, data []byte) error {
 				return damaged(path, "the tensor %.80q is %s but takes %d bytes", name, formatShape(shape), to-from)
 			}
 			stored.tensor = mapped(kind, shape, data[from:to])
+		}
+		if entry.DataType == "I64" && to <= uint64(len(data)) {
+			stored.integers = data[from:to]
 		}
 		c[name] = stored
 	}

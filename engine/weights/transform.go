@@ -13,11 +13,11 @@ type transform func(tensor) (tensor, bool)
 
 // computed is a tensor whose values are made on demand.
 func computed(shape []int, values func() []float32) tensor {
-	return tensor{quant.F32, shape, func() []byte {
+	return made(quant.F32, shape, func() []byte {
 		data := make([]byte, quant.F32.Bytes(product(shape)))
 		quant.F32.Encode(data, values())
 		return data
-	}}
+	})
 }
 
 func eachValue(change func(float32) float32) transform {
@@ -46,6 +46,63 @@ func dropUnitAxis(t tensor) (tensor, bool) {
 	return t, true
 }
 
+// asVector turns a matrix of one row into that row.
+func asVector(t tensor) (tensor, bool) {
+	whole := product(t.shape)
+	t.shape = t.shape[:1]
+	return t, t.shape[0] == whole
+}
+
+// rowRange takes rows [from, to) of a matrix of total rows, or of each matrix of a stack, without copying.
+func rowRange(from, to, total int) transform {
+	return func(t tensor) (tensor, bool) {
+		if len(t.shape) < 2 || t.shape[1] != total || to > total {
+			return t, false
+		}
+		shape, row := slices.Clone(t.shape), t.kind.Bytes(t.shape[0])
+		shape[1] = to - from
+		return tensor{t.kind, shape, func() (runs [][]byte) {
+			for _, run := range t.runs() {
+				for matrix := range slices.Chunk(run, total*row) {
+					runs = append(runs, matrix[from*row:to*row:to*row])
+				}
+			}
+			return runs
+		}}, true
+	}
+}
+
+// joinAlongLastAxis puts tensors of one type, and of one shape but for their last axis, end to end without copying.
+func joinAlongLastAxis(parts []tensor) (tensor, bool) {
+	if len(parts) == 0 || len(parts[0].shape) < 2 {
+		return tensor{}, false
+	}
+	kind, last := parts[0].kind, len(parts[0].shape)-1
+	shape := append(slices.Clone(parts[0].shape[:last]), 0)
+	for _, part := range parts {
+		if part.kind != kind || len(part.shape) != len(shape) || !slices.Equal(part.shape[:last], shape[:last]) {
+			return tensor{}, false
+		}
+		shape[last] += part.shape[last]
+	}
+	return tensor{kind, shape, func() (runs [][]byte) {
+		for _, part := range parts {
+			runs = append(runs, part.runs()...)
+		}
+		return runs
+	}}, true
+}
+
+// sideBySide makes each row from a row of left and then one of right.
+func sideBySide(left, right tensor) (tensor, bool) {
+	if len(left.shape) != 2 || !slices.Equal(left.shape, right.shape) || left.kind != right.kind {
+		return tensor{}, false
+	}
+	both, _ := joinAlongLastAxis([]tensor{left, right})
+	both, _ = regroup{groups: 2, members: left.shape[1], run: 1}.rows(both)
+	return made(both.kind, []int{2 * left.shape[0], left.shape[1]}, both.bytes), true
+}
+
 // frame takes one of the two time slices of a video patch kernel.
 func frame(index int) transform {
 	return func(t tensor) (tensor, bool) {
@@ -53,14 +110,14 @@ func frame(index int) transform {
 			return t, false
 		}
 		size := t.kind.Bytes(t.shape[0] * t.shape[1])
-		return tensor{t.kind, slices.Concat(t.shape[:2], t.shape[3:]), func() []byte {
+		return made(t.kind, slices.Concat(t.shape[:2], t.shape[3:]), func() []byte {
 			source := t.bytes()
 			data := make([]byte, 0, len(source)/2)
 			for both := range slices.Chunk(source, 2*size) {
 				data = append(data, both[index*size:][:size]...)
 			}
 			return data
-		}}, true
+		}), true
 	}
 }
 
@@ -81,7 +138,7 @@ func (g regroup) along(axis int, t tensor) (tensor, bool) {
 	}
 	entry := t.kind.Bytes(product(t.shape[:axis]))
 	skip, run := g.skip*entry, g.run*entry
-	return tensor{t.kind, t.shape, func() []byte {
+	return made(t.kind, t.shape, func() []byte {
 		source := t.bytes()
 		data := make([]byte, 0, len(source))
 		for span := range slices.Chunk(source, period*entry) {
@@ -93,5 +150,5 @@ func (g regroup) along(axis int, t tensor) (tensor, bool) {
 			}
 		}
 		return data
-	}}, true
+	}), true
 }

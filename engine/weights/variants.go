@@ -36,6 +36,11 @@ func (f *File) resolveVariants() {
 			f.serveParts(name, setting("ssm.inner_size"), "attn_qkv", "attn_gate")
 		case local == "ssm_beta_alpha.weight":
 			f.serveParts(name, rows/2, "ssm_beta", "ssm_alpha")
+		case local == "hc_attn_down_inject.weight", local == "hc_ffn_down_inject.weight":
+			reader := strings.TrimSuffix(local, "down_inject.weight")
+			f.serveParts(name, setting("hyper_connection.count"), reader+"down", reader+"inject")
+		case local == "ffn_gate_up_exps.weight":
+			f.serveHalves(name, layer+"ffn_gate_exps.weight", layer+"ffn_up_exps.weight")
 		case inTower && strings.HasPrefix(local, "attn_qkv."):
 			f.serveParts(name, rows/3, "attn_q", "attn_k", "attn_v")
 		case inTower && local == "ffn_up.weight":
@@ -47,6 +52,9 @@ func (f *File) resolveVariants() {
 			}
 			f.serveParts(name, setting("attention.head_count_kv")*headSize, "attn_q", "attn_k", "attn_v")
 		}
+	}
+	if architecture == flashNext {
+		f.resolveFlashNext()
 	}
 }
 
@@ -92,6 +100,20 @@ func (f *File) serveParts(name string, laterRows int, parts ...string) {
 			f.tensors[partName] = mapped(whole.kind, append(whole.shape[:last:last], rows), data[:rows*rowBytes])
 		}
 		data, rows = data[rows*rowBytes:], laterRows
+	}
+}
+
+// serveHalves makes the first and second half of each expert's rows available as stacks of their own.
+func (f *File) serveHalves(name string, halves ...string) {
+	whole := f.tensors[name]
+	if len(whole.shape) != 3 || whole.shape[1]%2 != 0 {
+		return
+	}
+	rows := whole.shape[1] / 2
+	for i, half := range halves {
+		if !f.Has(half) {
+			f.tensors[half], _ = rowRange(i*rows, (i+1)*rows, 2*rows)(whole)
+		}
 	}
 }
 
