@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/x448/float16"
-
 	"arclight/engine/compute"
 )
 
@@ -17,8 +15,8 @@ const (
 )
 
 type attentionShape struct {
-	heads, kvHeads, size, pairs       int
-	gated, normed, adjacent, unmasked bool
+	heads, kvHeads, size, pairs              int
+	gated, normed, adjacent, unmasked, bytes bool
 }
 
 // attention is one layer on the device beside its exact cache.
@@ -27,7 +25,8 @@ type attention struct {
 	attentionShape
 	qNorm, kNorm norm
 	cache        compute.Cache
-	keys, values []float64
+	keys, values plane
+	indexer      *indexer
 }
 
 // attention starts a layer whose first cells hold an earlier text. The others hold NaN, which nothing may read.
@@ -36,22 +35,10 @@ func (f fixture) attention(s attentionShape, filled, cells int) *attention {
 	if s.normed {
 		a.qNorm, a.kNorm = f.norm(rmsNorm, s.size, 0.3), f.norm(rmsNorm, s.size, 0.3)
 	}
-	plane := func() (compute.Buffer, []float64) {
-		exact, halves := make([]float64, s.kvHeads*cells*s.size), make([]uint16, s.kvHeads*cells*s.size)
-		for i := range exact {
-			half := float16.NaN()
-			if i/s.size%cells < filled {
-				half = float16.Fromfloat32(float32(f.rng.NormFloat64()))
-			}
-			exact[i], halves[i] = float64(half.Float32()), half.Bits()
-		}
-		buffer := f.alloc(2 * len(halves))
-		f.must(buffer.Write(0, compute.Bytes(halves)))
-		return buffer, exact
+	a.keys, a.values = f.plane(s, filled, cells), f.plane(s, filled, cells)
+	a.cache = compute.Cache{
+		Keys: a.keys.data, Values: a.values.data, KeyScales: a.keys.scales, ValueScales: a.values.scales, Cells: cells,
 	}
-	a.cache.Cells = cells
-	a.cache.Keys, a.keys = plane()
-	a.cache.Values, a.values = plane()
 	return a
 }
 
@@ -72,6 +59,9 @@ func (a *attention) window(count int, spoil func(q, k, v []float32)) (replay fun
 	if !a.unmasked {
 		op.Start = a.alloc(4)
 	}
+	if a.indexer != nil {
+		op.Indexer = a.indexer.over(count)
+	}
 	program := a.record(op)
 	return func(start int) {
 		q, k, v := a.normal(count*qWidth, 0, 1.5), a.normal(count*op.K.Width, 0, 1), a.normal(count*op.V.Width, 0, 1)
@@ -86,10 +76,15 @@ func (a *attention) window(count int, spoil func(q, k, v []float32)) (replay fun
 			a.must(op.Turns.Write(turns))
 		}
 		if !a.unmasked {
-			a.must(op.Start.Write(0, compute.Bytes([]int32{int32(start)})))
+			a.setStart(op.Start, start)
+		}
+		seen := a.visible(start, count)
+		if a.indexer != nil {
+			seen = a.indexer.feed(op.Indexer, start, widen(turns))
 		}
 		a.must(program.Run(a.Context()))
-		a.expect(op.Out, within(attentionSlack, a.attend(start, count, widen(q), widen(k), widen(v), widen(turns))))
+		a.store(start, count, widen(k), widen(v), widen(turns))
+		a.expect(op.Out, within(attentionSlack, a.attend(seen, widen(q), widen(turns))))
 	}
 }
 
@@ -115,31 +110,50 @@ func (a *attention) turn(head, turns []float64) []float64 {
 	return head
 }
 
-func (a *attention) cell(plane []float64, kvHead, cell int) []float64 {
-	return plane[(kvHead*a.cache.Cells+cell)*a.size:][:a.size]
-}
-
-// attend is the reference.
-func (a *attention) attend(start, count int, q, k, v, turns []float64) (out []float64) {
+func (a *attention) store(start, count int, k, v, turns []float64) {
 	for i := range count * a.kvHeads {
 		row, head := i/a.kvHeads, i%a.kvHeads
 		key := a.kNorm.apply(k[i*a.size:][:a.size], a.size)
-		copy(a.cell(a.keys, head, start+row), a.turn(key, turns[row*2*a.pairs:]))
-		copy(a.cell(a.values, head, start+row), v[i*a.size:])
+		copy(a.keys.cell(head, start+row), a.turn(key, turns[row*2*a.pairs:]))
+		copy(a.values.cell(head, start+row), v[i*a.size:])
 	}
-	stride := len(q) / (count * a.heads)
-	for i := range count * a.heads {
+	if a.bytes {
+		a.keys.adoptRounding(start, count)
+		a.values.adoptRounding(start, count)
+	}
+}
+
+func cellRange(from, to int) (cells []int) {
+	for cell := from; cell < to; cell++ {
+		cells = append(cells, cell)
+	}
+	return cells
+}
+
+// visible lists the cells that each row sees without an indexer.
+func (a *attention) visible(start, count int) (seen [][]int) {
+	all := cellRange(0, start+count)
+	for row := range count {
+		if a.unmasked {
+			seen = append(seen, all)
+		} else {
+			seen = append(seen, all[:start+row+1])
+		}
+	}
+	return seen
+}
+
+// attend is the reference.
+func (a *attention) attend(seen [][]int, q, turns []float64) (out []float64) {
+	stride := len(q) / (len(seen) * a.heads)
+	for i := range len(seen) * a.heads {
 		row, kvHead := i/a.heads, i%a.heads/(a.heads/a.kvHeads)
 		query := a.turn(a.qNorm.apply(q[i*stride:][:a.size], a.size), turns[row*2*a.pairs:])
-		seen := start + row + 1
-		if a.unmasked {
-			seen = count
-		}
 		total, mix := 0.0, make([]float64, a.size)
-		for cell := range seen {
-			weight := math.Exp(dot(query, a.cell(a.keys, kvHead, cell)) / math.Sqrt(float64(a.size)))
+		for _, cell := range seen[row] {
+			weight := math.Exp(dot(query, a.keys.cell(kvHead, cell)) / math.Sqrt(float64(a.size)))
 			total += weight
-			for j, value := range a.cell(a.values, kvHead, cell) {
+			for j, value := range a.values.cell(kvHead, cell) {
 				mix[j] += weight * value
 			}
 		}
@@ -156,15 +170,8 @@ func (a *attention) attend(start, count int, q, k, v, turns []float64) (out []fl
 
 func (a *attention) expectCache() {
 	a.Helper()
-	for buffer, exact := range map[compute.Buffer][]float64{a.cache.Keys: a.keys, a.cache.Values: a.values} {
-		halves := make([]uint16, len(exact))
-		a.must(buffer.Read(0, compute.Bytes(halves)))
-		for i, want := range within(cacheSlack, exact) {
-			if got := float16.Frombits(halves[i]).Float32(); !want.admits(got) {
-				a.Fatalf("cache cell %d, value %d: got %v, want %v", i/a.size%a.cache.Cells, i%a.size, got, want.value)
-			}
-		}
-	}
+	a.keys.expectAll()
+	a.values.expectAll()
 }
 
 var causalShapes = []attentionShape{
@@ -176,31 +183,60 @@ var causalShapes = []attentionShape{
 	{heads: 12, kvHeads: 1, size: 32, pairs: 5, adjacent: true, gated: true},
 }
 
+func testCausal(f fixture, s attentionShape) {
+	name := fmt.Sprintf("%d over %d heads of %d", s.heads, s.kvHeads, s.size)
+	f.run(name+" from the start", func(f fixture) {
+		counts := []int{1, 2, 37, 1, 8, 130, 5, 9}
+		a, start := f.attention(s, 0, 197), 0
+		for _, count := range counts {
+			a.window(count, nil)(start)
+			start += count
+		}
+		a.expectCache()
+	})
+	f.run(name+" far along", func(f fixture) {
+		a := f.attention(s, 1200, 1231)
+		one, three, prompt := a.window(1, nil), a.window(3, nil), a.window(11, nil)
+		for _, start := range []int{1200, 0, 31, 32, 255, 256, 1023, 1024, 1201} {
+			one(start)
+		}
+		for _, start := range []int{1202, 62, 511} {
+			three(start)
+		}
+		prompt(1205)
+		prompt(120)
+		a.expectCache()
+	})
+}
+
+func testNaNInAttention(f fixture, s attentionShape) {
+	a := f.attention(s, 100, 120)
+	for _, count := range []int{1, 12} {
+		a.window(count, func(q, _, _ []float32) { q[70] = nan() })(100)
+		a.window(count, func(_, k, _ []float32) { k[len(k)-1] = nan() })(100)
+		a.window(count, func(_, _, v []float32) { v[3] = nan() })(100)
+	}
+}
+
+func testInt8Cache(f fixture) {
+	for _, i := range []int{0, 1, 2, 4} {
+		s := causalShapes[i]
+		s.bytes = true
+		testCausal(f, s)
+	}
+	s := attentionShape{heads: 4, kvHeads: 2, size: 64, bytes: true}
+	f.run("groups of zeros", func(f fixture) {
+		a := f.attention(s, 0, 20)
+		for start, count := range []int{1, 12} {
+			a.window(count, func(_, k, v []float32) { clear(k[:32]); clear(v[32:]) })(start)
+		}
+	})
+	f.run("NaN", func(f fixture) { testNaNInAttention(f, s) })
+}
+
 func testAttention(f fixture) {
 	for _, s := range causalShapes {
-		name := fmt.Sprintf("%d over %d heads of %d", s.heads, s.kvHeads, s.size)
-		f.run(name+" from the start", func(f fixture) {
-			counts := []int{1, 2, 37, 1, 8, 130, 5, 9}
-			a, start := f.attention(s, 0, 197), 0
-			for _, count := range counts {
-				a.window(count, nil)(start)
-				start += count
-			}
-			a.expectCache()
-		})
-		f.run(name+" far along", func(f fixture) {
-			a := f.attention(s, 1200, 1231)
-			one, three, prompt := a.window(1, nil), a.window(3, nil), a.window(11, nil)
-			for _, start := range []int{1200, 0, 31, 32, 255, 256, 1023, 1024, 1201} {
-				one(start)
-			}
-			for _, start := range []int{1202, 62, 511} {
-				three(start)
-			}
-			prompt(1205)
-			prompt(120)
-			a.expectCache()
-		})
+		testCausal(f, s)
 	}
 	for _, s := range []attentionShape{{size: 16, pairs: 8}, {size: 64}, {size: 72, pairs: 36}} {
 		s.heads, s.kvHeads, s.unmasked = 3, 3, true
@@ -222,12 +258,5 @@ func testAttention(f fixture) {
 			})(300)
 		}
 	})
-	f.run("NaN", func(f fixture) {
-		a := f.attention(causalShapes[1], 100, 120)
-		for _, count := range []int{1, 12} {
-			a.window(count, func(q, _, _ []float32) { q[70] = nan() })(100)
-			a.window(count, func(_, k, _ []float32) { k[len(k)-1] = nan() })(100)
-			a.window(count, func(_, _, v []float32) { v[3] = nan() })(100)
-		}
-	})
+	f.run("NaN", func(f fixture) { testNaNInAttention(f, causalShapes[1]) })
 }

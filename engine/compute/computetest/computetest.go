@@ -20,7 +20,15 @@ func Run(t *testing.T, device compute.Device) {
 	f.run("Project", testProject)
 	f.run("GatedProject", testGatedProject)
 	f.run("Attention", testAttention)
+	f.run("Int8Cache", testInt8Cache)
+	f.run("Indexer", testIndexer)
 	f.run("DeltaNet", testDeltaNet)
+	f.run("AddToStreams", testAddToStreams)
+	f.run("ReadStreams", testReadStreams)
+	f.run("NGramGate", testNGramGate)
+	f.run("Route", testRoute)
+	f.run("Experts", testExperts)
+	f.run("Likeliest", testLikeliest)
 	f.run("Program", testPrograms)
 }
 
@@ -103,6 +111,29 @@ func (f fixture) rowsOf(values []float32, width int) compute.Rows {
 	rows := f.rows(len(values)/width, width)
 	f.must(rows.Write(values))
 	return rows
+}
+
+func (f fixture) read(rows compute.Rows) []float32 {
+	f.Helper()
+	values := make([]float32, rows.Count*rows.Width)
+	f.must(rows.Read(values))
+	return values
+}
+
+func (f fixture) setStart(start compute.Buffer, cell int) {
+	f.Helper()
+	f.must(start.Write(0, compute.Bytes([]int32{int32(cell)})))
+}
+
+// recorded returns record's result for a number of rows, calling it only the first time.
+func recorded[T any](record func(count int) T) func(count int) T {
+	known := map[int]T{}
+	return func(count int) T {
+		if _, ok := known[count]; !ok {
+			known[count] = record(count)
+		}
+		return known[count]
+	}
 }
 
 // estimate is an exact value and how far from it a device may land.

@@ -38,31 +38,64 @@ func (f fixture) deltaNet(keyHeads, valueHeads, size, taps int) *deltaNet {
 	return d
 }
 
-// window records the layer for count rows. Each call of the result replays it on the rows qkv.
-func (d *deltaNet) window(count int) (replay func(qkv []float32)) {
+// over returns the layer with rows of its own.
+func (d *deltaNet) over(count int) compute.DeltaNet {
 	op, heads, width := d.op, d.op.ValueHeads, d.op.ValueHeads*d.op.HeadSize
 	op.QKV, op.Gate, op.Out = d.rows(count, d.channels), d.rows(count, width), d.rows(count, width)
 	op.Beta, op.Alpha = d.rows(count, heads), d.rows(count, heads)
-	program := d.record(op)
-	return func(qkv []float32) {
-		gate, beta, alpha := d.normal(count*width, 0, 1), d.normal(count*heads, 0, 1), d.normal(count*heads, 0, 2)
-		if count > 8 {
-			alpha[0], alpha[heads] = 100, -100 // past the range of a plain log(1 + exp(x))
-		}
-		d.must(op.QKV.Write(qkv))
+	return op
+}
+
+// replay runs a program of op on the rows qkv. The exact state advances over the first `accepted` of them.
+func (d *deltaNet) replay(program compute.Program, op compute.DeltaNet, qkv []float32, accepted int) {
+	count, heads := op.QKV.Count, op.ValueHeads
+	gate, beta, alpha := d.normal(count*op.Gate.Width, 0, 1), d.normal(count*heads, 0, 1), d.normal(count*heads, 0, 2)
+	if count > 8 {
+		alpha[0], alpha[heads] = 100, -100 // past the range of a plain log(1 + exp(x))
+	}
+	d.must(op.QKV.Write(qkv))
+	d.must(op.Beta.Write(beta))
+	d.must(op.Alpha.Write(alpha))
+	if op.Out.Buffer != nil {
 		d.must(op.Gate.Write(gate))
-		d.must(op.Beta.Write(beta))
-		d.must(op.Alpha.Write(alpha))
-		d.must(program.Run(d.Context()))
-		var want []float64
-		for row := range count {
-			d.inputs = append(d.inputs, widen(qkv[row*d.channels:][:d.channels])...)
-			want = append(want, d.advance(beta[row*heads:], alpha[row*heads:])...)
+	}
+	d.must(program.Run(d.Context()))
+	var want []float64
+	for row := range count {
+		if row == accepted {
+			defer func(inputs, state []float64) { d.inputs, d.state = inputs, state }(d.inputs, slices.Clone(d.state))
 		}
-		for i, g := range gate {
-			want[i] *= silu(float64(g))
-		}
+		d.inputs = append(d.inputs, widen(qkv[row*d.channels:][:d.channels])...)
+		want = append(want, d.advance(beta[row*heads:], alpha[row*heads:])...)
+	}
+	activation := silu
+	if op.SigmoidGate {
+		activation = sigmoid
+	}
+	for i, g := range gate {
+		want[i] *= activation(float64(g))
+	}
+	if op.Out.Buffer != nil {
 		d.expect(op.Out, within(deltaSlack, want))
+	}
+}
+
+// window records the layer for count rows. Each call of the result replays it on the rows qkv.
+func (d *deltaNet) window(count int) (replay func(qkv []float32)) {
+	op := d.over(count)
+	program := d.record(op)
+	return func(qkv []float32) { d.replay(program, op, qkv, count) }
+}
+
+// try runs a trial, then advances over the accepted rows from the inputs as it has left them.
+func (d *deltaNet) try(count, accepted int) {
+	op := d.over(count)
+	op.Trial = true
+	d.replay(d.record(op), op, d.normal(count*d.channels, 0, 1), accepted)
+	if accepted > 0 {
+		commit := d.op
+		commit.QKV, commit.Beta, commit.Alpha = op.QKV.Slice(0, accepted), op.Beta.Slice(0, accepted), op.Alpha.Slice(0, accepted)
+		d.execute(commit)
 	}
 }
 
@@ -110,17 +143,25 @@ func testDeltaNet(f fixture) {
 	for _, s := range [][4]int{{2, 4, 16, 4}, {3, 3, 32, 2}, {1, 2, 24, 3}, {2, 6, 128, 4}} {
 		f.run(fmt.Sprintf("%d and %d heads of %d with %d taps", s[0], s[1], s[2], s[3]), func(f fixture) {
 			d := f.deltaNet(s[0], s[1], s[2], s[3])
-			replays := map[int]func([]float32){}
+			window := recorded(d.window)
 			for _, count := range []int{1, 1, 2, 37, 1, 8, 3, 130, 9, 1, 2} {
-				if replays[count] == nil {
-					replays[count] = d.window(count)
-				}
-				replays[count](f.normal(count*d.channels, 0, 1))
+				window(count)(f.normal(count*d.channels, 0, 1))
 			}
 			f.must(d.op.History.Clear())
 			f.must(d.op.State.Clear())
 			d.inputs, d.state = nil, make([]float64, len(d.state))
-			replays[3](f.normal(3*d.channels, 0, 1))
+			window(3)(f.normal(3*d.channels, 0, 1))
+		})
+		f.run(fmt.Sprintf("trials and sigmoid gates with heads of %d", s[2]), func(f fixture) {
+			d := f.deltaNet(s[0], s[1], s[2], s[3])
+			d.op.SigmoidGate = true
+			for _, round := range [][2]int{{4, 2}, {1, 0}, {8, 8}, {3, 1}, {1, 1}, {5, 0}, {7, 3}, {2, 2}} {
+				d.try(round[0], round[1])
+			}
+			silent := d.over(19)
+			silent.Gate, silent.Out = compute.Rows{}, compute.Rows{}
+			d.replay(d.record(silent), silent, f.normal(19*d.channels, 0, 1), 19)
+			d.window(11)(f.normal(11*d.channels, 0, 1))
 		})
 	}
 	f.run("NaN", func(f fixture) {

@@ -17,10 +17,23 @@ var blockScales = map[quant.Type]struct {
 	offsets []int
 	typical float64
 }{
-	quant.Q8_0: {[]int{0}, 74},
-	quant.Q4K:  {[]int{0, 2}, 300},
-	quant.Q5K:  {[]int{0, 2}, 630},
-	quant.Q6K:  {[]int{208}, 1370},
+	quant.Q2_0:   {[]int{0}, 1.2},
+	quant.Q4_0:   {[]int{0}, 4.6},
+	quant.Q5_0:   {[]int{0}, 9.2},
+	quant.Q5_1:   {[]int{0, 2}, 18},
+	quant.Q3K:    {[]int{108}, 43},
+	quant.IQ1M:   {[]int{0}, 7.4},
+	quant.IQ2XXS: {[]int{0}, 48},
+	quant.IQ2XS:  {[]int{0}, 52},
+	quant.IQ2S:   {[]int{0}, 54},
+	quant.IQ3XXS: {[]int{0}, 140},
+	quant.IQ3S:   {[]int{0}, 135},
+	quant.IQ4NL:  {[]int{0}, 68},
+	quant.IQ4XS:  {[]int{0}, 1260},
+	quant.Q8_0:   {[]int{0}, 74},
+	quant.Q4K:    {[]int{0, 2}, 300},
+	quant.Q5K:    {[]int{0, 2}, 630},
+	quant.Q6K:    {[]int{208}, 1370},
 }
 
 // RandomMatrix returns random, valid weights of about 1/sqrt(cols) in size, so that a product is about
@@ -52,7 +65,16 @@ func randomBlock(rng *rand.Rand, t quant.Type, block []byte, size float64) {
 	scales := blockScales[t]
 	for _, offset := range scales.offsets {
 		sign := float64(1 - 2*rng.IntN(2))
-		putHalf(block[offset:], float32(sign*(0.5+rng.Float64())*size/scales.typical))
+		factor := float32(sign * (0.5 + rng.Float64()) * size / scales.typical)
+		if t != quant.IQ1M {
+			putHalf(block[offset:], factor)
+			continue
+		}
+		// This type deals its factor out to the top nibbles of its last four words.
+		for j := range 4 {
+			top := &block[49+2*j]
+			*top = *top&15 | byte(float16.Fromfloat32(factor).Bits()>>(4*j))<<4
+		}
 	}
 }
 

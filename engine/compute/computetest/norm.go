@@ -62,6 +62,17 @@ func (n norm) apply(values []float64, width int) []float64 {
 	return out
 }
 
+// applyToStreams normalises each stream of each row on its own, with its part of the gain.
+func (n norm) applyToStreams(values []float64, width, streams int) (out []float64) {
+	size := width / streams
+	for i := range len(values) / size {
+		part := n
+		part.gain = n.gain[i%streams*size:]
+		out = append(out, part.apply(values[i*size:][:size], size)...)
+	}
+	return out
+}
+
 func testNormalize(f fixture) {
 	check := func(f fixture, kind normKind, x []float32, width int, slack float64) {
 		n, out := f.norm(kind, width, 0.6), f.rows(len(x)/width, width)
@@ -78,6 +89,14 @@ func testNormalize(f fixture) {
 			x := f.normal(3*96, 0, 1)
 			x[100] = nan()
 			check(f, kind, x, 96, 2e-5)
+		})
+	}
+	for _, s := range [][3]int{{1, 4, 2560}, {3, 2, 7}, {37, compute.MaxStreams, 72}} {
+		count, streams, width := s[0], s[1], s[1]*s[2]
+		f.run(fmt.Sprintf("%d streams of %d", streams, s[2]), func(f fixture) {
+			n, x, out := f.norm(rmsNorm, width, 0.6), f.activations(count, width), f.rows(count, width)
+			f.execute(compute.Normalize{In: f.rowsOf(x, width), Norm: n.Norm, Streams: streams, Out: out})
+			f.expect(out, within(2e-5, n.applyToStreams(widen(x), width, streams)))
 		})
 	}
 	// Float32 holds this mean to about 1e-4, but would lose the variance in mean(x²) - mean(x)².

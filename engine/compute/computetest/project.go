@@ -23,8 +23,14 @@ func (f fixture) weights(t quant.Type, rows, cols int) weights {
 	loaded, err := f.device.Load(m)
 	f.must(err)
 	f.Cleanup(loaded.Free)
-	w := weights{loaded, t.Quantised(), rows, cols, make([]float32, rows*cols)}
-	t.Decode(w.values, m.Data)
+	w := decoded(m)
+	w.Matrix = loaded
+	return w
+}
+
+func decoded(m quant.Matrix) weights {
+	w := weights{nil, m.Type.Quantised(), m.Rows, m.Cols, make([]float32, m.Rows*m.Cols)}
+	m.Type.Decode(w.values, m.Data)
 	return w
 }
 
@@ -78,6 +84,31 @@ func (w weights) times(x []float64) []estimate {
 	return out
 }
 
+// timesEstimates multiplies one row that already has independent errors.
+func (w weights) timesEstimates(x []estimate) []estimate {
+	values := make([]float64, len(x))
+	for i, e := range x {
+		values[i] = e.value
+	}
+	out := w.times(values)
+	for r := range out {
+		square := out[r].slack * out[r].slack
+		for i, weight := range w.values[r*w.cols:][:w.cols] {
+			square += float64(weight*weight) * x[i].slack * x[i].slack
+		}
+		out[r].slack = math.Sqrt(square)
+	}
+	return out
+}
+
+func (e estimate) scaled(factor float64) estimate {
+	return estimate{e.value * factor, e.slack * math.Abs(factor)}
+}
+
+func (e estimate) plus(other estimate) estimate {
+	return estimate{e.value + other.value, e.slack + other.slack}
+}
+
 // steepest bounds the slope of silu and of both GELUs.
 const steepest = 1.13
 
@@ -96,9 +127,9 @@ var activationFunctions = map[compute.Activation]func(float64) float64{
 
 // product is one compute.Product to try.
 type product struct {
-	weights    weights
-	bias, add  bool
-	activation compute.Activation
+	weights          weights
+	bias, add, gated bool
+	activation       compute.Activation
 }
 
 func (f fixture) checkProject(kind normKind, x []float32, products ...product) {
@@ -122,9 +153,17 @@ func (f fixture) checkProject(kind normKind, x []float32, products ...product) {
 			before = f.normal(len(want), 0, 1)
 			f.must(described.Out.Write(before))
 		}
+		gates := f.normal(op.In.Count, 0, 2)
+		if p.gated {
+			described.Gate = f.rowsOf(gates, 1)
+		}
 		for i := range want {
 			want[i].value += float64(bias[i%rows])
 			want[i] = want[i].through(activationFunctions[p.activation])
+			if p.gated {
+				want[i] = want[i].scaled(sigmoid(float64(gates[i/rows])))
+				want[i].slack += 1e-5
+			}
 			want[i].value += float64(before[i])
 		}
 		op.Products, wants = append(op.Products, described), append(wants, want)
@@ -141,9 +180,11 @@ func shapes(t quant.Type) [][2]int {
 	case 1:
 		return [][2]int{{6, 269}, {1003, 72}, {70, 768}, {5, 4304}, {3, 3}}
 	case 32:
-		return [][2]int{{6, 576}, {1003, 96}, {70, 768}, {5, 4320}, {3, 32}}
+		return [][2]int{{6, 576}, {259, 160}, {35, 640}, {5, 4320}, {3, 32}}
+	case 64:
+		return [][2]int{{6, 576}, {259, 64}, {35, 640}, {5, 4288}, {19, 320}}
 	default:
-		return [][2]int{{6, 512}, {259, 256}, {70, 768}, {5, 4352}}
+		return [][2]int{{6, 512}, {131, 256}, {35, 768}, {5, 4352}}
 	}
 }
 
@@ -155,7 +196,7 @@ func testProject(f fixture) {
 			f.run(fmt.Sprintf("%v %dx%d", t, shape[0], shape[1]), func(f fixture) {
 				w := f.weights(t, shape[0], shape[1])
 				for _, count := range rowCounts {
-					p := product{w, f.rng.IntN(2) == 0, f.rng.IntN(2) == 0, compute.Activation(f.rng.IntN(3))}
+					p := product{w, f.rng.IntN(2) == 0, f.rng.IntN(2) == 0, f.rng.IntN(3) == 0, compute.Activation(f.rng.IntN(3))}
 					f.checkProject(normKind(f.rng.IntN(int(normKinds))), f.activations(count, w.cols), p)
 				}
 			})
@@ -172,7 +213,7 @@ func testProject(f fixture) {
 	f.run("several products of mixed types", func(f fixture) {
 		var products []product
 		for i, t := range slices.Concat(quant.Types, slices.Repeat([]quant.Type{quant.Q8_0, quant.F16}, 4)) {
-			products = append(products, product{f.weights(t, 3+11*i, 512), i%2 == 0, i%5 == 0, compute.Activation(i % 3)})
+			products = append(products, product{f.weights(t, 3+5*i, 512), i%2 == 0, i%5 == 0, i%7 == 3, compute.Activation(i % 3)})
 		}
 		for i, count := range []int{1, 2, 8, 37} {
 			f.checkProject(normKind(i)%normKinds, f.activations(count, 512), products...)
@@ -185,13 +226,16 @@ func (f fixture) checkGated(kind normKind, x []float32, gate, up weights) {
 	n, in := f.norm(kind, up.cols, 0.3), f.rowsOf(x, up.cols)
 	out := f.rows(in.Count, up.rows)
 	f.execute(compute.GatedProject{In: in, Norm: n.Norm, Gate: gate.Matrix, Up: up.Matrix, Out: out})
-	normed := n.apply(widen(x), up.cols)
-	want := up.times(normed)
-	for i, g := range gate.times(normed) {
+	f.expect(out, gatedProduct(gate, up, n.apply(widen(x), up.cols)))
+}
+
+func gatedProduct(gate, up weights, x []float64) []estimate {
+	want := up.times(x)
+	for i, g := range gate.times(x) {
 		g, u := g.through(silu), want[i]
 		want[i] = estimate{g.value * u.value, g.slack*(math.Abs(u.value)+u.slack) + u.slack*math.Abs(g.value)}
 	}
-	f.expect(out, want)
+	return want
 }
 
 func testGatedProject(f fixture) {
@@ -202,7 +246,7 @@ func testGatedProject(f fixture) {
 				if t == other {
 					cols = shapes(t)[0][1]
 				}
-				gate, up := f.weights(t, 75, cols), f.weights(other, 75, cols)
+				gate, up := f.weights(t, 43, cols), f.weights(other, 43, cols)
 				for j, count := range []int{1, 2, 5, 8, 9, 70} {
 					f.checkGated(normKind(j)%normKinds, f.activations(count, cols), gate, up)
 				}
