@@ -3,58 +3,10 @@ package sycl
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"arclight/engine/compute"
 	"arclight/sycl/driver"
 )
-
-const (
-	stagingBytes = 16 << 20
-	// A long upload goes in pieces, so that the device fetches one while the host fills the next.
-	uploadPiece = 2 << 20
-)
-
-// staging passes every transfer through a ring of the driver's host memory, which the device reads
-// and writes directly. An upload waits only when the ring has filled since the last wait.
-type staging struct {
-	driver driver.Driver
-	ring   []byte
-	used   int
-}
-
-func (s *staging) wait() error {
-	s.used = 0
-	return s.driver.Wait()
-}
-
-func (s *staging) upload(dst driver.Address, src []byte) error {
-	for piece := range slices.Chunk(src, uploadPiece) {
-		if s.used+len(piece) > len(s.ring) {
-			if err := s.wait(); err != nil {
-				return err
-			}
-		}
-		slot := s.ring[s.used:]
-		s.used += roundUp(copy(slot, piece), blockAlignment)
-		if err := s.driver.Copy(dst, driver.HostAddress(slot), len(piece)); err != nil {
-			return err
-		}
-		dst = dst.Plus(len(piece))
-	}
-	return nil
-}
-
-// download may use the whole ring, because uploads queued earlier will have left it by then.
-func (s *staging) download(dst []byte, src driver.Address) error {
-	for piece := range slices.Chunk(dst, len(s.ring)) {
-		if err := cmp.Or(s.driver.Copy(driver.HostAddress(s.ring), src, len(piece)), s.wait()); err != nil {
-			return err
-		}
-		src = src.Plus(copy(piece, s.ring))
-	}
-	return nil
-}
 
 type buffer struct {
 	device *device
@@ -68,12 +20,16 @@ func (d *device) Alloc(bytes int) (compute.Buffer, error) {
 		return nil, err
 	}
 	b := &buffer{d, memory, bytes}
-	if err := b.Clear(); err != nil {
+	// A driver may find out only now that it has no room.
+	if err := d.driver.Zero(memory.address, memory.bytes); err != nil {
 		b.Free()
-		return nil, err
+		return nil, d.heap.refusal(err, bytes)
 	}
+	d.busy = d.busy.span(memory.extent)
 	return b, nil
 }
+
+func (d *device) Address(b compute.Buffer) uint64 { return uint64(b.(*buffer).block.address) }
 
 // at checks a range. Buffers share chunks, so the driver would not notice an overrun.
 func (b *buffer) at(offset, bytes int) (driver.Address, error) {
@@ -84,34 +40,44 @@ func (b *buffer) at(offset, bytes int) (driver.Address, error) {
 }
 
 func (b *buffer) Write(offset int, src []byte) error {
+	d := b.device
 	address, err := b.at(offset, len(src))
-	if err != nil {
+	if err := cmp.Or(d.failed, err); err != nil {
 		return err
 	}
-	return b.device.staging.upload(address, src)
+	d.staging.put(address, src, nil)
+	return d.note(d.staging.send())
 }
 
 func (b *buffer) Read(offset int, dst []byte) error {
+	d := b.device
 	address, err := b.at(offset, len(dst))
-	if err != nil {
+	if err := cmp.Or(d.failed, err); err != nil || len(dst) == 0 {
 		return err
 	}
-	b.device.note(b.device.staging.download(dst, address))
-	return b.device.failed
+	d.busy = extent{}
+	return d.note(d.staging.download(dst, address))
 }
 
 func (b *buffer) CopyFrom(offset int, src compute.Buffer, srcOffset, bytes int) error {
+	d := b.device
 	to, toErr := b.at(offset, bytes)
 	from, fromErr := src.(*buffer).at(srcOffset, bytes)
-	if err := cmp.Or(toErr, fromErr); err != nil || bytes == 0 {
+	if err := cmp.Or(d.failed, toErr, fromErr); err != nil || bytes == 0 {
 		return err
 	}
-	return b.device.driver.Copy(to, from, bytes)
+	return d.note(d.driver.Copy(to, from, bytes))
 }
 
-func (b *buffer) Clear() error { return b.device.driver.Zero(b.block.address, b.block.bytes) }
+func (b *buffer) Clear() error {
+	d := b.device
+	if d.failed != nil {
+		return d.failed
+	}
+	return d.note(d.driver.Zero(b.block.address, b.block.bytes))
+}
 
 func (b *buffer) Free() {
 	b.bytes = 0
-	b.device.note(b.device.heap.free(&b.block))
+	b.device.heap.free(&b.block)
 }

@@ -8,7 +8,7 @@ import (
 
 func openCUDA(t testing.TB) *device {
 	t.Helper()
-	d, err := OpenCUDA()
+	d, err := OpenCUDA(Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

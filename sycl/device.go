@@ -3,9 +3,10 @@
 package sycl
 
 import (
+	"cmp"
 	"compress/gzip"
 	"embed"
-	"errors"
+	"fmt"
 	"io"
 
 	"arclight/engine/compute"
@@ -32,23 +33,44 @@ func module(name string) ([]byte, error) {
 	return io.ReadAll(reader)
 }
 
+// Options are the user's settings for a card. The zero value is the default.
+type Options struct {
+	// VRAMLimit caps the bytes that the process holds on the card, the driver's share included. 0 is no cap.
+	VRAMLimit int
+	// Reserve is the bytes left free on the card. 0 is the default for the card, and a negative number is none.
+	Reserve int
+	// GRF is the registers that a thread of the heavy kernels gets on an Intel GPU: 128, 256, or 0 to decide for each.
+	GRF int
+}
+
 // OpenSYCL opens a discrete Intel GPU. With allowCPU it falls back on an integrated one, and then on
 // Intel's CPU OpenCL runtime, both of which may well be slower than the CPU device.
-func OpenSYCL(allowCPU bool) (compute.Device, error) {
-	d, err := opencl.Open(module, allowCPU)
+func OpenSYCL(allowCPU bool, o Options) (compute.Card, error) {
+	system, err := opencl.ThisPC()
 	if err != nil {
 		return nil, err
 	}
-	return newDevice("sycl", d)
+	return openOn(system, allowCPU, o)
+}
+
+func openOn(system opencl.System, allowCPU bool, o Options) (compute.Card, error) {
+	if o.GRF != 0 && o.GRF != 128 && o.GRF != 256 {
+		return nil, fmt.Errorf("a thread cannot have %d registers, so choose a GRF of auto, 128 or 256", o.GRF)
+	}
+	d, err := opencl.Open(system, module, opencl.Options{AllowCPU: allowCPU, GRF: o.GRF})
+	if err != nil {
+		return nil, err
+	}
+	return newDevice("sycl", d, o)
 }
 
 // OpenCUDA opens an NVIDIA GPU.
-func OpenCUDA() (compute.Device, error) {
+func OpenCUDA(o Options) (compute.Card, error) {
 	d, err := cuda.Open(module)
 	if err != nil {
 		return nil, err
 	}
-	return newDevice("cuda", d)
+	return newDevice("cuda", d, o)
 }
 
 // largestAlloc keeps every offset within 31 bits. Alchemist cards wrap at 32, and the kernels index with ints.
@@ -60,41 +82,64 @@ type device struct {
 	info       driver.Info
 	coreBudget int
 	heap       heap
-	staging    staging
-	scratch    *scratch
-	programs   map[*program]struct{}
-	// failed is an error from a method that cannot return one. The next Wait or Read does.
+	staging    *staging
+	landing    landing
+	ahead      *ahead
+	// pinned is the memory from AllocHost.
+	pinned []extent
+	// busy spans the memory that the device has itself queued writes to since the last wait.
+	busy      extent
+	scratches []*scratch
+	programs  map[*program]struct{}
+	// failed is set for good once queued work may not have been done.
 	failed error
 	closed bool
 }
 
-func newDevice(kind string, d driver.Driver) (compute.Device, error) {
-	ring, err := d.AllocHost(stagingBytes)
-	if err != nil {
-		return nil, errors.Join(err, d.Close())
-	}
-	info := d.Info()
+func newDevice(kind string, opened driver.Driver, o Options) (compute.Card, error) {
+	info := opened.Info()
 	info.LargestAlloc = min(info.LargestAlloc, largestAlloc)
-	return &device{
-		kind: kind, driver: d, info: info, coreBudget: coreBudget, programs: map[*program]struct{}{},
-		heap:    heap{driver: d, info: info, chunkBytes: min(chunkBytes, info.LargestAlloc)},
-		staging: staging{driver: d, ring: ring},
-	}, nil
+	d := &device{kind: kind, driver: opened, info: info, coreBudget: coreBudget, programs: map[*program]struct{}{}}
+	d.heap = heap{device: d, chunkBytes: min(chunkBytes, info.LargestAlloc)}
+	if err := d.start(o); err != nil {
+		d.Close()
+		return nil, err
+	}
+	return d, nil
+}
+
+func (d *device) start(o Options) (err error) {
+	if err := d.heap.setLimit(o); err != nil {
+		return err
+	}
+	rings, err := d.driver.AllocHost(2 * ringBytes)
+	if err != nil {
+		return err
+	}
+	d.staging = newStaging(d.driver, rings[:ringBytes])
+	d.ahead = newAhead(newStaging(d.driver.Side(), rings[ringBytes:]))
+	return d.makeLanding()
 }
 
 func (d *device) Kind() string { return d.kind }
 
 func (d *device) Name() string { return d.info.Name }
 
-func (d *device) note(err error) {
-	if d.failed == nil {
-		d.failed = err
+// note takes the result of queuing or awaiting work. After a failure nothing on the card can be trusted, even if the
+// driver has reset it and answers again, so the device is lost. Freeing memory cannot help: the cause is not wrapped.
+func (d *device) note(err error) error {
+	if err != nil && d.failed == nil {
+		d.failed = fmt.Errorf("the %s has stopped working, so load the model again or choose another device (%s)", d.info.Name, err.Error())
 	}
+	return d.failed
 }
 
 func (d *device) Wait() error {
-	d.note(d.staging.wait())
-	return d.failed
+	if d.failed != nil {
+		return d.failed
+	}
+	d.busy = extent{}
+	return d.note(d.staging.wait())
 }
 
 // Close has nobody to report a failure to, and the driver reclaims everything when the process ends.
@@ -102,11 +147,14 @@ func (d *device) Close() {
 	if d.closed {
 		return
 	}
+	if d.staging != nil {
+		_ = d.note(d.ahead.close())
+		d.staging.close()
+	}
 	for p := range d.programs {
 		p.Free()
 	}
-	d.note(d.heap.close())
-	d.note(d.driver.Close())
+	_ = d.note(cmp.Or(d.heap.close(), d.driver.Close()))
 	d.closed = true
 }
 

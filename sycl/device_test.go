@@ -13,12 +13,11 @@ import (
 	"arclight/engine/compute"
 	"arclight/engine/compute/computetest"
 	"arclight/engine/quant"
-	"arclight/sycl/driver"
 )
 
 func openSYCL(t testing.TB) *device {
 	t.Helper()
-	d, err := OpenSYCL(true)
+	d, err := OpenSYCL(true, Options{})
 	if err != nil {
 		t.Fatalf("these tests need Intel's CPU OpenCL runtime, which `make test` installs and selects: %v", err)
 	}
@@ -154,9 +153,9 @@ func testRefusals(t *testing.T, r rig) {
 	expect(err, "287 bytes")
 	_, err = r.Alloc(largestAlloc + 1)
 	expect(err, "a buffer of 2049 MiB")
-	r.heap.info.Memory = r.heap.held + 100<<20
+	r.heap.limit = r.heap.held + 100<<20
 	_, err = r.Alloc(101 << 20)
-	if expect(err, "101 MiB more needed"); !errors.Is(err, driver.ErrNoMemory) {
+	if expect(err, "101 MiB more needed"); !errors.Is(err, compute.ErrNoMemory) {
 		t.Errorf("%v is not ErrNoMemory", err)
 	}
 	r.must(r.record(r.project(small, compute.Norm{}, quant.F16, 8)).Run(t.Context()))

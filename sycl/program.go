@@ -1,40 +1,51 @@
 package sycl
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"arclight/engine/compute"
 	"arclight/sycl/driver"
 )
 
-// scratch holds what passes between the launches of one operation. Programs run one at a time, so they
-// share it. When one needs more, the older block lasts as long as the programs bound to it.
+// scratch holds what passes between the launches of one operation. Programs run one at a time, so those
+// with like needs share one. It goes with the last of them.
 type scratch struct {
 	block
 	users int
 }
 
-func (d *device) reserveScratch(bytes int) error {
-	if d.scratch != nil {
-		if bytes <= d.scratch.bytes {
-			return nil
+const (
+	// leastScratch serves all small programs.
+	leastScratch = 4 << 20
+	// scratchExcess is how many times its need a program may keep from being freed.
+	scratchExcess = 4
+)
+
+// useScratch returns the smallest scratch that suits a need, or else a new one.
+func (d *device) useScratch(bytes int) (*scratch, error) {
+	bytes = max(bytes, leastScratch)
+	i, _ := slices.BinarySearchFunc(d.scratches, bytes, func(s *scratch, bytes int) int { return s.bytes - bytes })
+	if i == len(d.scratches) || d.scratches[i].bytes > scratchExcess*bytes {
+		// Needs that creep up must not get a scratch each.
+		if i > 0 {
+			bytes = max(bytes, min(d.scratches[i-1].bytes*3/2, d.info.LargestAlloc))
 		}
-		bytes = max(bytes, min(d.scratch.bytes*3/2, d.info.LargestAlloc))
+		memory, err := d.heap.alloc(bytes)
+		if err != nil {
+			return nil, err
+		}
+		d.scratches = slices.Insert(d.scratches, i, &scratch{block: memory})
 	}
-	memory, err := d.heap.alloc(bytes)
-	if err != nil {
-		return err
-	}
-	if d.scratch != nil {
-		d.release(d.scratch)
-	}
-	d.scratch = &scratch{memory, 1}
-	return nil
+	d.scratches[i].users++
+	return d.scratches[i], nil
 }
 
 func (d *device) release(s *scratch) {
 	if s.users--; s.users == 0 {
-		d.note(d.heap.free(&s.block))
+		d.heap.free(&s.block)
+		d.scratches = slices.DeleteFunc(d.scratches, func(other *scratch) bool { return other == s })
 	}
 }
 
@@ -45,59 +56,66 @@ type program struct {
 	stretches []driver.Sequence
 }
 
-// plan turns ops into launches, with scratch memory large enough for them.
+// plan turns ops into launches that cannot be run, to see what they need.
 func (d *device) plan(ops []compute.Op) (*plan, error) {
-	for {
-		p := &plan{info: d.info, coreBudget: d.coreBudget}
-		if d.scratch != nil {
-			p.scratch = d.scratch.extent
-		}
-		for _, op := range ops {
-			p.add(op)
-		}
-		if p.err != nil || d.scratch != nil && p.scratchPeak <= p.scratch.bytes {
-			return p, p.err
-		}
-		if err := d.reserveScratch(p.scratchPeak); err != nil {
-			return nil, err
-		}
+	return d.planIn(extent{address: blockAlignment}, ops)
+}
+
+func (d *device) planIn(scratch extent, ops []compute.Op) (*plan, error) {
+	p := &plan{info: d.info, coreBudget: d.coreBudget, scratch: scratch}
+	for _, op := range ops {
+		p.add(op)
 	}
+	return p, p.err
 }
 
 func (d *device) Record(ops []compute.Op) (compute.Program, error) {
 	planned, err := d.plan(ops)
-	if err != nil {
+	// Recording takes some of the driver's memory, for which there is room only while the device is within its limit.
+	if err := cmp.Or(d.failed, err, d.heap.require(0)); err != nil {
 		return nil, err
 	}
-	p := &program{device: d, scratch: d.scratch}
-	p.scratch.users++
+	p := &program{device: d}
+	if p.scratch, err = d.useScratch(planned.scratchPeak); err != nil {
+		return nil, err
+	}
 	d.programs[p] = struct{}{}
-	for _, launches := range planned.stretches {
-		sequence, err := d.driver.Record(launches)
-		if err != nil {
-			p.Free()
-			return nil, err
-		}
-		p.stretches = append(p.stretches, sequence)
+	if err := p.record(ops); err != nil {
+		p.Free()
+		return nil, err
 	}
 	return p, nil
 }
 
-func (p *program) Run(ctx context.Context) error {
-	for i, sequence := range p.stretches {
-		if i > 0 {
-			if err := p.device.Wait(); err != nil {
-				return err
-			}
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-		}
-		if err := sequence.Run(); err != nil {
+func (p *program) record(ops []compute.Op) error {
+	d := p.device
+	planned, err := d.planIn(p.scratch.extent, ops)
+	if err != nil {
+		return err
+	}
+	for _, launches := range planned.stretches {
+		sequence, err := d.driver.Record(launches)
+		if err != nil {
 			return err
 		}
+		p.stretches = append(p.stretches, sequence)
 	}
-	return nil
+	return d.heap.require(0)
+}
+
+func (p *program) Run(ctx context.Context) error {
+	d := p.device
+	for i, sequence := range p.stretches {
+		if i > 0 {
+			if err := cmp.Or(d.Wait(), ctx.Err()); err != nil {
+				return err
+			}
+		}
+		if d.failed != nil || d.note(sequence.Run()) != nil {
+			break
+		}
+	}
+	return d.failed
 }
 
 func (p *program) Free() {
@@ -107,7 +125,7 @@ func (p *program) Free() {
 	}
 	delete(d.programs, p)
 	for _, sequence := range p.stretches {
-		d.note(sequence.Free())
+		_ = d.note(sequence.Free()) // the next call reports it
 	}
 	p.stretches = nil
 	d.release(p.scratch)

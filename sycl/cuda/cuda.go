@@ -2,28 +2,34 @@
 package cuda
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime"
 	"strings"
 	"unsafe"
 
+	"arclight/engine/compute"
 	"arclight/sycl/driver"
 )
 
 type api struct {
-	Init, DriverGetVersion, GetErrorString          driver.Function
-	DeviceGet, DeviceGetName, DeviceGetAttribute    driver.Function
-	DevicePrimaryCtxRetain, CtxSetCurrent           driver.Function
-	StreamCreate, StreamSynchronize                 driver.Function
-	ModuleLoadData, ModuleUnload, ModuleGetFunction driver.Function
-	FuncGetAttribute, LaunchKernel                  driver.Function
-	MemFreeHost, MemcpyAsync, MemsetD8Async         driver.Function
-	StreamEndCapture, GraphInstantiateWithFlags     driver.Function
-	GraphLaunch, GraphDestroy, GraphExecDestroy     driver.Function
-	DeviceTotalMem, MemAlloc, MemFree, MemAllocHost driver.Function `suffix:"_v2"`
-	DevicePrimaryCtxRelease                         driver.Function `suffix:"_v2"`
-	StreamDestroy, StreamBeginCapture               driver.Function `suffix:"_v2"`
+	Init, DriverGetVersion, GetErrorString                        driver.Function
+	DeviceGet, DeviceGetName, DeviceGetAttribute                  driver.Function
+	DevicePrimaryCtxRetain, CtxSetCurrent                         driver.Function
+	StreamCreate, StreamSynchronize                               driver.Function
+	ModuleLoadData, ModuleUnload, ModuleGetFunction               driver.Function
+	FuncGetAttribute, LaunchKernel                                driver.Function
+	MemFreeHost, MemcpyAsync, MemsetD8Async                       driver.Function
+	StreamEndCapture, GraphInstantiateWithFlags                   driver.Function
+	GraphLaunch, GraphDestroy, GraphExecDestroy                   driver.Function
+	GraphUpload, DeviceGetPCIBusId, CtxSetLimit                   driver.Function
+	ModuleGetFunctionCount, ModuleEnumerateFunctions, FuncLoad    driver.Function
+	EventCreate, EventRecord, EventSynchronize, MemHostUnregister driver.Function
+	DeviceTotalMem, MemAlloc, MemFree, MemAllocHost               driver.Function `suffix:"_v2"`
+	MemGetInfo, MemHostRegister, EventDestroy                     driver.Function `suffix:"_v2"`
+	DevicePrimaryCtxRelease                                       driver.Function `suffix:"_v2"`
+	StreamDestroy, StreamBeginCapture                             driver.Function `suffix:"_v2"`
 }
 
 // Constants from cuda.h.
@@ -33,6 +39,9 @@ const (
 	attributeCapabilityMajor = 75
 	attributeCapabilityMinor = 76
 	attributeMaxThreads      = 0
+	attributeLocalBytes      = 3
+	limitStackBytes          = 0
+	eventBlockingUntimed     = 1 | 2
 	streamNonBlocking        = 1
 	captureRelaxed           = 2
 )
@@ -44,13 +53,15 @@ const (
 )
 
 type device struct {
-	cu                               api
-	info                             driver.Info
-	ordinal, context, stream, module uintptr
-	hostMemory                       []uintptr
-	kernels                          map[string]kernel
-	// args keeps the arguments of the calls made for every token off the allocator.
-	args [5]uintptr
+	queue
+	side                     queue
+	cu                       api
+	info                     driver.Info
+	ordinal, context, module uintptr
+	share                    int
+	// releaseHost has a function for each piece of host memory.
+	releaseHost []func() error
+	kernels     map[string]kernel
 }
 
 // Open takes the first CUDA device, which is the fastest unless CUDA_VISIBLE_DEVICES says otherwise.
@@ -66,10 +77,14 @@ func Open(modules driver.Modules) (driver.Driver, error) {
 	if err := d.identify(); err != nil {
 		return nil, fmt.Errorf("%w: %w", driver.ErrNoDevice, err)
 	}
+	others := d.usedBeforeOpening()
 	if err := d.call(d.cu.DevicePrimaryCtxRetain, uintptr(unsafe.Pointer(&d.context)), d.ordinal); err != nil {
 		return nil, err
 	}
 	if err := d.start(modules); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	if err := d.survey(others); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil
@@ -110,10 +125,13 @@ func (d *device) start(modules driver.Modules) error {
 	if err != nil {
 		return err
 	}
-	if err := d.call(d.cu.StreamCreate, uintptr(unsafe.Pointer(&d.stream)), streamNonBlocking); err != nil {
+	if err := cmp.Or(d.open(d), d.side.open(d)); err != nil {
 		return err
 	}
-	return d.call(d.cu.ModuleLoadData, uintptr(unsafe.Pointer(&d.module)), uintptr(unsafe.Pointer(driver.CString(string(ptx)))))
+	if err := d.call(d.cu.ModuleLoadData, uintptr(unsafe.Pointer(&d.module)), uintptr(unsafe.Pointer(driver.CString(string(ptx))))); err != nil {
+		return err
+	}
+	return d.loadKernels()
 }
 
 // call runs f in the device's context. A context belongs to a thread and goroutines move, so it is set each time.
@@ -130,17 +148,12 @@ func (d *device) call(f driver.Function, args ...uintptr) error {
 	return d.check(f, args)
 }
 
-// quick is call for arguments that hold no Go pointers. It does not allocate.
-func (d *device) quick(f driver.Function, args ...uintptr) error {
-	return d.call(f, d.args[:copy(d.args[:], args)]...)
-}
-
 func (d *device) check(f driver.Function, args []uintptr) error {
 	switch status := int32(f.Call(args...)); status {
 	case 0:
 		return nil
 	case errorOutOfMemory:
-		return fmt.Errorf("the %s is %w", d.info.Name, driver.ErrNoMemory)
+		return fmt.Errorf("the %s is %w", d.info.Name, compute.ErrNoMemory)
 	default:
 		return fmt.Errorf("NVIDIA's driver failed in %s with error %d, %s", f.Name, status, d.describe(status))
 	}
@@ -160,44 +173,19 @@ func (d *device) describe(status int32) string {
 
 func (d *device) Info() driver.Info { return d.info }
 
-func (d *device) Alloc(bytes int) (address driver.Address, err error) {
-	err = d.call(d.cu.MemAlloc, uintptr(unsafe.Pointer(&address)), uintptr(bytes))
-	return address, err
-}
-
-func (d *device) Free(address driver.Address) error {
-	return errors.Join(d.Wait(), d.quick(d.cu.MemFree, uintptr(address)))
-}
-
-func (d *device) AllocHost(bytes int) ([]byte, error) {
-	var address uintptr
-	if err := d.call(d.cu.MemAllocHost, uintptr(unsafe.Pointer(&address)), uintptr(bytes)); err != nil {
-		return nil, err
-	}
-	d.hostMemory = append(d.hostMemory, address)
-	return driver.HostBytes(address, bytes), nil
-}
-
-func (d *device) Copy(dst, src driver.Address, bytes int) error {
-	return d.quick(d.cu.MemcpyAsync, uintptr(dst), uintptr(src), uintptr(bytes), d.stream)
-}
+func (d *device) Side() driver.Queue { return &d.side }
 
 func (d *device) Zero(dst driver.Address, bytes int) error {
 	return d.quick(d.cu.MemsetD8Async, uintptr(dst), 0, uintptr(bytes), d.stream)
 }
 
-func (d *device) Wait() error { return d.quick(d.cu.StreamSynchronize, d.stream) }
-
 func (d *device) Close() error {
-	var errs []error
-	if d.stream != 0 {
-		errs = append(errs, d.Wait(), d.quick(d.cu.StreamDestroy, d.stream))
-	}
+	errs := []error{d.close(), d.side.close()}
 	if d.module != 0 {
 		errs = append(errs, d.quick(d.cu.ModuleUnload, d.module))
 	}
-	for _, address := range d.hostMemory {
-		errs = append(errs, d.quick(d.cu.MemFreeHost, address))
+	for _, release := range d.releaseHost {
+		errs = append(errs, release())
 	}
 	return errors.Join(append(errs, d.quick(d.cu.DevicePrimaryCtxRelease, d.ordinal))...)
 }

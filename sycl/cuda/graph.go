@@ -6,6 +6,7 @@ import (
 	"math"
 	"unsafe"
 
+	"arclight/engine/compute"
 	"arclight/sycl/driver"
 )
 
@@ -79,7 +80,7 @@ func (d *device) Record(launches []driver.Launch) (driver.Sequence, error) {
 	err := errors.Join(d.launchAll(launches), d.call(d.cu.StreamEndCapture, d.stream, uintptr(unsafe.Pointer(&captured))))
 	g := &graph{device: d}
 	if err == nil {
-		err = d.call(d.cu.GraphInstantiateWithFlags, uintptr(unsafe.Pointer(&g.handle)), captured, 0)
+		err = d.watch(func() error { return g.instantiate(captured) })
 	}
 	if captured != 0 {
 		err = errors.Join(err, d.quick(d.cu.GraphDestroy, captured))
@@ -87,8 +88,48 @@ func (d *device) Record(launches []driver.Launch) (driver.Sequence, error) {
 	return g, err
 }
 
+// instantiate also uploads, so that the graph takes its memory now and not on its first run.
+func (g *graph) instantiate(captured uintptr) error {
+	d := g.device
+	if err := d.call(d.cu.GraphInstantiateWithFlags, uintptr(unsafe.Pointer(&g.handle)), captured, 0); err != nil {
+		return err
+	}
+	if err := d.quick(d.cu.GraphUpload, g.handle, d.stream); err != nil {
+		return errors.Join(err, d.quick(d.cu.GraphExecDestroy, g.handle))
+	}
+	return nil
+}
+
 func (g *graph) Run() error {
 	return g.device.quick(g.device.cu.GraphLaunch, g.handle, g.device.stream)
 }
 
-func (g *graph) Free() error { return g.device.quick(g.device.cu.GraphExecDestroy, g.handle) }
+func (g *graph) Free() error {
+	return g.device.watch(func() error { return g.device.quick(g.device.cu.GraphExecDestroy, g.handle) })
+}
+
+// direct is a kernel that is launched outside a graph.
+type direct struct {
+	device *device
+	kernel
+	packed [256]byte
+	// parameter points at packed.
+	parameter *byte
+}
+
+func (d *device) Kernel(name string) (driver.Kernel, error) {
+	found, err := d.kernel(name)
+	k := &direct{device: d, kernel: found}
+	k.parameter = &k.packed[0]
+	return k, err
+}
+
+func (k *direct) Run(groups int, addresses []driver.Address, integers []int32) error {
+	packed, d := k.packed[:0], k.device
+	for _, address := range addresses {
+		packed = binary.LittleEndian.AppendUint64(packed, uint64(address))
+	}
+	copy(k.packed[len(packed):], compute.Bytes(integers))
+	return d.quick(d.cu.LaunchKernel, k.handle, uintptr(groups), 1, 1, uintptr(k.threads), 1, 1,
+		0, d.stream, uintptr(unsafe.Pointer(&k.parameter)), 0)
+}

@@ -6,12 +6,8 @@ import (
 	"unsafe"
 )
 
-var (
-	// ErrNoDevice is wrapped when a driver is not installed or finds no suitable device.
-	ErrNoDevice = errors.New("no GPU is available")
-	// ErrNoMemory is wrapped when a driver refuses an allocation.
-	ErrNoMemory = errors.New("out of memory")
-)
+// ErrNoDevice is wrapped when a driver is not installed or finds no suitable device.
+var ErrNoDevice = errors.New("no GPU is available")
 
 // Address points into device memory, or into host memory from AllocHost. Zero is a null pointer.
 type Address uintptr
@@ -29,8 +25,12 @@ type Info struct {
 	Lanes int
 	// Cores counts the units that run a group each: Xe cores, multiprocessors or CPU cores.
 	Cores int
-	// Memory is how many bytes may be allocated in all, and LargestAlloc how many at once.
-	Memory, LargestAlloc int
+	// Memory is all the device's bytes, and Free those that nobody used just after opening, as far as is known.
+	Memory, Free int
+	// Reserve is how much to leave free unless the user says otherwise.
+	Reserve int
+	// LargestAlloc is the most that may be allocated at once.
+	LargestAlloc int
 }
 
 // Launch is one run of a kernel. The size of a group comes from the kernel itself.
@@ -44,27 +44,53 @@ type Launch struct {
 // Modules returns a compiled module by its file name.
 type Modules func(name string) ([]byte, error)
 
-// Driver is one device with one in-order queue. It may be called from any thread, but from one at a time.
+// Driver is one device with its main queue. It may be called from any thread, but from one at a time.
+// A refused allocation wraps compute.ErrNoMemory.
 type Driver interface {
+	Queue
 	Info() Info
+	// Share is the device memory that the driver holds for this process beside what Alloc gave.
+	Share() int
 	Alloc(bytes int) (Address, error)
 	// Free waits for queued work first.
 	Free(Address) error
 	// AllocHost returns memory that the device can copy to and from directly. It lasts until Close.
 	AllocHost(bytes int) ([]byte, error)
-	// Copy and Zero queue their work.
-	Copy(dst, src Address, bytes int) error
+	// Zero queues its work.
 	Zero(dst Address, bytes int) error
 	// Record builds the kernels that it has not seen before, and binds the arguments.
 	Record([]Launch) (Sequence, error)
-	Wait() error
+	// Kernel builds a kernel for launches whose arguments change. It lasts until Close.
+	Kernel(name string) (Kernel, error)
+	// Side is a second queue, which another goroutine may use at the same time. Nothing orders the two.
+	Side() Queue
 	// Close requires all device memory and sequences to have been freed.
 	Close() error
 }
 
+// Fences is how many fences a queue has.
+const Fences = 8
+
+// Queue does its work in order, at any time before a wait for it returns. No wait has a time limit, and
+// nothing here allocates.
+type Queue interface {
+	Copy(dst, src Address, bytes int) error
+	// Mark starts the queued work, and moves a fence behind it.
+	Mark(fence int) error
+	// Await returns once the work before a fence is done.
+	Await(fence int) error
+	Wait() error
+}
+
+// Kernel is a kernel whose fields are addresses and then integers.
+type Kernel interface {
+	// Run queues a launch on the main queue and starts it, without allocating.
+	Run(groups int, addresses []Address, integers []int32) error
+}
+
 // Sequence is recorded launches.
 type Sequence interface {
-	// Run queues the launches without allocating.
+	// Run queues the launches and starts them, without allocating.
 	Run() error
 	// Free lets queued runs finish.
 	Free() error

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unsafe"
 
+	"arclight/engine/compute"
 	"arclight/sycl/driver"
 )
 
@@ -18,6 +19,8 @@ type api struct {
 	GetProgramInfo, GetProgramBuildInfo, ReleaseProgram        driver.Function
 	CreateKernel, GetKernelWorkGroupInfo, ReleaseKernel        driver.Function
 	SetKernelArg, EnqueueNDRangeKernel, Flush, Finish          driver.Function
+	SetKernelExecInfo                                          driver.Function
+	EnqueueMarkerWithWaitList, WaitForEvents, ReleaseEvent     driver.Function
 }
 
 // usm is Intel's extension for memory that is addressed by plain pointers.
@@ -45,14 +48,17 @@ const (
 	driverVersion        = 0x102d
 	deviceExtensions     = 0x1030
 	deviceUnifiedMemory  = 0x1035
+	devicePCIAddress     = 0x410f // CL_DEVICE_PCI_BUS_INFO_KHR
 	deviceUnitsPerCore   = 0x4254 // CL_DEVICE_NUM_EUS_PER_SUB_SLICE_INTEL
 
 	correctlyRoundedDivide = 1 << 7
 
-	programBinarySizes = 0x1165
-	programBinaries    = 0x1166
-	programBuildLog    = 0x1183
-	kernelGroupSize    = 0x11b1
+	programBinarySizes   = 0x1165
+	programBinaries      = 0x1166
+	programBuildLog      = 0x1183
+	kernelGroupSize      = 0x11b1
+	kernelSpillBytes     = 0x4109 // CL_KERNEL_SPILL_MEM_SIZE_INTEL
+	kernelIndirectAccess = 0x4201 // CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL
 )
 
 func failure(f driver.Function, status int32) error {
@@ -60,11 +66,9 @@ func failure(f driver.Function, status int32) error {
 	case 0:
 		return nil
 	case errorAllocationFailure, errorOutOfHostMemory:
-		return fmt.Errorf("the OpenCL driver is %w, so close other programs or choose a smaller model", driver.ErrNoMemory)
-	case errorOutOfResources:
-		return fmt.Errorf("the GPU was reset or ran %w in %s, so load the model again or choose a smaller one", driver.ErrNoMemory, f.Name)
+		return fmt.Errorf("the OpenCL driver is %w", compute.ErrNoMemory)
 	default:
-		return fmt.Errorf("the OpenCL driver failed in %s with error %d, so update it or choose another device", f.Name, status)
+		return fmt.Errorf("the OpenCL driver failed in %s with error %d", f.Name, status)
 	}
 }
 
@@ -79,7 +83,8 @@ func call(f driver.Function, args ...uintptr) error { return failure(f, int32(f.
 func create(f driver.Function, args ...uintptr) (uintptr, error) {
 	status := new(int32)
 	object := withLast(f, args, uintptr(unsafe.Pointer(status)))
-	if object == 0 && *status == 0 {
+	// From a queue, errorOutOfResources means a reset. Here it is a refusal.
+	if object == 0 && (*status == 0 || *status == errorOutOfResources) {
 		*status = errorAllocationFailure
 	}
 	return object, failure(f, *status)

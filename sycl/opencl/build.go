@@ -10,7 +10,6 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/adrg/xdg"
 	"github.com/natefinch/atomic"
 
 	"arclight/sycl/driver"
@@ -20,49 +19,43 @@ import (
 // other bytes than on the CPU.
 const ExactDivision = "-cl-fp32-correctly-rounded-divide-sqrt"
 
-// program returns a kernel's module, built on first use.
-func (d *device) program(kernel string) (uintptr, error) {
-	if program, ok := d.programs[kernel]; ok {
+// cached is where a build of a module, or a fact about it, is kept for this device and driver.
+func (d *device) cached(kernel string, spirv []byte, variant string) string {
+	key := sha256.Sum256(append([]byte(d.chosen.name+"\x00"+d.chosen.version+"\x00"+variant), spirv...))
+	return filepath.Join(d.system.Cache, fmt.Sprintf("%s-%x", kernel, key[:12]))
+}
+
+// program builds a kernel's module, unless the cache has it.
+func (d *device) program(kernel string, spirv []byte, options string) (uintptr, error) {
+	if d.chosen.floats&correctlyRoundedDivide != 0 {
+		options = strings.TrimSpace(ExactDivision + " " + options)
+	}
+	path := d.cached(kernel, spirv, options)
+	program, err := d.restore(path, options)
+	if err == nil {
 		return program, nil
 	}
-	spirv, err := d.modules(kernel + ".spv")
-	if err != nil {
-		return 0, err
+	if program, err = create(d.cl.CreateProgramWithIL, d.context, uintptr(unsafe.Pointer(&spirv[0])), uintptr(len(spirv))); err == nil {
+		err = d.build(program, options)
 	}
-	key := sha256.Sum256(append([]byte(d.chosen.name+"\x00"+d.chosen.version+"\x00"+d.options()), spirv...))
-	path := filepath.Join(xdg.CacheHome, "arclight", "kernels", fmt.Sprintf("%s-%x", kernel, key[:12]))
-	program, err := d.restore(path)
 	if err != nil {
-		if program, err = d.build(create(d.cl.CreateProgramWithIL, d.context, uintptr(unsafe.Pointer(&spirv[0])), uintptr(len(spirv)))); err != nil {
-			return 0, fmt.Errorf("building the kernel %s for the %s: %w", kernel, d.info.Name, err)
-		}
-		_ = d.save(path, program) // an unwritable cache only costs time
+		return 0, fmt.Errorf("the kernel %s does not build for the %s, so update the graphics driver or choose another device: %w", kernel, d.info.Name, err)
 	}
-	d.programs[kernel] = program
+	_ = d.save(path, program) // an unwritable cache only costs time
 	return program, nil
 }
 
-func (d *device) options() string {
-	if d.chosen.floats&correctlyRoundedDivide == 0 {
-		return ""
-	}
-	return ExactDivision
-}
-
-// build takes the results of creating a program, and releases the program if it does not build.
-func (d *device) build(program uintptr, err error) (uintptr, error) {
-	if err != nil {
-		return 0, err
-	}
-	err = call(d.cl.BuildProgram, program, 1, uintptr(unsafe.Pointer(&d.chosen.device)), uintptr(unsafe.Pointer(driver.CString(d.options()))), 0, 0)
+// build releases the program if it does not build.
+func (d *device) build(program uintptr, options string) error {
+	err := call(d.cl.BuildProgram, program, 1, uintptr(unsafe.Pointer(&d.chosen.device)), uintptr(unsafe.Pointer(driver.CString(options))), 0, 0)
 	if err == nil {
-		return program, nil
+		return nil
 	}
 	var log string
 	if queryText(d.cl.GetProgramBuildInfo, &log, program, d.chosen.device, programBuildLog) == nil {
 		err = fmt.Errorf("%w (%.300s)", err, strings.Join(strings.Fields(log), " "))
 	}
-	return 0, errors.Join(err, call(d.cl.ReleaseProgram, program))
+	return errors.Join(err, call(d.cl.ReleaseProgram, program))
 }
 
 // A cached file is a binary's SHA-256 and then the binary, because a driver may crash on a damaged one.
@@ -83,7 +76,7 @@ func (d *device) save(path string, program uintptr) error {
 	return atomic.WriteFile(path, bytes.NewReader(append(sum[:], binary...)))
 }
 
-func (d *device) restore(path string) (uintptr, error) {
+func (d *device) restore(path, options string) (uintptr, error) {
 	file, err := os.ReadFile(path)
 	if err != nil {
 		return 0, err
@@ -92,6 +85,10 @@ func (d *device) restore(path string) (uintptr, error) {
 		return 0, fmt.Errorf("%s is damaged", path)
 	}
 	first, size := &file[sha256.Size], uintptr(len(file)-sha256.Size)
-	return d.build(create(d.cl.CreateProgramWithBinary, d.context, 1, uintptr(unsafe.Pointer(&d.chosen.device)),
-		uintptr(unsafe.Pointer(&size)), uintptr(unsafe.Pointer(&first)), 0))
+	program, err := create(d.cl.CreateProgramWithBinary, d.context, 1, uintptr(unsafe.Pointer(&d.chosen.device)),
+		uintptr(unsafe.Pointer(&size)), uintptr(unsafe.Pointer(&first)), 0)
+	if err != nil {
+		return 0, err
+	}
+	return program, d.build(program, options)
 }

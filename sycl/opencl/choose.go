@@ -90,14 +90,9 @@ func choose(found []candidate, allowCPU bool) (candidate, error) {
 		"(intel-opencl-icd) and join the render group, or choose another device", driver.ErrNoDevice)
 }
 
-// An Arc does not refuse memory past its size: it evicts to RAM, and slows tenfold or resets.
-// This much is left for the desktop and the driver.
-const cardReserve = 1536 << 20
-
 func (cl *api) describe(c candidate) (driver.Info, error) {
-	info := driver.Info{Name: c.name, Lanes: 16, Cores: int(c.units), Memory: int(c.memory), LargestAlloc: int(c.largestAlloc)}
-	if c.rank() == discrete {
-		info.Memory -= cardReserve
+	info := driver.Info{
+		Name: c.name, Lanes: 16, Cores: int(c.units), Memory: int(c.memory), Free: int(c.memory), LargestAlloc: int(c.largestAlloc),
 	}
 	if c.rank() == cpuRuntime {
 		info.Name += " (OpenCL)"

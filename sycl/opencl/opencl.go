@@ -2,9 +2,15 @@
 package opencl
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"unsafe"
+
+	"github.com/adrg/xdg"
 
 	"arclight/sycl/driver"
 )
@@ -12,32 +18,63 @@ import (
 // alignment suits both vector loads and the copy engine, which crawls or hangs on host memory aligned to less than 64.
 const alignment = 128
 
-type device struct {
-	cl             api
-	usm            usm
-	chosen         candidate
-	info           driver.Info
-	modules        driver.Modules
-	context, queue uintptr
-	hostMemory     []uintptr
-	programs       map[string]uintptr
-	zero           [16]byte
-	// args keeps the arguments of the calls made for every token off the allocator.
-	args [9]uintptr
+// System is all that this package takes from the PC.
+type System struct {
+	// Find returns the address of one of the loader's functions, or 0.
+	Find func(name string) uintptr
+	// Devices has a folder for each PCI device, named by its address.
+	Devices fs.FS
+	// Control sends an ioctl to a render node, such as renderD128.
+	Control func(node string, request uintptr, argument unsafe.Pointer) error
+	// Cache is the folder for built kernels.
+	Cache string
 }
 
-// Open takes a discrete Intel GPU. With allowCPU it falls back on an integrated one, then on the CPU runtime.
-func Open(modules driver.Modules, allowCPU bool) (driver.Driver, error) {
+// ThisPC loads the system's OpenCL loader.
+func ThisPC() (System, error) {
 	find, err := driver.OpenLibrary("libOpenCL.so.1", "OpenCL.dll")
 	if err != nil {
-		return nil, fmt.Errorf("%w: OpenCL is not installed, so install Intel's compute runtime (intel-opencl-icd) "+
+		return System{}, fmt.Errorf("%w: OpenCL is not installed, so install Intel's compute runtime (intel-opencl-icd) "+
 			"or choose another device", driver.ErrNoDevice)
 	}
-	d := &device{modules: modules, programs: map[string]uintptr{}}
-	if err := driver.Bind(&d.cl, "cl", find); err != nil {
+	return System{find, os.DirFS("/sys/bus/pci/devices"), control, filepath.Join(xdg.CacheHome, "arclight", "kernels")}, nil
+}
+
+// Options say which device to open, and how.
+type Options struct {
+	// AllowCPU falls back on an integrated GPU, and then on the CPU runtime.
+	AllowCPU bool
+	// GRF is the registers that a thread of the heavy kernels gets on a GPU: 128, 256, or 0 to decide for each.
+	GRF int
+}
+
+type device struct {
+	queue
+	side       queue
+	system     System
+	cl         api
+	usm        usm
+	chosen     candidate
+	info       driver.Info
+	modules    driver.Modules
+	grf        int
+	context    uintptr
+	hostMemory []uintptr
+	hostBytes  int
+	builds     map[string]*builds
+	direct     []*direct
+	zero       [16]byte
+	word       uint32
+}
+
+// Open takes a discrete Intel GPU.
+func Open(system System, modules driver.Modules, o Options) (driver.Driver, error) {
+	d := &device{system: system, modules: modules, grf: o.GRF, builds: map[string]*builds{}}
+	err := driver.Bind(&d.cl, "cl", system.Find)
+	if err != nil {
 		return nil, err
 	}
-	if d.chosen, err = choose(d.cl.candidates(), allowCPU); err != nil {
+	if d.chosen, err = choose(d.cl.candidates(), o.AllowCPU); err != nil {
 		return nil, err
 	}
 	if d.info, err = d.cl.describe(d.chosen); err != nil {
@@ -52,18 +89,18 @@ func Open(modules driver.Modules, allowCPU bool) (driver.Driver, error) {
 	if d.context, err = create(d.cl.CreateContext, 0, 1, uintptr(unsafe.Pointer(&d.chosen.device)), 0, 0); err != nil {
 		return nil, err
 	}
-	if d.queue, err = create(d.cl.CreateCommandQueueWithProperties, d.context, d.chosen.device, 0); err != nil {
-		return nil, errors.Join(err, call(d.cl.ReleaseContext, d.context))
+	if err := cmp.Or(d.open(d), d.side.open(d)); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	if d.chosen.rank() == discrete {
+		d.survey()
 	}
 	return d, nil
 }
 
-// quick is call for arguments that point at nothing on a Go stack. It does not allocate.
-func (d *device) quick(f driver.Function, args ...uintptr) error {
-	return call(f, d.args[:copy(d.args[:], args)]...)
-}
-
 func (d *device) Info() driver.Info { return d.info }
+
+func (d *device) Side() driver.Queue { return &d.side }
 
 func (d *device) Alloc(bytes int) (driver.Address, error) {
 	address, err := create(d.usm.DeviceMemAllocINTEL, d.context, d.chosen.device, 0, uintptr(bytes), alignment)
@@ -71,7 +108,7 @@ func (d *device) Alloc(bytes int) (driver.Address, error) {
 }
 
 func (d *device) Free(address driver.Address) error {
-	return errors.Join(d.Wait(), d.quick(d.usm.MemBlockingFreeINTEL, d.context, uintptr(address)))
+	return cmp.Or(d.Wait(), d.quick(d.usm.MemBlockingFreeINTEL, d.context, uintptr(address)))
 }
 
 func (d *device) AllocHost(bytes int) ([]byte, error) {
@@ -79,12 +116,8 @@ func (d *device) AllocHost(bytes int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.hostMemory = append(d.hostMemory, address)
+	d.hostMemory, d.hostBytes = append(d.hostMemory, address), d.hostBytes+bytes
 	return driver.HostBytes(address, bytes), nil
-}
-
-func (d *device) Copy(dst, src driver.Address, bytes int) error {
-	return d.quick(d.usm.EnqueueMemcpyINTEL, d.queue, 0, uintptr(dst), uintptr(src), uintptr(bytes), 0, 0, 0)
 }
 
 func (d *device) Zero(dst driver.Address, bytes int) error {
@@ -93,18 +126,29 @@ func (d *device) Zero(dst driver.Address, bytes int) error {
 	if (uintptr(dst)|uintptr(bytes))%pattern != 0 {
 		pattern = 1
 	}
-	return d.quick(d.usm.EnqueueMemFillINTEL, d.queue, uintptr(dst), uintptr(unsafe.Pointer(&d.zero)), pattern, uintptr(bytes), 0, 0, 0)
+	return d.quick(d.usm.EnqueueMemFillINTEL, d.handle, uintptr(dst), uintptr(unsafe.Pointer(&d.zero)), pattern, uintptr(bytes), 0, 0, 0)
 }
 
-func (d *device) Wait() error { return d.quick(d.cl.Finish, d.queue) }
-
 func (d *device) Close() error {
-	errs := []error{d.Wait()}
+	errs := []error{d.close(), d.side.close()}
 	for _, address := range d.hostMemory {
-		errs = append(errs, d.Free(driver.Address(address)))
+		errs = append(errs, call(d.usm.MemBlockingFreeINTEL, d.context, address))
 	}
-	for _, program := range d.programs {
-		errs = append(errs, call(d.cl.ReleaseProgram, program))
+	for _, k := range d.direct {
+		errs = append(errs, call(d.cl.ReleaseKernel, k.kernel))
 	}
-	return errors.Join(append(errs, call(d.cl.ReleaseCommandQueue, d.queue), call(d.cl.ReleaseContext, d.context))...)
+	for _, b := range d.builds {
+		errs = append(errs, d.release(d.cl.ReleaseProgram, b.programs[:]))
+	}
+	return errors.Join(append(errs, call(d.cl.ReleaseContext, d.context))...)
+}
+
+// release calls f on each of the handles that exists.
+func (d *device) release(f driver.Function, handles []uintptr) (err error) {
+	for _, handle := range handles {
+		if handle != 0 {
+			err = cmp.Or(err, call(f, handle))
+		}
+	}
+	return err
 }

@@ -1,6 +1,7 @@
 package opencl
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -9,9 +10,17 @@ import (
 	"arclight/sycl/driver"
 )
 
-// bound is a kernel object of its own, with its arguments set once.
+// bound is a launch with kernel objects of its own, whose arguments are set once.
 type bound struct {
-	kernel uintptr
+	// kernels has an object for each of the builds.
+	kernels [2]uintptr
+	builds  *builds
+	// timing is for builds that are on trial.
+	timing *timing
+	grid
+}
+
+type grid struct {
 	global uintptr
 	local  [3]uintptr
 }
@@ -31,38 +40,72 @@ func (d *device) Record(launches []driver.Launch) (driver.Sequence, error) {
 	return s, nil
 }
 
-func (d *device) bind(b *bound, l driver.Launch) error {
-	program, err := d.program(l.Kernel)
-	if err != nil {
+func (d *device) bind(b *bound, l driver.Launch) (err error) {
+	if b.builds, err = d.buildsOf(l.Kernel); err != nil {
 		return err
 	}
-	// SYCL names an entry point after its type, mangled.
-	entry := fmt.Sprintf("_ZTS%d%s", len(l.Kernel), l.Kernel)
-	if b.kernel, err = create(d.cl.CreateKernel, program, uintptr(unsafe.Pointer(driver.CString(entry)))); err != nil {
-		return err
-	}
-	if err := query(d.cl.GetKernelWorkGroupInfo, &b.local, b.kernel, d.chosen.device, kernelGroupSize); err != nil {
-		return err
-	}
-	b.global = uintptr(l.Groups) * b.local[0]
-	var word uint32
-	for i, arg := range l.Args {
-		switch v := arg.(type) {
-		case driver.Address:
-			if err := d.quick(d.usm.SetKernelArgMemPointerINTEL, b.kernel, uintptr(i), uintptr(v)); err != nil {
-				return err
-			}
+	b.timing = b.builds.timingOf(l)
+	for size, program := range b.builds.programs {
+		if size != b.builds.chosen && b.timing == nil {
 			continue
-		case float32:
-			word = math.Float32bits(v)
-		default:
-			word = uint32(v.(int32))
 		}
-		if err := call(d.cl.SetKernelArg, b.kernel, uintptr(i), unsafe.Sizeof(word), uintptr(unsafe.Pointer(&word))); err != nil {
+		if b.kernels[size], err = d.newKernel(program, l.Kernel); err != nil {
+			return err
+		}
+		if err := d.setArgs(b.kernels[size], l.Args); err != nil {
 			return err
 		}
 	}
-	return nil
+	err = query(d.cl.GetKernelWorkGroupInfo, &b.local, b.kernels[b.builds.chosen], d.chosen.device, kernelGroupSize)
+	b.global = uintptr(l.Groups) * b.local[0]
+	return err
+}
+
+// newKernel lets every kernel follow addresses that it reads from memory. Without that an Arc makes only the
+// arguments resident, and no test on the CPU runtime would notice a kernel left out.
+func (d *device) newKernel(program uintptr, name string) (uintptr, error) {
+	// SYCL names an entry point after its type, mangled.
+	kernel, err := create(d.cl.CreateKernel, program, uintptr(unsafe.Pointer(driver.CString(fmt.Sprintf("_ZTS%d%s", len(name), name)))))
+	if err != nil {
+		return 0, err
+	}
+	yes := uint32(1)
+	if err := call(d.cl.SetKernelExecInfo, kernel, kernelIndirectAccess, unsafe.Sizeof(yes), uintptr(unsafe.Pointer(&yes))); err != nil {
+		return 0, errors.Join(err, call(d.cl.ReleaseKernel, kernel))
+	}
+	return kernel, nil
+}
+
+func (d *device) setArgs(kernel uintptr, args []any) (err error) {
+	for i, arg := range args {
+		switch v := arg.(type) {
+		case driver.Address:
+			err = d.setAddress(kernel, i, v)
+		case float32:
+			err = d.setWord(kernel, i, math.Float32bits(v))
+		default:
+			err = d.setWord(kernel, i, uint32(v.(int32)))
+		}
+		if err != nil {
+			break
+		}
+	}
+	return err
+}
+
+func (d *device) setAddress(kernel uintptr, index int, address driver.Address) error {
+	return d.quick(d.usm.SetKernelArgMemPointerINTEL, kernel, uintptr(index), uintptr(address))
+}
+
+func (d *device) setWord(kernel uintptr, index int, word uint32) error {
+	d.word = word
+	return d.quick(d.cl.SetKernelArg, kernel, uintptr(index), unsafe.Sizeof(d.word), uintptr(unsafe.Pointer(&d.word)))
+}
+
+// enqueue needs g to be on the heap.
+func (d *device) enqueue(kernel uintptr, g *grid) error {
+	return d.quick(d.cl.EnqueueNDRangeKernel, d.handle, kernel, 1, 0,
+		uintptr(unsafe.Pointer(&g.global)), uintptr(unsafe.Pointer(&g.local)), 0, 0, 0)
 }
 
 // flushEvery lets the GPU start on a step while the rest is being queued, without paying i915's
@@ -72,11 +115,14 @@ const flushEvery = 32
 func (s *sequence) Run() error {
 	d := s.device
 	for i := range s.launches {
-		b := &s.launches[i]
-		err := d.quick(d.cl.EnqueueNDRangeKernel, d.queue, b.kernel, 1, 0,
-			uintptr(unsafe.Pointer(&b.global)), uintptr(unsafe.Pointer(&b.local)), 0, 0, 0)
+		var err error
+		if b := &s.launches[i]; b.builds.timings != nil {
+			err = d.try(b)
+		} else {
+			err = d.enqueue(b.kernels[b.builds.chosen], &b.grid)
+		}
 		if err == nil && (i%flushEvery == flushEvery-1 || i == len(s.launches)-1) {
-			err = d.quick(d.cl.Flush, d.queue)
+			err = d.flush()
 		}
 		if err != nil {
 			return err
@@ -85,12 +131,44 @@ func (s *sequence) Run() error {
 	return nil
 }
 
-func (s *sequence) Free() error {
-	var errs []error
+func (s *sequence) Free() (err error) {
 	for _, b := range s.launches {
-		if b.kernel != 0 {
-			errs = append(errs, s.device.quick(s.device.cl.ReleaseKernel, b.kernel))
-		}
+		err = cmp.Or(err, s.device.release(s.device.cl.ReleaseKernel, b.kernels[:]))
 	}
-	return errors.Join(errs...)
+	return err
+}
+
+// direct is a kernel object whose arguments are set for each launch.
+type direct struct {
+	device *device
+	kernel uintptr
+	grid
+}
+
+func (d *device) Kernel(name string) (driver.Kernel, error) {
+	b, err := d.buildsOf(name)
+	if err != nil {
+		return nil, err
+	}
+	k := &direct{device: d}
+	if k.kernel, err = d.newKernel(b.programs[b.chosen], name); err != nil {
+		return nil, err
+	}
+	d.direct = append(d.direct, k)
+	return k, query(d.cl.GetKernelWorkGroupInfo, &k.local, k.kernel, d.chosen.device, kernelGroupSize)
+}
+
+func (k *direct) Run(groups int, addresses []driver.Address, integers []int32) (err error) {
+	d := k.device
+	for i, address := range addresses {
+		err = cmp.Or(err, d.setAddress(k.kernel, i, address))
+	}
+	for i, integer := range integers {
+		err = cmp.Or(err, d.setWord(k.kernel, len(addresses)+i, uint32(integer)))
+	}
+	if err != nil {
+		return err
+	}
+	k.global = uintptr(groups) * k.local[0]
+	return cmp.Or(d.enqueue(k.kernel, &k.grid), d.flush())
 }

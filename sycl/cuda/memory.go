@@ -1,0 +1,108 @@
+package cuda
+
+import (
+	"cmp"
+	"unsafe"
+
+	"arclight/sycl/driver"
+)
+
+const (
+	// reserve is left free for the desktop. NVIDIA's driver says what is in use, and refuses what does not fit.
+	reserve = 512 << 20
+	// granule is what the driver rounds an allocation up to.
+	granule = 2 << 20
+	// mostGrowth is more than the driver takes in any one call. A larger change is another program's.
+	mostGrowth = 64 << 20
+)
+
+// management is NVML, which comes with the driver and can ask about a card without making a context on it.
+type management struct {
+	Init, DeviceGetHandleByPciBusId, DeviceGetMemoryInfo driver.Function `suffix:"_v2"`
+	Shutdown                                             driver.Function
+}
+
+// usedBeforeOpening is what other programs hold on the card. If that is unknown, all counts as this one's.
+func (d *device) usedBeforeOpening() int {
+	var nvml management
+	find, err := driver.OpenLibrary("libnvidia-ml.so.1", "nvml.dll")
+	if err != nil || driver.Bind(&nvml, "nvml", find) != nil || int32(nvml.Init.Call()) != 0 {
+		return 0
+	}
+	defer nvml.Shutdown.Call()
+	var bus [32]byte
+	var card uintptr
+	var memory struct {
+		version                     uint32
+		total, reserved, free, used uint64
+	}
+	memory.version = 2<<24 | uint32(unsafe.Sizeof(memory))
+	if d.call(d.cu.DeviceGetPCIBusId, uintptr(unsafe.Pointer(&bus)), uintptr(len(bus)), d.ordinal) != nil ||
+		int32(nvml.DeviceGetHandleByPciBusId.Call(uintptr(unsafe.Pointer(&bus)), uintptr(unsafe.Pointer(&card)))) != 0 ||
+		int32(nvml.DeviceGetMemoryInfo.Call(card, uintptr(unsafe.Pointer(&memory)))) != 0 {
+		return 0
+	}
+	return int(memory.used)
+}
+
+// loadKernels makes the driver take now what it would take for each kernel's first launch. It also cuts the
+// stack, which is 1 KiB for every thread that the card can run, to what the kernels use.
+func (d *device) loadKernels() error {
+	var count uint32
+	if err := d.call(d.cu.ModuleGetFunctionCount, uintptr(unsafe.Pointer(&count)), d.module); err != nil {
+		return err
+	}
+	functions := make([]uintptr, count)
+	err := d.call(d.cu.ModuleEnumerateFunctions, uintptr(unsafe.Pointer(unsafe.SliceData(functions))), uintptr(count), d.module)
+	var stack, local int32
+	for _, f := range functions {
+		err = cmp.Or(err, d.call(d.cu.FuncLoad, f), d.call(d.cu.FuncGetAttribute, uintptr(unsafe.Pointer(&local)), attributeLocalBytes, f))
+		stack = max(stack, local)
+	}
+	return cmp.Or(err, d.call(d.cu.CtxSetLimit, limitStackBytes, uintptr(stack)))
+}
+
+func (d *device) free() (free int, err error) {
+	var total int
+	err = d.call(d.cu.MemGetInfo, uintptr(unsafe.Pointer(&free)), uintptr(unsafe.Pointer(&total)))
+	return free, err
+}
+
+// survey takes the driver's share to be all that is used, less what others used before.
+func (d *device) survey(others int) (err error) {
+	d.info.Free, err = d.free()
+	d.info.Reserve, d.share = reserve, max(granule, d.info.Memory-d.info.Free-others)
+	return err
+}
+
+// watch adds to the driver's share whatever leaves the card's free memory during a call.
+func (d *device) watch(call func() error) error {
+	before, err := d.free()
+	if err := cmp.Or(err, call()); err != nil {
+		return err
+	}
+	after, err := d.free()
+	if growth := before - after; err == nil && -mostGrowth <= growth && growth <= mostGrowth {
+		d.share += growth
+	}
+	return err
+}
+
+func (d *device) Share() int { return d.share }
+
+func (d *device) Alloc(bytes int) (address driver.Address, err error) {
+	err = d.call(d.cu.MemAlloc, uintptr(unsafe.Pointer(&address)), uintptr(bytes))
+	return address, err
+}
+
+func (d *device) Free(address driver.Address) error {
+	return cmp.Or(d.Wait(), d.quick(d.cu.MemFree, uintptr(address)))
+}
+
+func (d *device) AllocHost(bytes int) (memory []byte, err error) {
+	err = d.watch(func() (err error) {
+		memory, err = d.pin(bytes)
+		return err
+	})
+	return memory, err
+}

@@ -1,0 +1,40 @@
+package cuda
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"arclight/engine/compute"
+	"arclight/sycl/driver"
+)
+
+// pin registers huge pages that all cores have faulted in. The driver's own allocator takes small pages on one core.
+func (d *device) pin(bytes int) ([]byte, error) {
+	// Linux aligns a mapping to huge pages if its length is.
+	mapped, err := unix.Mmap(-1, 0, (bytes+granule-1)/granule*granule, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	if err != nil {
+		return nil, fmt.Errorf("the PC is %w: %w", compute.ErrNoMemory, err)
+	}
+	_ = unix.Madvise(mapped, unix.MADV_HUGEPAGE) // small pages only cost time
+	var touching sync.WaitGroup
+	for part := range slices.Chunk(mapped, (len(mapped)/granule/runtime.GOMAXPROCS(0)+1)*granule) {
+		touching.Go(func() {
+			for i := 0; i < len(part); i += os.Getpagesize() {
+				part[i] = 0
+			}
+		})
+	}
+	touching.Wait()
+	address := uintptr(driver.HostAddress(mapped))
+	if err := d.call(d.cu.MemHostRegister, address, uintptr(len(mapped)), 0); err != nil {
+		return nil, cmp.Or(err, unix.Munmap(mapped))
+	}
+	d.releaseHost = append(d.releaseHost, func() error { return cmp.Or(d.call(d.cu.MemHostUnregister, address), unix.Munmap(mapped)) })
+	return mapped[:bytes:bytes], nil
+}

@@ -1,0 +1,209 @@
+package sycl
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sync"
+
+	"arclight/engine/compute"
+	"arclight/sycl/driver"
+)
+
+func expertItem(shape compute.ExpertShape) item {
+	return item{
+		{Type: shape.Gate, Rows: shape.Inner, Cols: shape.Width},
+		{Type: shape.Up, Rows: shape.Inner, Cols: shape.Width},
+		{Type: shape.Down, Rows: shape.Width, Cols: shape.Inner},
+	}
+}
+
+// slotLayout returns where up and down start in an expert's slot, after gate, and the slot's size.
+// Each is laid out as a loaded matrix is.
+func slotLayout(shape compute.ExpertShape) (up, down, bytes int) {
+	it := expertItem(shape)
+	starts, bytes := it.offsets()
+	return starts[1], starts[2], bytes
+}
+
+func (d *device) SlotBytes(shape compute.ExpertShape) int {
+	_, _, bytes := slotLayout(shape)
+	return bytes
+}
+
+func parts(e compute.Expert) [3][]byte { return [...][]byte{e.Gate, e.Up, e.Down} }
+
+// check makes sure that the arrange kernel stays within the experts' bytes.
+func (it *item) check(moves []compute.Move) error {
+	for i, m := range it {
+		if !m.Type.Supported() || m.Rows < 1 || m.Cols%m.Type.BlockValues() != 0 {
+			return fmt.Errorf("an expert cannot have a %v matrix of %d rows and %d columns", m.Type, m.Rows, m.Cols)
+		}
+		bytes := m.Rows * m.RowBytes()
+		for _, move := range moves {
+			if given := len(parts(move.Expert)[i]); given != bytes {
+				return fmt.Errorf("%d bytes do not make an expert's %v matrix of %d rows and %d columns", given, m.Type, m.Rows, m.Cols)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *staging) putExpert(dst driver.Address, e compute.Expert, pinned []extent) {
+	for _, part := range parts(e) {
+		s.put(dst, part, pinned)
+		dst = dst.Plus(len(part))
+	}
+}
+
+// batch is how many items of that size the landing area takes at once.
+func (l *landing) batch(bytes int) int { return min(l.area.bytes/bytes, batchItems) }
+
+func (d *device) Fetch(shape compute.ExpertShape, moves []compute.Move) error {
+	it, l := expertItem(shape), &d.landing
+	if err := cmp.Or(d.failed, it.check(moves)); err != nil {
+		return err
+	}
+	bytes := it.fileBytes()
+	if l.batch(bytes) == 0 {
+		return d.fetchInPieces(it, moves)
+	}
+	for batch := range slices.Chunk(moves, l.batch(bytes)) {
+		l.places = l.places[:0]
+		for i, move := range batch {
+			d.staging.putExpert(l.area.address.Plus(i*bytes), move.Expert, d.pinned)
+			l.places = append(l.places, move.To)
+		}
+		if err := d.arrange(&it, bytes); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fetchInPieces is for experts larger than the landing area.
+func (d *device) fetchInPieces(it item, moves []compute.Move) error {
+	starts, _ := it.offsets()
+	for _, move := range moves {
+		for i, m := range it {
+			m.Data = parts(move.Expert)[i]
+			if err := d.upload(driver.Address(move.To).Plus(starts[i]), m); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// ahead copies experts on the side queue. A kernel there would wait for the main queue's, since an Arc runs
+// one at a time, and hold up the copies behind it. So each expert lands in its own slot as the file has it, and
+// AwaitAhead has the main queue arrange it.
+type ahead struct {
+	staging *staging
+	queued  chan errand
+	running sync.WaitGroup
+	// started is what AwaitAhead has yet to arrange, and refused why something was not started.
+	started []errand
+	refused error
+}
+
+type errand struct {
+	item   item
+	moves  []compute.Move
+	pinned []extent
+}
+
+func newAhead(s *staging) *ahead {
+	a := &ahead{staging: s, queued: make(chan errand, 64)}
+	go func() {
+		for e := range a.queued {
+			// Slots may be neighbours in different allocations, so no copy joins two.
+			for _, move := range e.moves {
+				s.putExpert(driver.Address(move.To), move.Expert, e.pinned)
+				s.seal()
+			}
+			s.turn()
+			a.running.Done()
+		}
+	}()
+	return a
+}
+
+// wait returns once the side queue is idle.
+func (a *ahead) wait() error {
+	a.running.Wait()
+	return a.staging.wait()
+}
+
+func (a *ahead) close() error {
+	err := a.wait()
+	close(a.queued)
+	a.staging.close()
+	return err
+}
+
+func (d *device) FetchAhead(shape compute.ExpertShape, moves []compute.Move) {
+	a, it := d.ahead, expertItem(shape)
+	if a.refused = cmp.Or(a.refused, d.failed, it.check(moves)); a.refused != nil || len(moves) == 0 {
+		return
+	}
+	_, bytes := it.offsets()
+	if d.landing.batch(bytes) == 0 {
+		a.refused = d.Fetch(shape, moves)
+		return
+	}
+	// The caller cannot know that a new buffer's zeros, or an earlier arrangement, are still in the main queue.
+	if slices.ContainsFunc(moves, func(m compute.Move) bool { return d.busy.overlaps(extent{driver.Address(m.To), bytes}) }) && d.Wait() != nil {
+		return
+	}
+	a.started = append(a.started, errand{it, moves, d.pinned})
+	a.running.Add(1)
+	a.queued <- a.started[len(a.started)-1]
+}
+
+func (d *device) AwaitAhead() error {
+	a := d.ahead
+	if len(a.started) > 0 {
+		_ = d.note(a.wait())
+	}
+	for i := range a.started {
+		d.settle(&a.started[i])
+	}
+	err := cmp.Or(d.failed, a.refused)
+	clear(a.started)
+	a.started, a.refused = a.started[:0], nil
+	return err
+}
+
+// settle arranges experts that have landed in their slots, by way of the landing area. A failure loses the device.
+func (d *device) settle(e *errand) {
+	l := &d.landing
+	_, bytes := e.item.offsets()
+	for batch := range slices.Chunk(e.moves, l.batch(bytes)) {
+		l.places = l.places[:0]
+		for _, move := range batch {
+			l.places = append(l.places, move.To)
+		}
+		for done := 0; done < len(batch) && d.failed == nil; {
+			slots := d.heap.neighbours(l.places[done:], bytes)
+			_ = d.note(d.driver.Copy(l.area.address.Plus(done*bytes), slots.address, slots.bytes))
+			done, d.busy = done+slots.bytes/bytes, d.busy.span(slots)
+		}
+		if d.failed != nil || d.arrange(&e.item, bytes) != nil {
+			return
+		}
+	}
+}
+
+// neighbours returns the first of the slots together with those that follow it in the same allocation.
+func (h *heap) neighbours(slots []uint64, bytes int) extent {
+	joined := extent{driver.Address(slots[0]), bytes}
+	i := slices.IndexFunc(h.chunks, func(c *chunk) bool { return c.holds(joined) })
+	for _, next := range slots[1:] {
+		if i < 0 || driver.Address(next) != joined.end() || joined.end() == h.chunks[i].end() {
+			break
+		}
+		joined.bytes += bytes
+	}
+	return joined
+}

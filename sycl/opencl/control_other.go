@@ -1,0 +1,10 @@
+//go:build !linux
+
+package opencl
+
+import (
+	"errors"
+	"unsafe"
+)
+
+func control(string, uintptr, unsafe.Pointer) error { return errors.ErrUnsupported }
