@@ -3,7 +3,6 @@ package app
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -12,79 +11,99 @@ import (
 	"arclight/engine"
 	"arclight/engine/compute"
 	"arclight/engine/weights"
+	"arclight/vision"
 )
-
-// Settings choose how a model runs. Zero values are the defaults.
-type Settings struct {
-	// Device is auto, cpu, sycl or cuda.
-	Device string
-	// Projector is the model's mmproj file. By default it is looked for beside the model.
-	Projector                         string
-	Threads, MaxContext, VisionTokens int
-}
 
 // Assistant is a loaded model with one conversation's state. Concurrent calls take turns.
 type Assistant struct {
 	name, deviceName string
 
-	mu      sync.Mutex
-	files   *weights.Model
-	device  compute.Device
-	engine  *engine.Engine
-	session *engine.Session
-	sight   *sight
+	mu       sync.Mutex
+	settings Settings
+	needs    needs
+	plan     Plan
+	files    *weights.Model
+	device   compute.Device
+	engine   *engine.Engine
+	session  *engine.Session
+	sight    *sight
 	// blindness says why there is no sight.
 	blindness error
+	// rankingPath is where the expert cache's ranking is kept.
+	rankingPath string
+	firstKept   firstKept
 	// releases undo what Load did, when run backwards.
 	releases []func()
 }
 
 // Load opens a GGUF file or a safetensors folder. notify may be nil.
 func Load(ctx context.Context, path string, s Settings, notify func(Event)) (*Assistant, error) {
-	a := &Assistant{}
-	if err := a.load(ctx, path, s, reporter(notify)); err != nil {
+	a := &Assistant{settings: s}
+	if err := a.load(ctx, path, reporter(notify)); err != nil {
 		a.Close()
 		return nil, err
 	}
 	return a, nil
 }
 
-func (a *Assistant) load(ctx context.Context, path string, s Settings, report reporter) (err error) {
-	if min(s.Threads, s.MaxContext, s.VisionTokens) < 0 {
-		return errors.New("threads, context and vision tokens cannot be negative; give a positive number, or 0 for the default")
-	}
-	if a.files, err = weights.Open(path); err != nil {
+func (a *Assistant) load(ctx context.Context, path string, report reporter) (err error) {
+	s := a.settings
+	if err := s.check(); err != nil {
 		return err
+	}
+	files, projector, err := a.openFiles(path)
+	if err != nil {
+		return err
+	}
+	if a.needs.Needs, err = engine.Measure(ctx, files); err == nil && projector != nil {
+		a.needs.vision, err = vision.Measure(ctx, projector, s.VisionTokens)
+	}
+	if err != nil {
+		return err
+	}
+	if a.device, a.plan, err = openDevice(s, a.needs); err != nil {
+		return err
+	}
+	a.deviceName, a.releases = a.device.Name(), append(a.releases, a.device.Close)
+
+	// Progress goes by bytes.
+	text, sight, all := float64(a.needs.Weights+a.needs.Draft), float64(a.needs.vision.Weights), 0.0
+	for _, l := range a.needs.Experts {
+		if a.plan.Experts > 0 {
+			all += float64(len(l.Host) * l.Bytes())
+		}
+	}
+	all += text + sight
+	if a.engine, err = engine.Load(ctx, files, a.device, report.span(Loading, 0, text/all)); err != nil {
+		return err
+	}
+	a.releases = append(a.releases, a.engine.Close)
+	if a.session, err = a.engine.NewSession(engine.SessionOptions{MaxContext: a.plan.Context, Int8KV: s.Int8KV, StepRows: a.plan.StepRows}); err != nil {
+		return err
+	}
+	a.releases = append(a.releases, a.session.Close)
+	if projector != nil {
+		err = a.loadSight(ctx, projector, s.VisionTokens, report.span(Loading, text/all, (text+sight)/all))
+	}
+	if err == nil && a.engine.Experts != nil {
+		err = a.loadExpertCache(ctx, report.span(Loading, (text+sight)/all, 1))
+	}
+	return err
+}
+
+func (a *Assistant) openFiles(path string) (files engine.Files, projector *weights.File, err error) {
+	if a.files, err = weights.Open(path); err != nil {
+		return files, nil, err
 	}
 	a.holdFile(a.files)
 	if a.name, _ = a.files.Text.Meta.String("general.name"); a.name == "" {
 		a.name = strings.TrimSuffix(filepath.Base(path), ".gguf")
 	}
-	projector, err := a.openProjector(s.Projector)
-	if err != nil {
-		return err
+	files.Text = a.files.Text
+	if files.Draft, err = a.openDraft(a.settings); err == nil {
+		projector, err = a.openProjector(a.settings.Projector)
 	}
-
-	if a.device, err = openDevice(s); err != nil {
-		return err
-	}
-	a.deviceName, a.releases = a.device.Name(), append(a.releases, a.device.Close)
-	textShare := 1.0
-	if projector != nil {
-		textShare = 0.7
-	}
-	if a.engine, err = engine.Load(ctx, a.files.Text, a.device, report.span(Loading, 0, textShare)); err != nil {
-		return err
-	}
-	a.releases = append(a.releases, a.engine.Close)
-	if a.session, err = a.engine.NewSession(s.MaxContext); err != nil {
-		return err
-	}
-	a.releases = append(a.releases, a.session.Close)
-	if projector != nil {
-		return a.loadSight(ctx, projector, s.VisionTokens, report.span(Loading, textShare, 1))
-	}
-	return nil
+	return files, projector, err
 }
 
 func (a *Assistant) holdFile(file interface{ Close() error }) {

@@ -95,7 +95,7 @@ func TestProjectorsBesideAModel(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	got := projectorsBeside(filepath.Join(dir, "qwen3.5-2b-Q4_K_M.gguf"))
+	got := companions(filepath.Join(dir, "qwen3.5-2b-Q4_K_M.gguf"), projectorName)
 	if want := []string{filepath.Join(dir, "Qwen3.5-2B.mmproj-Q8_0.gguf"), filepath.Join(dir, "mmproj-F16.gguf")}; !slices.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}

@@ -60,6 +60,7 @@ func (a *Assistant) bench(ctx context.Context, b Benchmark) (speed Speed, err er
 		return err
 	}
 	speed.PrefillRate = meanRate(b.Prompt, func() error { return read(b.Prompt) })
+	hitRate := a.watchExperts()
 	speed.DecodeRate = meanRate(b.Gen, func() error {
 		err := read(1)
 		for i := 1; i < b.Gen && err == nil; i++ {
@@ -68,6 +69,7 @@ func (a *Assistant) bench(ctx context.Context, b Benchmark) (speed Speed, err er
 		}
 		return err
 	})
+	speed.ExpertHitRate = hitRate()
 	if b.Picture != nil {
 		perSecond := meanRate(1, func() error {
 			_, err := a.sight.look(ctx, *b.Picture, func(float64) {})

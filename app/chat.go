@@ -52,6 +52,8 @@ type Request struct {
 	Sampling Sampling
 	// MaxTokens limits the reply; 0 leaves only the context as the limit.
 	MaxTokens int
+	// Observe, if not nil, sees the logits that each token is about to be sampled from. It must not keep them.
+	Observe func(logits []float32)
 }
 
 // Stage is what the assistant is busy with.
@@ -94,6 +96,10 @@ type Speed struct {
 	// PrefillRate and DecodeRate are in tokens a second.
 	PrefillRate, DecodeRate float64
 	PictureTime             time.Duration
+	// Accepted of the Drafted tokens were right.
+	Drafted, Accepted int
+	// ExpertHitRate is the share of the reply's uses of experts that found them on the card; 0 with no cache.
+	ExpertHitRate float64
 	// Device is "cpu", "sycl" or "cuda".
 	Device string
 }
@@ -105,5 +111,7 @@ type Reply struct {
 	// LogProbs has one entry for each token, taken before the sampling settings.
 	LogProbs []float32
 	Finish   Finish
+	// Dropped counts the oldest messages, after the system prompt, that were left out to fit the context.
+	Dropped int
 	Speed
 }

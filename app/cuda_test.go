@@ -4,4 +4,4 @@ package app
 
 import "testing"
 
-func TestTinyModelsOnCUDA(t *testing.T) { checkTinyModels(t, "cuda") }
+func TestTinyModelsOnCUDA(t *testing.T) { checkCard(t, "cuda") }

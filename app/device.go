@@ -1,30 +1,73 @@
 package app
 
 import (
+	"cmp"
 	"fmt"
+
+	"github.com/shirou/gopsutil/v4/mem"
 
 	"arclight/engine/compute"
 	"arclight/engine/cpu"
+	"arclight/engine/experts"
 	"arclight/sycl"
 )
 
-func openDevice(s Settings) (compute.Device, error) {
+// openDevice opens the device that the settings name, if the model fits it, and plans its memory.
+func openDevice(s Settings, n needs) (compute.Device, Plan, error) {
+	options := sycl.Options{VRAMLimit: s.VRAMLimit, GRF: s.GRF}
+	if s.VRAMReserve != nil {
+		options.Reserve = cmp.Or(*s.VRAMReserve, -1)
+	}
+	var card compute.Card
+	var err error
 	switch s.Device {
 	case "cpu":
-		return cpu.New(s.Threads), nil
+		return openCPU(s, n)
 	case "sycl":
-		return sycl.OpenSYCL(true)
+		card, err = sycl.OpenSYCL(true, options)
 	case "cuda":
-		return sycl.OpenCUDA()
+		card, err = sycl.OpenCUDA(options)
 	case "", "auto":
 		// A card that does not start is passed over; naming it shows why.
-		if device, err := sycl.OpenSYCL(false); err == nil {
-			return device, nil
+		if card, err = sycl.OpenSYCL(false, options); err != nil {
+			if card, err = sycl.OpenCUDA(options); err != nil {
+				return openCPU(s, n)
+			}
 		}
-		if device, err := sycl.OpenCUDA(); err == nil {
-			return device, nil
-		}
-		return cpu.New(s.Threads), nil
+	default:
+		err = fmt.Errorf("there is no device %q; choose auto, cpu, sycl or cuda", s.Device)
 	}
-	return nil, fmt.Errorf("there is no device %q; choose auto, cpu, sycl or cuda", s.Device)
+	if err != nil {
+		return nil, Plan{}, err
+	}
+
+	plan, err := n.plan(s, cardMemory(card))
+	if err != nil {
+		card.Close()
+		// Settings that size the card's memory show that the card is wanted.
+		if cmp.Or(s.Device, "auto") == "auto" && s.VRAMLimit == 0 && s.MaxContext == 0 && !s.ExpertCache.Fixed {
+			return openCPU(s, n)
+		}
+		return nil, plan, err
+	}
+	if len(n.Experts) > 0 {
+		return experts.New(card, cpu.New(s.Threads)), plan, nil
+	}
+	return card, plan, nil
+}
+
+func cardMemory(card compute.Card) memory {
+	return memory{"the " + card.Name(), card.Memory().Limit, card.SlotBytes}
+}
+
+func openCPU(s Settings, n needs) (compute.Device, Plan, error) {
+	ram, err := mem.VirtualMemory()
+	if err != nil {
+		return nil, Plan{}, fmt.Errorf("cannot find out how much memory this PC has: %w", err)
+	}
+	plan, err := n.plan(s, memory{name: "this PC", limit: int(ram.Total)})
+	if err != nil {
+		return nil, plan, err
+	}
+	return cpu.New(s.Threads), plan, nil
 }

@@ -2,7 +2,9 @@ package app
 
 import (
 	"cmp"
+	"math"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/adrg/xdg"
@@ -50,4 +52,12 @@ func greedy(maxTokens int, messages ...Message) Request {
 
 func user(text string, pictures ...Picture) Message {
 	return Message{Role: RoleUser, Text: text, Pictures: pictures}
+}
+
+func checkSameReply(t *testing.T, got, want Reply) {
+	t.Helper()
+	near := func(a, b float32) bool { return math.Abs(float64(a-b)) <= logProbTolerance }
+	if len(got.Tokens) == 0 || !slices.Equal(got.Tokens, want.Tokens) || !slices.EqualFunc(got.LogProbs, want.LogProbs, near) {
+		t.Errorf("got %v with %v, want %v with %v", got.Tokens, got.LogProbs, want.Tokens, want.LogProbs)
+	}
 }

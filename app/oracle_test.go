@@ -19,6 +19,21 @@ const (
 
 func TestTinyModelsOnCPU(t *testing.T) { checkTinyModels(t, "cpu") }
 
+func TestInt8KVOnCPU(t *testing.T) { checkInt8KV(t, "cpu") }
+
+// checkInt8KV holds the mean gap to the limit that the largest has with f16, and the memory to about half.
+func checkInt8KV(t *testing.T, device string) {
+	var all gaps
+	eachCase(t, "qwen35", testmodels.Tiny(t, "qwen35"), Settings{Device: device, Int8KV: true}, func(t *testing.T, a *Assistant, c testmodels.Case) {
+		if all = append(all, follow(t, a, c, 3)...); 100*a.needs.Int8Cell > 54*a.needs.Cell {
+			t.Errorf("a cell takes %d bytes, against %d", a.needs.Int8Cell, a.needs.Cell)
+		}
+	})
+	if t.Logf("mean gap %.4f", all.mean()); !(all.mean() <= logProbTolerance) {
+		t.Errorf("want at most %v", logProbTolerance)
+	}
+}
+
 func TestRealModels(t *testing.T) {
 	for name, path := range map[string]func(testing.TB) string{"smollm2": testmodels.SmolLM2, "smolvlm": testmodels.SmolVLM} {
 		t.Run(name, func(t *testing.T) { checkUnquantised(t, name, path(t), "cpu") })
@@ -84,6 +99,10 @@ func request(t *testing.T, c testmodels.Case) Request {
 	return r
 }
 
+func inputOf(t *testing.T, a *Assistant, r Request) engine.Input {
+	return must(must(a.newConversation(t.Context(), r, nil))(t).opening())(t).Input
+}
+
 type gaps []float64
 
 func (g gaps) mean() (mean float64) {
@@ -96,10 +115,7 @@ func (g gaps) mean() (mean float64) {
 // follow reads a case's prompt and then its recorded answer, window tokens at a time.
 // It returns the distances from the recorded top ten log-probabilities of each step.
 func follow(t *testing.T, a *Assistant, c testmodels.Case, window int) (found gaps) {
-	input, _, err := a.compose(t.Context(), request(t, c), nil, &Speed{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	input := inputOf(t, a, request(t, c))
 	if !slices.Equal(input.Tokens, c.Prompt) {
 		t.Fatalf("prompt\n%v\nwant\n%v", input.Tokens, c.Prompt)
 	}

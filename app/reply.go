@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"strings"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"arclight/engine"
 	"arclight/engine/prompt"
 	"arclight/engine/sample"
+	"arclight/engine/speculate"
 )
 
 // Reply writes the next message of a chat. If ctx ends first, it returns what was written, as FinishCancelled.
@@ -26,99 +26,71 @@ func (a *Assistant) Reply(ctx context.Context, r Request, notify func(Event)) (R
 	})
 }
 
-// compose turns a request into the engine's input.
-func (a *Assistant) compose(ctx context.Context, r Request, report reporter, speed *Speed) (input engine.Input, rendered prompt.Rendered, err error) {
-	if len(r.Messages) == 0 {
-		return input, rendered, errors.New("there is nothing to answer; write a message")
-	}
-	if r.Raw {
-		r.Messages = r.Messages[len(r.Messages)-1:]
-	}
-	began := time.Now()
-	messages, pictures, err := a.look(ctx, r.Messages, report)
-	if err != nil {
-		return input, rendered, err
-	}
-	if len(pictures) > 0 {
-		input.Pictures, input.Pad, speed.PictureTime = pictures, a.sight.pad, time.Since(began)
-	}
-	if r.Raw {
-		rendered = a.engine.Template.Raw(messages[0])
-	} else {
-		rendered, err = a.engine.Template.Render(messages, r.Think)
-	}
-	input.Tokens, input.Stable = rendered.Tokens, rendered.ReplyStart
-	return input, rendered, err
-}
-
 func (a *Assistant) reply(ctx context.Context, r Request, report reporter, reply *Reply) error {
-	input, rendered, err := a.compose(ctx, r, report, &reply.Speed)
+	c, err := a.newConversation(ctx, r, report)
 	if err != nil {
 		return err
 	}
-	settings := r.Sampling.over(sample.Defaults(a.files.Text.Meta, rendered.Reasons))
+	p, err := c.opening()
+	if err != nil {
+		return err
+	}
+	settings := r.Sampling.over(sample.Defaults(a.files.Text.Meta, p.rendered.Reasons))
 	if err := settings.Validate(); err != nil {
 		return err
 	}
 
 	began := time.Now()
-	logits, reused, err := a.session.Read(ctx, input, report.span(Reading, 0, 1))
-	reply.PromptTokens, reply.ReusedTokens = len(input.Tokens), reused
+	logits, reused, err := a.session.Read(ctx, p.Input, report.span(Reading, 0, 1))
+	reply.PromptTokens, reply.ReusedTokens, reply.PictureTime, reply.Dropped = len(p.Tokens), reused, c.pictureTime, p.start-c.system
 	if err != nil {
 		return err
 	}
-	reply.PrefillRate = rate(len(input.Tokens)-reused, began)
+	reply.PrefillRate = rate(len(p.Tokens)-reused, began)
 
-	w := writer{reply: reply, report: report, stream: prompt.NewStream(a.engine.Tokenizer, rendered, r.Raw)}
-	ended, err := a.session.Generate(ctx, logits, sample.New(settings, input.Tokens), r.MaxTokens, w.token)
-	w.close(ended)
+	w := writer{reply: reply, report: report, stream: prompt.NewStream(a.engine.Tokenizer, p.rendered, r.Raw)}
+	g := engine.Generation{
+		Sampler: sample.New(settings, p.Tokens), MaxTokens: r.MaxTokens, Emit: w.token, Observe: r.Observe,
+		Speculation: speculate.Options{Most: a.settings.drafts(), Hold: a.settings.HoldDrafts, Repeatable: r.Sampling.Seed != nil},
+	}
+	hitRate := a.watchExperts()
+	closed, err := a.generate(ctx, c, p, logits, g, reply)
+	w.close(closed)
+	reply.ExpertHitRate = hitRate()
+	if a.engine.Experts != nil {
+		a.saveRanking()
+	}
 	return err
 }
 
-// look encodes the messages' pictures, and gives each its place in the text.
-func (a *Assistant) look(ctx context.Context, chat []Message, report reporter) (messages []prompt.Message, pictures []engine.Picture, err error) {
-	cells := 0
-	for _, m := range chat {
-		message := prompt.Message{Role: string(m.Role), Text: m.Text, Reasoning: m.Reasoning}
-		for i, p := range m.Pictures {
-			count := float64(len(m.Pictures))
-			rows, err := a.rows(ctx, p, report.span(Looking, float64(i)/count, float64(i+1)/count))
-			if err != nil {
-				return nil, nil, err
-			}
-			// Refusing here spares the work on pictures that cannot fit anyway.
-			if cells += rows.Count(); a.session.Fits(cells) != nil {
-				return nil, nil, a.session.Fits(cells)
-			}
-			markup, err := a.sight.Markup(rows)
-			if err != nil {
-				return nil, nil, fmt.Errorf("cannot use %s: %w", p.Name, err)
-			}
-			offsets, advance := a.sight.Positions(rows)
-			message.Pictures = append(message.Pictures, markup)
-			pictures = append(pictures, engine.Picture{Rows: rows.Values, Offsets: offsets, Advance: advance})
+// generate writes until the reply ends. When it fills the context, older turns make way for as long as there are any.
+func (a *Assistant) generate(ctx context.Context, c *conversation, p passage, logits []float32, g engine.Generation, reply *Reply) (closed bool, err error) {
+	for {
+		outcome, err := a.session.Generate(ctx, logits, g)
+		reply.Drafted, reply.Accepted = reply.Drafted+outcome.Drafted, reply.Accepted+outcome.Accepted
+		if err != nil || outcome.Ending != engine.ContextFull || p.start == c.starts[len(c.starts)-1] {
+			return err == nil && outcome.Ending == engine.Closed, err
 		}
-		messages = append(messages, message)
+		if p, err = c.shorten(p.start, reply.Tokens); err != nil {
+			return false, err
+		}
+		reply.Dropped, g.MaxTokens = p.start-c.system, max(0, c.request.MaxTokens-len(reply.Tokens))
+		if logits, _, err = a.session.Read(ctx, p.Input, func(float64) {}); err != nil {
+			return false, err
+		}
 	}
-	return messages, pictures, nil
 }
 
-func (s Sampling) over(settings sample.Settings) sample.Settings {
-	settings.Seed = rand.Uint64()
-	override(&settings.Seed, s.Seed)
-	override(&settings.Temperature, s.Temperature)
-	override(&settings.TopK, s.TopK)
-	override(&settings.TopP, s.TopP)
-	override(&settings.MinP, s.MinP)
-	override(&settings.PresencePenalty, s.PresencePenalty)
-	override(&settings.FrequencyPenalty, s.FrequencyPenalty)
-	override(&settings.RepetitionPenalty, s.RepetitionPenalty)
-	return settings
-}
-
-func override[T any](setting, value *T) {
-	if value != nil {
-		*setting = *value
+func (s Sampling) over(maker sample.Settings) sample.Settings {
+	return sample.Settings{
+		Seed:              valueOr(s.Seed, rand.Uint64()),
+		Temperature:       valueOr(s.Temperature, maker.Temperature),
+		TopK:              valueOr(s.TopK, maker.TopK),
+		TopP:              valueOr(s.TopP, maker.TopP),
+		MinP:              valueOr(s.MinP, maker.MinP),
+		PresencePenalty:   valueOr(s.PresencePenalty, maker.PresencePenalty),
+		FrequencyPenalty:  valueOr(s.FrequencyPenalty, maker.FrequencyPenalty),
+		RepetitionPenalty: valueOr(s.RepetitionPenalty, maker.RepetitionPenalty),
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 	"arclight/internal/testmodels"
 )
 
-func TestTinyModelsOnSYCL(t *testing.T) { checkTinyModels(t, "sycl") }
+func TestTinyModelsOnSYCL(t *testing.T) { checkCard(t, "sycl") }
 
 func TestSmolVLMAnswersOnSYCL(t *testing.T) {
 	c := testmodels.Cases(t, "smolvlm")[0]

@@ -6,53 +6,59 @@ import (
 	"arclight/engine/model"
 )
 
-// maxCheckpoints lets the latest few turns be redone cheaply.
-const maxCheckpoints = 4
+const (
+	// maxCheckpoints of Flash-Next take 1 GB of RAM.
+	maxCheckpoints = 8
+	// checkpointCells is the furthest that a long prompt goes without one.
+	checkpointCells = 16384
+)
 
-// checkpoints are copies of a session's recurrent state, which cannot be rewound, in the order of their cells.
-type checkpoints struct {
-	model *model.Model
-	saved []checkpoint
-}
+// checkpoints are copies in host memory of the state that cannot be rewound, in the order of their cells.
+type checkpoints []checkpoint
 
 type checkpoint struct {
-	cells int
-	state *model.Recurrent
+	cells    int
+	snapshot []byte
+}
+
+// last is the latest checkpoint, or the start of the text.
+func (c checkpoints) last() checkpoint {
+	if len(c) == 0 {
+		return checkpoint{}
+	}
+	return c[len(c)-1]
 }
 
 // save copies the state, which has read more cells than any checkpoint.
-func (c *checkpoints) save(state *model.Recurrent, cells int) error {
-	if len(c.saved) == maxCheckpoints {
-		c.saved[0].state.Free()
-		c.saved = slices.Delete(c.saved, 0, 1)
+func (c *checkpoints) save(state *model.State, cells, bytes int) error {
+	var snapshot []byte
+	if len(*c) < maxCheckpoints {
+		snapshot = make([]byte, bytes)
+	} else {
+		i := c.leastMissed(cells)
+		snapshot, *c = (*c)[i].snapshot, slices.Delete(*c, i, i+1)
 	}
-	saved, err := c.model.NewRecurrent()
-	if err != nil {
-		return err
+	err := state.Save(snapshot)
+	if err == nil {
+		*c = append(*c, checkpoint{cells, snapshot})
 	}
-	if err := saved.CopyFrom(state); err != nil {
-		saved.Free()
-		return err
-	}
-	c.saved = append(c.saved, checkpoint{cells, saved})
-	return nil
+	return err
 }
 
-// restore drops the checkpoints beyond that many cells, sets the state to the last one left, and returns its cells.
-func (c *checkpoints) restore(state *model.Recurrent, cells int) (int, error) {
-	for ; len(c.saved) > 0; c.saved = c.saved[:len(c.saved)-1] {
-		last := c.saved[len(c.saved)-1]
-		if last.cells <= cells {
-			return last.cells, state.CopyFrom(last.state)
+// leastMissed picks the checkpoint whose loss adds least to reading again from there to the end.
+// The latest few turns are the likeliest to be redone, and always stay.
+func (c checkpoints) leastMissed(end int) (least int) {
+	const spared = 4
+	loss := func(i int) float64 { return float64(c[i].cells-c[:i].last().cells) / float64(end-c[i].cells) }
+	for i := range len(c) - spared {
+		if loss(i) < loss(least) {
+			least = i
 		}
-		last.state.Free()
 	}
-	return 0, state.Clear()
+	return least
 }
 
-func (c *checkpoints) free() {
-	for _, saved := range c.saved {
-		saved.state.Free()
-	}
-	c.saved = nil
+// dropAfter forgets the checkpoints beyond that many cells.
+func (c *checkpoints) dropAfter(cells int) {
+	*c = slices.DeleteFunc(*c, func(saved checkpoint) bool { return saved.cells > cells })
 }

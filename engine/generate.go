@@ -5,33 +5,131 @@ import (
 	"math"
 
 	"arclight/engine/sample"
+	"arclight/engine/speculate"
 )
 
-// Generate continues from the logits that Read returned, and hands each token but the closing one to emit.
-// It reports whether the model ended its reply, rather than maxTokens (if not 0) or the context.
-func (s *Session) Generate(ctx context.Context, logits []float32, sampler *sample.Sampler, maxTokens int,
-	emit func(id int32, logProb float32),
-) (ended bool, err error) {
-	for count := 1; ; count++ {
-		if err := ctx.Err(); err != nil {
-			return false, err
+// Generation says how to write a reply.
+type Generation struct {
+	Sampler *sample.Sampler
+	// MaxTokens limits the reply, unless it is 0.
+	MaxTokens   int
+	Speculation speculate.Options
+	// Emit gets each token but the closing one.
+	Emit func(id int32, logProb float32)
+	// Observe, if not nil, sees the logits that each token is about to be sampled from.
+	Observe func(logits []float32)
+}
+
+// Ending says why a reply ended.
+type Ending int
+
+// The endings.
+const (
+	Closed      Ending = iota // by the model
+	Limited                   // by MaxTokens
+	ContextFull               // the last token was emitted but not read
+)
+
+// Outcome sums up a reply, also one that failed or was cancelled.
+type Outcome struct {
+	Ending            Ending
+	Drafted, Accepted int
+}
+
+// Generate continues from the logits that Read returned.
+//
+// Each round checks a window of drafts. Every token is sampled from the model's own logits, in order, and a
+// draft only saves a step when it equals the sample. So drafts change neither the distribution nor a seed's reply.
+func (s *Session) Generate(ctx context.Context, logits []float32, g Generation) (o Outcome, err error) {
+	drafter, vocabulary := s.newDrafter(g.Speculation), s.engine.Model.Vocabulary
+	left := g.MaxTokens
+	if left == 0 {
+		left = math.MaxInt
+	}
+	var window []int32
+	for {
+		var id int32
+		closed, accepted := false, 0
+		for ; ; accepted++ {
+			var logProb float32
+			if id, logProb, err = s.sample(&g, logits[accepted*vocabulary:][:vocabulary]); err != nil {
+				return o, err
+			}
+			if closed = s.engine.Tokenizer.IsStop(id); !closed {
+				g.Emit(id, logProb)
+				drafter.Emitted(id)
+				left--
+			}
+			if closed || accepted+1 >= len(window) || window[accepted+1] != id {
+				break
+			}
 		}
-		for _, id := range s.engine.unused {
-			logits[id] = float32(math.Inf(-1))
+		if window != nil {
+			if err := s.Accept(1 + accepted); err != nil {
+				return o, err
+			}
+			drafter.Checked(accepted)
+			o.Drafted, o.Accepted = o.Drafted+len(window)-1, o.Accepted+accepted
 		}
-		id, logProb, err := sampler.Next(logits)
-		if err != nil {
-			return false, err
+
+		room := s.MaxContext() - len(s.cells)
+		switch {
+		case closed:
+			return o, nil
+		case left == 0:
+			o.Ending = Limited
+			return o, nil
+		case room == 0:
+			o.Ending = ContextFull
+			return o, nil
+		case ctx.Err() != nil:
+			return o, ctx.Err()
 		}
-		if s.engine.Tokenizer.IsStop(id) {
-			return true, nil
+		if window, err = drafter.Propose(id, min(left, room)-1); err != nil {
+			return o, s.advance(nil, err)
 		}
-		emit(id, logProb)
-		if count == maxTokens || len(s.cells) == s.maxContext {
-			return false, nil
-		}
-		if logits, err = s.Append(id); err != nil {
-			return false, err
+		if logits, err = s.Try(window...); err != nil {
+			return o, err
 		}
 	}
+}
+
+func (s *Session) sample(g *Generation, logits []float32) (int32, float32, error) {
+	for _, id := range s.engine.unused {
+		logits[id] = float32(math.Inf(-1))
+	}
+	if g.Observe != nil {
+		g.Observe(logits)
+	}
+	return g.Sampler.Next(logits)
+}
+
+func (s *Session) newDrafter(o speculate.Options) *speculate.Drafter {
+	e := s.engine
+	var predict speculate.Predictor
+	if e.Model.Drafts() {
+		predict = s.state.Draft
+	}
+	// A draft costs most where it brings experts of its own to read, and least on a card.
+	draftShare := 0.2
+	switch {
+	case len(e.Model.Experts) > 0 && (e.Experts == nil || !e.Experts.Complete()):
+		draftShare = 0.3
+	case e.onCard:
+		draftShare = 0.1
+	}
+	prompt := make([]int32, len(s.cells))
+	for i, c := range s.cells {
+		prompt[i] = c.id
+	}
+	return speculate.NewDrafter(o, prompt, predict, draftShare)
+}
+
+// DraftLogits returns the draft layer's logits for the token after next, which follows a Read or the
+// token given in the call before. They are there to be checked against a reference.
+func (s *Session) DraftLogits(next int32) ([]float32, error) {
+	if _, _, err := s.state.Draft(next); err != nil {
+		return nil, s.advance(nil, err)
+	}
+	return s.state.DraftLogits()
 }

@@ -48,4 +48,13 @@ func TestPerplexityMatchesLlamaCpp(t *testing.T) {
 	if !(math.Abs(got/want.Value-1) <= 0.01) {
 		t.Error("more than 1% apart")
 	}
+
+	compact, err := e.NewSession(SessionOptions{Int8KV: true})
+	check(t, err)
+	defer compact.Close()
+	withInt8 := perplexity(t, compact, tokens, want.Context)
+	t.Logf("with int8 KV, %.4f", withInt8)
+	if !(withInt8/got < 1.005) {
+		t.Error("int8 KV costs 0.5% or more")
+	}
 }

@@ -1,50 +1,62 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"arclight/engine/compute"
 	"arclight/engine/model"
 )
 
+// SessionOptions size a session. Zero values are the defaults.
+type SessionOptions struct {
+	// MaxContext is by default the model's own limit.
+	MaxContext int
+	Int8KV     bool
+	// StepRows is the most tokens of a prompt that are read at once.
+	StepRows int
+}
+
+// DefaultStepRows is enough to keep a dense model's products busy.
+const DefaultStepRows = 512
+
 // Session is the state of one conversation. It serves one goroutine at a time.
 type Session struct {
-	engine     *Engine
-	state      *model.State
-	maxContext int
+	engine  *Engine
+	state   *model.State
+	options SessionOptions
 
 	// cells is what the state has read, and next the position of the token that follows.
 	cells []cell
 	next  int32
-	// spoiled says that a failed step has left the recurrent state undefined.
+	// spoiled says that a failure has left the state undefined beyond cells.
 	spoiled     bool
 	checkpoints checkpoints
 	window      [compute.MaxWindow]model.Token
 }
 
-// NewSession starts a conversation of at most maxContext tokens, or with 0 of the model's own limit.
-func (e *Engine) NewSession(maxContext int) (*Session, error) {
-	if maxContext == 0 {
-		maxContext = e.Model.Context
-	}
-	state, err := e.Model.NewState(maxContext)
+// NewSession starts an empty conversation.
+func (e *Engine) NewSession(o SessionOptions) (*Session, error) {
+	o.MaxContext, o.StepRows = cmp.Or(o.MaxContext, e.Model.Context), cmp.Or(o.StepRows, DefaultStepRows)
+	state, err := e.Model.NewState(o.MaxContext, o.Int8KV, e.Experts)
 	if err != nil {
 		return nil, err
 	}
-	return &Session{engine: e, state: state, maxContext: maxContext, checkpoints: checkpoints{model: e.Model}}, nil
+	return &Session{engine: e, state: state, options: o}, nil
 }
 
 // Close frees the session's memory.
-func (s *Session) Close() {
-	s.checkpoints.free()
-	s.state.Free()
-}
+func (s *Session) Close() { s.state.Free() }
 
-// Fits refuses a conversation of more tokens than the context holds.
+// MaxContext is the most tokens that the session holds.
+func (s *Session) MaxContext() int { return s.options.MaxContext }
+
+// Fits refuses a text of more tokens than the context holds.
 func (s *Session) Fits(tokens int) error {
-	if tokens > s.maxContext {
-		return fmt.Errorf("the conversation has %d tokens but the context holds %d; shorten it, start a new chat or raise --max-context", tokens, s.maxContext)
+	if tokens > s.MaxContext() {
+		return fmt.Errorf("the prompt has %d tokens but the context holds %d; shorten it or raise --max-context", tokens, s.MaxContext())
 	}
 	return nil
 }
@@ -67,67 +79,103 @@ func (s *Session) Read(ctx context.Context, in Input, progress func(fraction flo
 	for shared < min(len(s.cells), len(tokens)-1) && s.cells[shared] == cellOf(tokens[shared]) {
 		shared++
 	}
-	if err := s.rewind(shared); err != nil {
+	if err := cmp.Or(s.rewind(shared), s.state.Reserve(len(tokens))); err != nil {
 		return nil, 0, err
 	}
 
-	reused = len(s.cells)
-	for done := reused; done < len(tokens); done = len(s.cells) {
-		progress(float64(done-reused) / float64(len(tokens)-reused))
-		end, saving := len(tokens), !s.engine.Model.Rewinds()
-		if saving && done < in.Stable {
-			end = min(end, in.Stable)
-		}
-		// Even steps spare a short last one, which would cost a whole pass over the weights.
-		steps := (end - done + model.MaxStep - 1) / model.MaxStep
-		end = done + (end-done)/steps
-		wanted := 0
-		if end == len(tokens) {
-			wanted = 1
-		}
-		if logits, err = s.step(ctx, tokens[done:end], wanted); err != nil {
-			return nil, reused, err
-		}
-		if saving && end == in.Stable {
-			if err := s.checkpoints.save(s.state.Recurrent(), end); err != nil {
-				return nil, reused, err
-			}
+	reused, s.next = len(s.cells), next
+	for len(s.cells) < len(tokens) && err == nil {
+		progress(float64(len(s.cells)-reused) / float64(len(tokens)-reused))
+		logits, err = s.readSome(ctx, tokens, in.Stable)
+		if errors.Is(err, compute.ErrNoMemory) && s.options.StepRows > compute.MaxWindow {
+			// Something else has taken the memory that was planned for.
+			s.options.StepRows /= 2
+			s.state.Rest()
+			err = s.rewind(len(s.cells))
 		}
 	}
-	s.next = next
-	return logits, reused, nil
+	if s.state.Rest(); s.engine.Experts != nil {
+		err = cmp.Or(err, s.engine.Experts.Refill())
+	}
+	return logits, reused, err
 }
 
-// Append reads 1 to compute.MaxWindow more tokens after a Read, and returns the logits that follow each.
-func (s *Session) Append(ids ...int32) ([]float32, error) {
-	if err := s.Fits(len(s.cells) + len(ids)); err != nil {
+// readSome takes one step towards the end of tokens, and saves a checkpoint if one is due.
+func (s *Session) readSome(ctx context.Context, tokens []model.Token, stable int) ([]float32, error) {
+	done, end, snapshotBytes := len(s.cells), len(tokens), s.engine.Model.SnapshotBytes()
+	if snapshotBytes > 0 && done < stable {
+		end = min(end, stable)
+	}
+	// Even steps spare a short last one, which would cost a whole pass over the weights.
+	steps := (end - done + s.options.StepRows - 1) / s.options.StepRows
+	end = done + (end-done+steps-1)/steps
+	wanted := 0
+	if end == len(tokens) {
+		wanted = 1
+	}
+	logits, err := s.state.Step(ctx, tokens[done:end], wanted)
+	if err := s.advance(tokens[done:end], err); err != nil {
 		return nil, err
 	}
-	for i, id := range ids {
-		s.window[i] = textToken(id, s.next)
-		s.next++
+	if snapshotBytes == 0 || end != stable && end-s.checkpoints.last().cells < checkpointCells {
+		return logits, nil
 	}
-	// A window is soon done, and stopping in the middle of one would spoil the state.
-	return s.step(context.Background(), s.window[:len(ids)], len(ids))
+	if end < len(tokens) {
+		err = s.advance(nil, s.state.CatchUp(ctx, tokens[end]))
+	}
+	return logits, cmp.Or(err, s.checkpoints.save(s.state, end, snapshotBytes))
 }
 
-func (s *Session) step(ctx context.Context, tokens []model.Token, wanted int) ([]float32, error) {
-	logits, err := s.state.Step(ctx, len(s.cells), tokens, wanted)
+// advance notes that the state has read tokens, unless it failed to.
+func (s *Session) advance(tokens []model.Token, err error) error {
 	if err != nil {
 		s.spoiled = true
-		return nil, err
+		return err
 	}
 	for _, token := range tokens {
 		s.cells = append(s.cells, cellOf(token))
 	}
-	return logits, nil
+	return nil
+}
+
+// Try reads 1 to compute.MaxWindow more tokens after a Read, and returns the logits that follow each.
+// Accept must come next.
+func (s *Session) Try(ids ...int32) ([]float32, error) {
+	if err := s.Fits(len(s.cells) + len(ids)); err != nil {
+		return nil, err
+	}
+	for i, id := range ids {
+		s.window[i] = textToken(id, s.next+int32(i))
+	}
+	s.spoiled = true
+	return s.state.Try(s.window[:len(ids)])
+}
+
+// Accept keeps the first count of the tokens tried, at least one, and takes back the others.
+func (s *Session) Accept(count int) error {
+	s.next, s.spoiled = s.next+int32(count), false
+	return s.advance(s.window[:count], s.state.Accept(count))
+}
+
+// Append tries tokens and keeps them all.
+func (s *Session) Append(ids ...int32) ([]float32, error) {
+	logits, err := s.Try(ids...)
+	if err != nil {
+		return nil, err
+	}
+	return logits, s.Accept(len(ids))
 }
 
 // rewind goes back to that many cells, or to the nearest checkpoint before them.
-func (s *Session) rewind(cells int) (err error) {
-	if !s.engine.Model.Rewinds() && (s.spoiled || cells < len(s.cells)) {
-		cells, err = s.checkpoints.restore(s.state.Recurrent(), cells)
+func (s *Session) rewind(cells int) error {
+	if !s.spoiled && cells == len(s.cells) {
+		return nil
 	}
-	s.cells, s.spoiled = s.cells[:cells], err != nil
-	return err
+	to := checkpoint{cells: cells}
+	if s.engine.Model.SnapshotBytes() > 0 {
+		s.checkpoints.dropAfter(cells)
+		to = s.checkpoints.last()
+	}
+	s.cells, s.spoiled = s.cells[:to.cells], false
+	return s.advance(nil, s.state.Rewind(to.cells, to.snapshot))
 }

@@ -28,7 +28,7 @@ func load(t testing.TB, path string) *Engine {
 	files, err := weights.Open(path)
 	check(t, err)
 	device := cpu.New(0)
-	e, err := Load(t.Context(), files.Text, device, func(float64) {})
+	e, err := Load(t.Context(), Files{Text: files.Text}, device, func(float64) {})
 	check(t, err)
 	t.Cleanup(func() {
 		e.Close()
@@ -40,7 +40,7 @@ func load(t testing.TB, path string) *Engine {
 
 func start(t testing.TB, e *Engine, maxContext int) *Session {
 	t.Helper()
-	s, err := e.NewSession(maxContext)
+	s, err := e.NewSession(SessionOptions{MaxContext: maxContext})
 	check(t, err)
 	t.Cleanup(s.Close)
 	return s
@@ -150,9 +150,9 @@ func TestTheContextEndsAReplyAndRefusesAPrompt(t *testing.T) {
 	eachKind(t, func(t *testing.T, e *Engine, rng *rand.Rand) {
 		s, count := start(t, e, 12), 0
 		logits, _ := read(t, s, Input{Tokens: randomTokens(rng, 10)})
-		ended, err := s.Generate(t.Context(), logits, sample.New(sample.Settings{}, nil), 0, func(int32, float32) { count++ })
-		if err != nil || ended || count != 3 {
-			t.Errorf("got %d tokens, ended %v, %v; want 3, the last of them unread", count, ended, err)
+		outcome, err := s.Generate(t.Context(), logits, Generation{Sampler: sample.New(sample.Settings{}, nil), Emit: func(int32, float32) { count++ }})
+		if err != nil || outcome.Ending != ContextFull || count != 3 {
+			t.Errorf("got %d tokens, %+v, %v; want 3, the last of them unread", count, outcome, err)
 		}
 		_, _, err = s.Read(t.Context(), Input{Tokens: randomTokens(rng, 13)}, nil)
 		if err == nil || !strings.Contains(err.Error(), "13 tokens but the context holds 12") {

@@ -204,9 +204,12 @@ func (r *replyView) finish(written app.Event, reply app.Reply, failed bool) {
 	case reply.Finish == app.FinishCancelled:
 		facts = append(facts, "stopped")
 	case reply.Finish == app.FinishLength:
-		facts = append(facts, "cut short: the context is full, so start a new chat")
+		facts = append(facts, "cut short: the context is full")
 	case written.Text == "":
 		facts = append(facts, "the model gave no answer")
+	}
+	if reply.Dropped > 0 {
+		facts = append(facts, "context full: "+phrase.Count(reply.Dropped, "old message")+" left out")
 	}
 	copyButton := quietButton("Copy", theme.ContentCopyIcon(), nil)
 	copyButton.OnTapped = func() {

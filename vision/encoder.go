@@ -46,6 +46,25 @@ func LoadEncoder(ctx context.Context, file *weights.File, device compute.Device,
 	return e, nil
 }
 
+// Needs is the memory, in bytes, that an encoder takes on its device.
+type Needs struct {
+	// Work is held only while the largest picture is encoded.
+	Weights, Work int
+}
+
+// Measure works out an encoder's needs without allocating them. It finds the same faults in the file as LoadEncoder.
+func Measure(ctx context.Context, file *weights.File, maxRows int) (Needs, error) {
+	tally := &compute.Tally{}
+	e, err := LoadEncoder(ctx, file, tally, maxRows, func(float64) {})
+	if err != nil {
+		return Needs{}, err
+	}
+	needs := Needs{Weights: tally.Take()}
+	e.tower.record(compute.NewArena(tally), e.TilePixels()/(e.tower.patchSize*e.tower.patchSize))
+	needs.Work = tally.Take()
+	return needs, nil
+}
+
 // Close frees the tower.
 func (e *Encoder) Close() { e.arena.Free() }
 

@@ -79,4 +79,6 @@ func (gridLayout) Positions(r Rows) ([][3]int32, int32) {
 	return offsets, int32(max(r.Columns, r.Lines))
 }
 
+func (l gridLayout) TilePixels() int { return l.maxPixels }
+
 func (l gridLayout) Key() string { return fmt.Sprintf("grid %+v", l) }

@@ -1,13 +1,18 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode"
 
+	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v3"
 
 	"arclight/app"
+	"arclight/engine/speculate"
 )
 
 // maxThreads is past any machine, yet low enough that a slip of the finger cannot exhaust one.
@@ -23,23 +28,74 @@ func engineFlags() []cli.Flag {
 	device.Value = "auto"
 	threads := countFlag("threads", "use `N` CPU threads", "one for each core")
 	threads.Validator = between(0, maxThreads)
+	drafts := countFlag("spec", "allow `N` drafts a round; 0 turns speculation off", "as many as pay")
+	drafts.Validator = between(0, speculate.MaxDrafts)
 	return []cli.Flag{
 		device,
 		&cli.StringFlag{Name: "mmproj", Usage: "read the vision projector from `FILE`", DefaultText: "the model's own"},
 		threads,
 		countFlag("max-context", "keep a chat within `N` tokens", "by the model"),
 		countFlag("vision-tokens", "give each picture at most `N` tokens", "by the model"),
+		choiceFlag("kv", "store keys and values as", "f16", "int8", "fp16"),
+		&cli.StringFlag{Name: "mtp", Value: "auto", Usage: "draft with the MTP layer in `FILE`, or auto, or off"},
+		drafts,
+		&cli.BoolFlag{Name: "spec-hold", Usage: "make all the drafts that --spec allows, whatever they gain"},
+		&cli.StringFlag{Name: "expert-cache", Value: "auto", Usage: "keep `N` experts on the GPU, or a size such as 8GiB, or auto", Validator: validates(parseCacheSize)},
+		&cli.StringFlag{Name: "vram-limit", Usage: "hold at most `SIZE` on the GPU, such as 16GiB", DefaultText: "none", Validator: validates(parseSize)},
+		countFlag("vram-reserve-mib", "leave `N` MiB free on the GPU", "by the GPU"),
+		choiceFlag("grf", "registers for each thread of an Arc's heavy kernels", "auto", "128", "256"),
 	}
 }
 
+func validates[T any](parse func(string) (T, error)) func(string) error {
+	return func(text string) error {
+		_, err := parse(text)
+		return err
+	}
+}
+
+func parseSize(text string) (int, error) {
+	bytes, err := humanize.ParseBytes(text)
+	if err != nil || !strings.ContainsFunc(text, unicode.IsLetter) || bytes == 0 || bytes > 1<<50 {
+		return 0, errors.New("it must be a size with a unit, such as 16GiB or 9500MB")
+	}
+	return int(bytes), nil
+}
+
+func parseCacheSize(text string) (size app.CacheSize, err error) {
+	if size.Fixed = text != "auto"; !size.Fixed {
+		return size, nil
+	}
+	if size.Slots, err = strconv.Atoi(text); err != nil {
+		size.Slots = 0
+		size.Bytes, err = parseSize(text)
+	}
+	if err != nil || size.Slots < 0 {
+		return size, errors.New("it must be a number of experts, a size such as 8GiB, or auto")
+	}
+	return size, nil
+}
+
 func engineSettings(cmd *cli.Command) app.Settings {
-	return app.Settings{
+	s := app.Settings{
 		Device:       cmd.String("device"),
 		Projector:    cmd.String("mmproj"),
 		Threads:      cmd.Int("threads"),
 		MaxContext:   cmd.Int("max-context"),
 		VisionTokens: cmd.Int("vision-tokens"),
+		Int8KV:       cmd.String("kv") == "int8",
+		MTP:          cmd.String("mtp"),
+		Drafts:       given[int](cmd, "spec"),
+		HoldDrafts:   cmd.Bool("spec-hold"),
 	}
+	// The validators have passed these, so what fails to parse here is left out or auto, which is 0.
+	s.ExpertCache, _ = parseCacheSize(cmd.String("expert-cache"))
+	s.VRAMLimit, _ = parseSize(cmd.String("vram-limit"))
+	s.GRF, _ = strconv.Atoi(cmd.String("grf"))
+	if cmd.IsSet("vram-reserve-mib") {
+		s.VRAMReserve = new(cmd.Int("vram-reserve-mib") << 20)
+	}
+	return s
 }
 
 // decimal keeps a leading zero from meaning octal.

@@ -22,12 +22,15 @@ type speedReport struct {
 
 func newSpeedReport(s app.Speed) speedReport {
 	return speedReport{
-		PromptTokens: s.PromptTokens,
-		ReusedTokens: s.ReusedTokens,
-		PrefillRate:  s.PrefillRate,
-		DecodeRate:   s.DecodeRate,
-		ImageMillis:  float64(s.PictureTime) / float64(time.Millisecond),
-		Device:       s.Device,
+		PromptTokens:  s.PromptTokens,
+		ReusedTokens:  s.ReusedTokens,
+		PrefillRate:   s.PrefillRate,
+		DecodeRate:    s.DecodeRate,
+		ImageMillis:   float64(s.PictureTime) / float64(time.Millisecond),
+		Drafted:       s.Drafted,
+		Accepted:      s.Accepted,
+		ExpertHitRate: s.ExpertHitRate,
+		Device:        s.Device,
 	}
 }
 

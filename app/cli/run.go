@@ -183,6 +183,9 @@ func (c *console) answer(ctx context.Context, assistant *app.Assistant, request 
 	if err := cmp.Or(writeErr, err); err != nil {
 		return reply, err
 	}
+	if reply.Dropped > 0 {
+		fmt.Fprintln(c.err.file, phrase.Dropped(reply.Dropped))
+	}
 	if asJSON {
 		return reply, c.out.printJSON(newReplyReport(reply))
 	}

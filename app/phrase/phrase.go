@@ -40,3 +40,8 @@ func Stage(s app.Stage) string {
 		app.Writing: "Writing",
 	}[s]
 }
+
+// Dropped tells that a chat has outgrown its context.
+func Dropped(messages int) string {
+	return fmt.Sprintf("The chat has outgrown the context, so the model did not see its first %s.", Count(messages, "message"))
+}

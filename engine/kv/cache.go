@@ -3,84 +3,122 @@ package kv
 
 import "arclight/engine/compute"
 
-// firstCells is the least that a cache holds. Each growth doubles it.
-const firstCells = 1024
+// growthCells is the unit in which a cache grows. Each growth costs a copy and new recordings,
+// while cells held in advance cost cached experts.
+const growthCells = 1024
+
+// Shape describes one attention layer.
+type Shape struct {
+	Heads, HeadSize int
+	// IndexSize is the size of the indexer's key for each Block cells, or 0 if there is no indexer.
+	IndexSize, Block int
+}
+
+// The buffers of a layer.
+const (
+	keys = iota
+	values
+	keyScales
+	valueScales
+	indexKeys
+	planes
+)
+
+// layout gives each buffer as so many runs, each of which grows at its end.
+func (s Shape) layout(int8 bool, cells int) (l [planes]struct{ runs, bytes int }) {
+	l[keys].runs, l[keys].bytes = s.Heads, 2*cells*s.HeadSize
+	if int8 {
+		l[keys].bytes /= 2
+		l[keyScales].runs, l[keyScales].bytes = s.Heads, 2*cells*((s.HeadSize+compute.ScaleGroup-1)/compute.ScaleGroup)
+	}
+	l[values], l[valueScales] = l[keys], l[keyScales]
+	if s.IndexSize > 0 {
+		l[indexKeys].runs, l[indexKeys].bytes = 1, 2*s.IndexSize*(cells/s.Block)
+	}
+	return l
+}
+
+// CellBytes is what each cell of a cache takes.
+func CellBytes(shapes []Shape, int8 bool) (bytes int) {
+	for _, shape := range shapes {
+		for _, plane := range shape.layout(int8, growthCells) {
+			bytes += plane.runs * plane.bytes
+		}
+	}
+	return (bytes + growthCells - 1) / growthCells
+}
 
 // Cache is the keys and values of every attention layer.
 type Cache struct {
-	device          compute.Device
-	heads, headSize int
-	limit           int
-	layers          []layer
+	device compute.Device
+	int8   bool
+	limit  int
+	layers []layer
 }
 
 type layer struct {
-	compute.Cache
-	arena *compute.Arena
+	Shape
+	cells   int
+	buffers [planes]compute.Buffer
+	arena   *compute.Arena
 }
 
-// New returns a cache that holds nothing yet, and will never grow beyond limit cells.
-func New(device compute.Device, layers, heads, headSize, limit int) *Cache {
-	return &Cache{device, heads, headSize, limit, make([]layer, layers)}
+// New returns a cache that holds nothing yet, and will not grow beyond limit cells.
+func New(device compute.Device, shapes []Shape, int8 bool, limit int) *Cache {
+	c := &Cache{device: device, int8: int8, limit: limit}
+	for _, shape := range shapes {
+		c.layers = append(c.layers, layer{Shape: shape, arena: compute.NewArena(device)})
+	}
+	return c
 }
 
-// Layer returns the buffers of one layer. Growing replaces them.
-func (c *Cache) Layer(i int) compute.Cache { return c.layers[i].Cache }
+// Layer returns the buffers of one layer, and its indexer's keys. Growing replaces them.
+func (c *Cache) Layer(i int) (compute.Cache, compute.Buffer) {
+	b := &c.layers[i].buffers
+	return compute.Cache{Keys: b[keys], Values: b[values], KeyScales: b[keyScales], ValueScales: b[valueScales], Cells: c.layers[i].cells}, b[indexKeys]
+}
 
 // Holds reports whether there is room for that many cells.
 func (c *Cache) Holds(cells int) bool {
-	return len(c.layers) == 0 || c.layers[len(c.layers)-1].Cells >= cells
+	return len(c.layers) == 0 || c.layers[len(c.layers)-1].cells >= cells
 }
 
 // Grow makes room for that many cells and keeps the contents, also when it fails.
 // It goes a layer at a time, so that the old and new caches are never both held whole.
 func (c *Cache) Grow(cells int) error {
-	capacity := firstCells
-	for capacity < cells {
-		capacity *= 2
-	}
-	capacity = max(cells, min(capacity, c.limit))
+	capacity := max(cells, min(c.limit, ((cells+cells/8)/growthCells+1)*growthCells))
 	for i := range c.layers {
-		old := &c.layers[i]
-		if old.Cells >= cells {
-			continue
+		if old := &c.layers[i]; old.cells < cells {
+			grown, err := c.widen(old, capacity)
+			if err != nil {
+				grown.arena.Free()
+				return err
+			}
+			old.arena.Free()
+			*old = grown
 		}
-		arena := compute.NewArena(c.device)
-		grown := compute.Cache{
-			Keys:   c.widen(arena, old.Keys, old.Cells, capacity),
-			Values: c.widen(arena, old.Values, old.Cells, capacity),
-			Cells:  capacity,
-		}
-		arena.Fail(c.device.Wait())
-		if err := arena.Err(); err != nil {
-			arena.Free()
-			return err
-		}
-		old.free()
-		*old = layer{grown, arena}
 	}
 	return nil
 }
 
-func (c *Cache) widen(arena *compute.Arena, old compute.Buffer, oldCells, cells int) compute.Buffer {
-	cellBytes := 2 * c.headSize
-	buffer := arena.Alloc(c.heads * cells * cellBytes)
-	for h := 0; h < c.heads && old != nil && arena.Err() == nil; h++ {
-		arena.Fail(buffer.CopyFrom(h*cells*cellBytes, old, h*oldCells*cellBytes, oldCells*cellBytes))
+func (c *Cache) widen(old *layer, cells int) (layer, error) {
+	grown := layer{Shape: old.Shape, cells: cells, arena: compute.NewArena(c.device)}
+	before := old.layout(c.int8, old.cells)
+	for p, plane := range old.layout(c.int8, cells) {
+		if plane.runs > 0 {
+			grown.buffers[p] = grown.arena.Alloc(plane.runs * plane.bytes)
+		}
+		for run, kept := 0, before[p].bytes; run < plane.runs && kept > 0 && grown.arena.Err() == nil; run++ {
+			grown.arena.Fail(grown.buffers[p].CopyFrom(run*plane.bytes, old.buffers[p], run*kept, kept))
+		}
 	}
-	return buffer
+	grown.arena.Fail(c.device.Wait())
+	return grown, grown.arena.Err()
 }
 
-func (l *layer) free() {
-	if l.arena != nil {
-		l.arena.Free()
-	}
-	*l = layer{}
-}
-
-// Free empties the cache.
+// Free releases the cache's memory.
 func (c *Cache) Free() {
-	for i := range c.layers {
-		c.layers[i].free()
+	for _, l := range c.layers {
+		l.arena.Free()
 	}
 }

@@ -2,6 +2,7 @@ package model
 
 import (
 	"arclight/engine/compute"
+	"arclight/engine/kv"
 	"arclight/engine/loader"
 )
 
@@ -9,7 +10,6 @@ type attentionShape struct {
 	heads, kvHeads, headSize int
 	// queryWidth includes the gates, where there are any.
 	queryWidth int
-	layers     int
 }
 
 func readAttentionShape(l *loader.Loader, m *Model) attentionShape {
@@ -35,37 +35,47 @@ func (a attentionShape) scratchWidth() int { return a.queryWidth + 2*a.kvWidth()
 type attention struct {
 	query, key, value  loader.Linear
 	queryNorm, keyNorm compute.Norm
-	// index counts attention layers only.
-	index int
+	indexer            *indexer
+	// cacheLayer counts attention layers only.
+	cacheLayer int
 }
 
-func (m *Model) loadAttention(l *loader.Loader, prefix string) (_ mixer, output loader.Linear) {
-	shape := &m.attention
+func (m *Model) loadAttention(l *loader.Loader, prefix string, sparse bool) (_ mixer, output loader.Linear) {
+	shape := m.attention
 	a := &attention{
-		query: l.Linear(prefix+"attn_q", m.Width, shape.queryWidth),
-		key:   l.Linear(prefix+"attn_k", m.Width, shape.kvWidth()),
-		value: l.Linear(prefix+"attn_v", m.Width, shape.kvWidth()),
-		index: shape.layers,
+		query:      l.Linear(prefix+"attn_q", m.Width, shape.queryWidth),
+		key:        l.Linear(prefix+"attn_k", m.Width, shape.kvWidth()),
+		value:      l.Linear(prefix+"attn_v", m.Width, shape.kvWidth()),
+		cacheLayer: len(m.KV),
 	}
-	shape.layers++
 	if m.headNorms {
 		a.queryNorm = l.Norm(prefix+"attn_q_norm", shape.headSize, m.epsilon)
 		a.keyNorm = l.Norm(prefix+"attn_k_norm", shape.headSize, m.epsilon)
 	}
+	cached := kv.Shape{Heads: shape.kvHeads, HeadSize: shape.headSize}
+	if sparse {
+		a.indexer, cached.IndexSize, cached.Block = m.loadIndexer(l, prefix), m.index.headSize, m.index.block
+	}
+	m.KV = append(m.KV, cached)
 	return a, l.Linear(prefix+"attn_output", shape.outputWidth(), m.Width)
 }
 
-func (a *attention) mix(s *State, x compute.Rows, norm compute.Norm) ([]compute.Op, compute.Rows) {
-	shape, take := s.model.attention, s.scratch.Divide(x.Count)
-	q, k, v, out := take(shape.queryWidth), take(shape.kvWidth()), take(shape.kvWidth()), take(shape.outputWidth())
-	return []compute.Op{
-		compute.Project{In: x, Norm: norm, Products: []compute.Product{a.query.Into(q), a.key.Into(k), a.value.Into(v)}},
-		compute.Attention{
-			Q: q, K: k, V: v, Out: out,
-			Heads: shape.heads, KVHeads: shape.kvHeads, HeadSize: shape.headSize, Gated: s.model.hybrid,
-			QNorm: a.queryNorm, KNorm: a.keyNorm,
-			Turns: s.turns.Slice(0, x.Count), AdjacentPairs: s.model.adjacentPairs,
-			Cache: s.cache.Layer(a.index), Start: s.start,
-		},
-	}, out
+func (a *attention) mix(r *recorder, in compute.Rows, norm compute.Norm) compute.Rows {
+	shape, take := r.model.attention, r.scratch()
+	cache, indexKeys := r.state.cache.Layer(a.cacheLayer)
+	op := compute.Attention{
+		Q: take(shape.queryWidth), K: take(shape.kvWidth()), V: take(shape.kvWidth()), Out: take(shape.outputWidth()),
+		Heads: shape.heads, KVHeads: shape.kvHeads, HeadSize: shape.headSize, Gated: r.model.hybrid,
+		QNorm: a.queryNorm, KNorm: a.keyNorm,
+		Turns: r.work.turns.Slice(0, in.Count), AdjacentPairs: r.model.adjacentPairs,
+		Cache: cache, Start: r.state.start,
+	}
+	products := []compute.Product{a.query.Into(op.Q), a.key.Into(op.K), a.value.Into(op.V)}
+	if a.indexer != nil {
+		op.Indexer = a.indexer.describe(r, take, indexKeys)
+		products = append(products, a.indexer.query.Into(op.Indexer.Q), a.indexer.key.Into(op.Indexer.K))
+	}
+	r.project(in, norm, products...)
+	r.add(op)
+	return op.Out
 }

@@ -7,7 +7,6 @@ import (
 
 type deltaShape struct {
 	keyHeads, valueHeads, headSize, taps int
-	layers                               int
 }
 
 func readDeltaShape(l *loader.Loader) deltaShape {
@@ -26,24 +25,19 @@ func (d deltaShape) valueWidth() int   { return d.valueHeads * d.headSize }
 func (d deltaShape) channels() int     { return 2*d.keyHeads*d.headSize + d.valueWidth() }
 func (d deltaShape) scratchWidth() int { return d.channels() + 2*d.valueWidth() + 2*d.valueHeads }
 
-// bufferSizes gives the bytes of each layer's history and state, in turn.
-func (d deltaShape) bufferSizes() (sizes []int) {
-	for range d.layers {
-		sizes = append(sizes, 4*(d.taps-1)*d.channels(), 4*d.valueWidth()*d.headSize)
-	}
-	return sizes
-}
+// inputWidth is what a trial keeps of each token.
+func (d deltaShape) inputWidth() int { return d.channels() + 2*d.valueHeads }
 
 type deltaNet struct {
 	qkv, gate, beta, alpha loader.Linear
 	conv, decay, timeBias  compute.Buffer
 	norm                   compute.Norm
-	// index counts DeltaNet layers only.
-	index int
+	// index counts DeltaNet layers only; history and state number recurrent buffers.
+	index, history, state int
 }
 
 func (m *Model) loadDeltaNet(l *loader.Loader, prefix string) (_ mixer, output loader.Linear) {
-	shape := &m.delta
+	shape := m.delta
 	d := &deltaNet{
 		qkv:      l.Linear(prefix+"attn_qkv", m.Width, shape.channels()),
 		gate:     l.Linear(prefix+"attn_gate", m.Width, shape.valueWidth()),
@@ -53,25 +47,46 @@ func (m *Model) loadDeltaNet(l *loader.Loader, prefix string) (_ mixer, output l
 		decay:    l.Vector(prefix+"ssm_a", shape.valueHeads),
 		timeBias: l.Vector(prefix+"ssm_dt.bias", shape.valueHeads),
 		norm:     l.Norm(prefix+"ssm_norm", shape.headSize, m.epsilon),
-		index:    shape.layers,
+		index:    len(m.deltaNets),
+		history:  m.addRecurrent((shape.taps - 1) * shape.channels()),
+		state:    m.addRecurrent(shape.valueWidth() * shape.headSize),
 	}
-	shape.layers++
+	m.deltaNets = append(m.deltaNets, d)
 	return d, l.Linear(prefix+"ssm_out", shape.valueWidth(), m.Width)
 }
 
-func (d *deltaNet) mix(s *State, x compute.Rows, norm compute.Norm) ([]compute.Op, compute.Rows) {
-	shape, take := s.model.delta, s.scratch.Divide(x.Count)
-	qkv, gate, out := take(shape.channels()), take(shape.valueWidth()), take(shape.valueWidth())
-	beta, alpha := take(shape.valueHeads), take(shape.valueHeads)
-	return []compute.Op{
-		compute.Project{In: x, Norm: norm, Products: []compute.Product{
-			d.qkv.Into(qkv), d.gate.Into(gate), d.beta.Into(beta), d.alpha.Into(alpha),
-		}},
-		compute.DeltaNet{
-			QKV: qkv, Gate: gate, Beta: beta, Alpha: alpha, Out: out,
-			KeyHeads: shape.keyHeads, ValueHeads: shape.valueHeads, HeadSize: shape.headSize, Taps: shape.taps,
-			Conv: d.conv, Decay: d.decay, TimeBias: d.timeBias, Norm: d.norm,
-			History: s.recurrent.buffers[2*d.index], State: s.recurrent.buffers[2*d.index+1],
-		},
-	}, out
+func (d *deltaNet) mix(r *recorder, in compute.Rows, norm compute.Norm) compute.Rows {
+	shape, take := r.model.delta, r.scratch()
+	gate, out := take(shape.valueWidth()), take(shape.valueWidth())
+	if r.kind == trialStep {
+		take = d.trialInputs(r)
+	}
+	op := d.advance(r, take)
+	op.Gate, op.Out, op.Trial = gate, out, r.kind == trialStep
+	r.project(in, norm, d.qkv.Into(op.QKV), d.gate.Into(gate), d.beta.Into(op.Beta), d.alpha.Into(op.Alpha))
+	r.add(op)
+	return out
+}
+
+// trialInputs deals out the layer's own memory, in which a row's place does not depend on the window's size.
+func (d *deltaNet) trialInputs(r *recorder) func(width int) compute.Rows {
+	take := r.state.trials.Slice(d.index*compute.MaxWindow, (d.index+1)*compute.MaxWindow).Divide(compute.MaxWindow)
+	return func(width int) compute.Rows { return take(width).Slice(0, r.count) }
+}
+
+func (d *deltaNet) advance(r *recorder, take func(width int) compute.Rows) compute.DeltaNet {
+	shape := r.model.delta
+	return compute.DeltaNet{
+		QKV: take(shape.channels()), Beta: take(shape.valueHeads), Alpha: take(shape.valueHeads),
+		KeyHeads: shape.keyHeads, ValueHeads: shape.valueHeads, HeadSize: shape.headSize, Taps: shape.taps,
+		Conv: d.conv, Decay: d.decay, TimeBias: d.timeBias, Norm: d.norm, SigmoidGate: r.model.hyper,
+		History: r.state.recurrent[d.history], State: r.state.recurrent[d.state],
+	}
+}
+
+// recordAccept advances every layer over the accepted rows of a trial.
+func (m *Model) recordAccept(r *recorder) {
+	for _, d := range m.deltaNets {
+		r.add(d.advance(r, d.trialInputs(r)))
+	}
 }

@@ -5,26 +5,26 @@ import (
 	"arclight/engine/loader"
 )
 
-type feedForward struct {
-	norm           compute.Norm
+// gated is a dense feed-forward block, or a shared expert.
+type gated struct {
 	gate, up, down loader.Linear
 }
 
-func (m *Model) loadFeedForward(l *loader.Loader, prefix string) feedForward {
-	f := feedForward{
-		norm: l.Norm(prefix+m.secondNorm, m.Width, m.epsilon),
-		gate: l.Linear(prefix+"ffn_gate", m.Width, m.inner),
-		up:   l.Linear(prefix+"ffn_up", m.Width, m.inner),
-		down: l.Linear(prefix+"ffn_down", m.inner, m.Width),
+func (m *Model) loadGated(l *loader.Loader, prefix, suffix string) *gated {
+	g := &gated{
+		gate: l.Linear(prefix+"ffn_gate"+suffix, m.Width, m.inner),
+		up:   l.Linear(prefix+"ffn_up"+suffix, m.Width, m.inner),
+		down: l.Linear(prefix+"ffn_down"+suffix, m.inner, m.Width),
 	}
-	l.Require(f.gate.Bias == nil && f.up.Bias == nil, "its feed-forward blocks have biases")
-	return f
+	l.Require(g.gate.Bias == nil && g.up.Bias == nil, "its feed-forward blocks have biases")
+	return g
 }
 
-func (f *feedForward) add(s *State, x compute.Rows) []compute.Op {
-	inner := s.scratch.Divide(x.Count)(s.model.inner)
-	return []compute.Op{
-		compute.GatedProject{In: x, Norm: f.norm, Gate: f.gate.Weights, Up: f.up.Weights, Out: inner},
-		f.down.Onto(x, inner),
-	}
+func (g *gated) expand(r *recorder, in compute.Rows, norm compute.Norm, inner compute.Rows) compute.Rows {
+	r.add(compute.GatedProject{In: in, Norm: norm, Gate: g.gate.Weights, Up: g.up.Weights, Out: inner})
+	return inner
+}
+
+func (g *gated) add(r *recorder, in compute.Rows, norm compute.Norm) {
+	r.write(g.down, g.expand(r, in, norm, r.scratch()(r.model.inner)))
 }

@@ -1,49 +1,42 @@
 package model
 
-import "arclight/engine/compute"
-
-// Recurrent is the memory of a model's recurrent layers, or a copy of it. Zeros are the start of a text.
-type Recurrent struct {
-	arena   *compute.Arena
-	buffers []compute.Buffer
-	sizes   []int
+// addRecurrent gives every state a buffer of so many values that it cannot rewind, and returns its number.
+func (m *Model) addRecurrent(values int) int {
+	m.recurrentSizes = append(m.recurrentSizes, 4*values)
+	return len(m.recurrentSizes) - 1
 }
 
-// Rewinds reports whether a state can go back to any earlier cell, as it can when nothing in it is recurrent.
-func (m *Model) Rewinds() bool { return m.delta.layers == 0 }
-
-// NewRecurrent returns the memory of an empty text.
-func (m *Model) NewRecurrent() (*Recurrent, error) {
-	r := &Recurrent{arena: compute.NewArena(m.device), sizes: m.delta.bufferSizes()}
-	for _, size := range r.sizes {
-		r.buffers = append(r.buffers, r.arena.Alloc(size))
+// SnapshotBytes is the size of what a state cannot rewind. If it is 0, a state can go back to any cell.
+func (m *Model) SnapshotBytes() (bytes int) {
+	for _, size := range m.recurrentSizes {
+		bytes += size
 	}
-	if err := r.arena.Err(); err != nil {
-		r.Free()
-		return nil, err
-	}
-	return r, nil
+	return bytes
 }
 
-// CopyFrom makes r equal to another memory of the same model.
-func (r *Recurrent) CopyFrom(src *Recurrent) error {
-	for i, buffer := range r.buffers {
-		if err := buffer.CopyFrom(0, src.buffers[i], 0, r.sizes[i]); err != nil {
+// Save copies what the state cannot rewind into host memory of SnapshotBytes.
+func (s *State) Save(snapshot []byte) error {
+	for i, size := range s.model.recurrentSizes {
+		if err := s.recurrent[i].Read(0, snapshot[:size]); err != nil {
 			return err
 		}
+		snapshot = snapshot[size:]
 	}
 	return nil
 }
 
-// Clear goes back to the start of a text.
-func (r *Recurrent) Clear() error {
-	for _, buffer := range r.buffers {
-		if err := buffer.Clear(); err != nil {
-			return err
+// Rewind goes back to that many cells, with the snapshot that was saved there. The start of the text needs none.
+func (s *State) Rewind(cells int, snapshot []byte) (err error) {
+	s.text, s.undrafted = s.text[:cells], s.undrafted[:0]
+	for i, size := range s.model.recurrentSizes {
+		if cells == 0 {
+			err = s.recurrent[i].Clear()
+		} else {
+			err, snapshot = s.recurrent[i].Write(0, snapshot[:size]), snapshot[size:]
+		}
+		if err != nil {
+			break
 		}
 	}
-	return nil
+	return err
 }
-
-// Free releases the memory.
-func (r *Recurrent) Free() { r.arena.Free() }

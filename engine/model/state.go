@@ -5,11 +5,10 @@ import (
 	"context"
 
 	"arclight/engine/compute"
+	"arclight/engine/experts"
 	"arclight/engine/kv"
+	"arclight/engine/quant"
 )
-
-// MaxStep is the most tokens that one step reads.
-const MaxStep = 512
 
 // Token is one input of a step.
 type Token struct {
@@ -19,129 +18,246 @@ type Token struct {
 	Embedding []float32
 }
 
-// State is what a model remembers of one text, and the memory in which it takes its steps.
-type State struct {
-	model     *Model
-	cache     *kv.Cache
-	recurrent *Recurrent
-
-	arena                            *compute.Arena
-	residual, turns, scratch, logits compute.Rows
-	start                            compute.Buffer
-	host                             struct {
-		embeddings, turns, logits []float32
-		start                     [1]int32
-	}
-
-	programs map[stepShape]compute.Program
+// trace is what later steps need to know of a token.
+type trace struct {
+	id       int32
+	position Position
 }
 
-type stepShape struct{ count, logits int }
+// State is what a model remembers of one text, and the memory in which it takes its steps.
+// After an error, only Rewind makes it usable again.
+type State struct {
+	model   *Model
+	experts *experts.Cache
+	cache   *kv.Cache
+	text    []trace
+
+	arena                 *compute.Arena
+	recurrent             []compute.Buffer
+	start                 compute.Buffer
+	logits, trials, guess compute.Rows
+	host                  struct {
+		logits []float32
+		start  [1]int32
+		guess  [2]float32
+	}
+
+	// window is held for good, and prompt until Rest.
+	window, prompt *workspace
+	// tried is the size of the latest trial.
+	tried int
+	// undrafted is the end of the text, whose residuals lie in the window, unseen by the draft layer.
+	undrafted []Token
+	// drafted counts the drafts since the latest step, and draftRow is the residual of the last.
+	drafted, draftRow int
+}
 
 // NewState returns the state of an empty text that may grow to maxCells tokens.
-func (m *Model) NewState(maxCells int) (*State, error) {
-	recurrent, err := m.NewRecurrent()
-	if err != nil {
-		return nil, err
-	}
+// cache holds the experts on a card, and is nil on the CPU.
+func (m *Model) NewState(maxCells int, int8KV bool, cache *experts.Cache) (*State, error) {
 	arena := compute.NewArena(m.device)
 	s := &State{
-		model: m, arena: arena, recurrent: recurrent, programs: map[stepShape]compute.Program{},
-		cache:    kv.New(m.device, m.attention.layers, m.attention.kvHeads, m.attention.headSize, maxCells),
-		residual: arena.Rows(MaxStep, m.Width),
-		turns:    arena.Rows(MaxStep, m.rope.width()),
-		scratch:  arena.Rows(MaxStep, max(m.attention.scratchWidth(), m.delta.scratchWidth(), m.inner)),
-		logits:   arena.Rows(compute.MaxWindow, m.Vocabulary),
-		start:    arena.Alloc(4),
+		model: m, experts: cache, arena: arena, cache: kv.New(m.device, m.KV, int8KV, maxCells),
+		start: arena.Alloc(4), logits: arena.Rows(compute.MaxWindow, m.Vocabulary), guess: arena.Rows(1, 2),
+		trials:    arena.Rows(len(m.deltaNets)*compute.MaxWindow, m.delta.inputWidth()),
+		window:    m.newWorkspace(m.device, compute.MaxWindow),
+		undrafted: make([]Token, 0, compute.MaxWindow+1),
 	}
-	if err := arena.Err(); err != nil {
+	for _, size := range m.recurrentSizes {
+		s.recurrent = append(s.recurrent, arena.Alloc(size))
+	}
+	if err := cmp.Or(arena.Err(), s.window.arena.Err()); err != nil {
 		s.Free()
 		return nil, err
 	}
-	s.host.embeddings, s.host.turns = make([]float32, MaxStep*m.Width), make([]float32, MaxStep*m.rope.width())
 	s.host.logits = make([]float32, compute.MaxWindow*m.Vocabulary)
 	return s, nil
 }
 
-// Recurrent is the part of the state that cannot be rewound.
-func (s *State) Recurrent() *Recurrent { return s.recurrent }
+// Free releases the state's memory.
+func (s *State) Free() {
+	s.prompt.free()
+	s.window.free()
+	s.cache.Free()
+	s.arena.Free()
+}
 
-// Step reads 1 to MaxStep tokens into the cells from start on. It returns the logits that follow each of
-// the last few, at most compute.MaxWindow; they last until the next step.
-// After an error, the recurrent state and the cells from start on are undefined.
-func (s *State) Step(ctx context.Context, start int, tokens []Token, logits int) ([]float32, error) {
-	if cells := start + len(tokens); !s.cache.Holds(cells) {
-		s.forgetPrograms(0)
-		if err := s.cache.Grow(cells); err != nil {
-			return nil, err
-		}
+// Reserve makes room for a text of that many cells.
+func (s *State) Reserve(cells int) error {
+	if s.cache.Holds(cells) {
+		return nil
 	}
-	program, err := s.program(stepShape{len(tokens), logits})
+	s.window.forget()
+	s.prompt.forget()
+	return s.cache.Grow(cells)
+}
+
+// Rest gives up the memory that only long steps need.
+func (s *State) Rest() {
+	s.prompt.free()
+	s.prompt = nil
+}
+
+// Step reads tokens, and returns the logits that follow each of the last few, at most compute.MaxWindow.
+// They last until the next step or draft.
+func (s *State) Step(ctx context.Context, tokens []Token, logits int) ([]float32, error) {
+	return s.step(ctx, stepShape{kind: trunkStep, count: len(tokens), logits: logits}, tokens)
+}
+
+// Try is a step over a window that may be taken back in part. Accept must come next.
+func (s *State) Try(tokens []Token) ([]float32, error) {
+	shape := stepShape{kind: trialStep, count: len(tokens), logits: len(tokens)}
+	if s.tried = len(tokens); s.tried == 1 {
+		shape.kind = trunkStep
+	}
+	// A window is soon done, and stopping in the middle of one would spoil the state.
+	return s.step(context.Background(), shape, tokens)
+}
+
+// Accept keeps the first count tokens of the trial, at least one, and forgets the others.
+func (s *State) Accept(count int) error {
+	s.text, s.undrafted = s.text[:len(s.text)-s.tried+count], s.undrafted[:min(count, len(s.undrafted))]
+	if s.tried == 1 || len(s.model.deltaNets) == 0 {
+		return nil
+	}
+	return s.run(context.Background(), s.window, stepShape{kind: acceptStep, count: count})
+}
+
+func (s *State) step(ctx context.Context, shape stepShape, tokens []Token) ([]float32, error) {
+	m, start := s.model, len(s.text)
+	if err := cmp.Or(s.CatchUp(ctx, tokens[0]), s.Reserve(start+len(tokens))); err != nil {
+		return nil, err
+	}
+	w, err := s.workspace(len(tokens))
 	if err != nil {
 		return nil, err
 	}
-	if err := s.writeInputs(start, tokens); err != nil {
+	for _, token := range tokens {
+		s.text = append(s.text, trace{token.ID, token.Position})
+	}
+	embeddings := w.residual
+	if m.hyper {
+		embeddings = w.output
+	}
+	if err := cmp.Or(w.writeEmbeddings(embeddings, m.embedding, tokens), s.writePlaces(w, start, len(tokens)), s.writeNGrams(w, start)); err != nil {
 		return nil, err
 	}
-	if err := program.Run(ctx); err != nil {
+	if err := s.run(ctx, w, shape); err != nil {
 		return nil, err
 	}
-	if logits == 0 {
-		return nil, s.model.device.Wait()
+	logits := s.host.logits[:shape.logits*m.Vocabulary]
+	if shape.logits > 0 {
+		err = s.logits.Read(logits)
 	}
-	result := s.host.logits[:logits*s.model.Vocabulary]
-	return result, s.logits.Read(result)
+	if err == nil && m.draft != nil {
+		err = s.keepForDraft(ctx, w, tokens)
+	}
+	if err == nil && shape.logits == 0 {
+		err = m.device.Wait()
+	}
+	return logits, err
 }
 
-func (s *State) writeInputs(start int, tokens []Token) error {
-	m, host := s.model, &s.host
+func (s *State) workspace(rows int) (*workspace, error) {
+	if rows <= compute.MaxWindow {
+		return s.window, nil
+	}
+	if s.prompt == nil || s.prompt.rows < rows {
+		s.Rest()
+		s.prompt = s.model.newWorkspace(s.model.device, rows)
+		if err := s.prompt.arena.Err(); err != nil {
+			s.Rest()
+			return nil, err
+		}
+	}
+	return s.prompt, nil
+}
+
+func (w *workspace) writeEmbeddings(dst compute.Rows, table quant.Matrix, tokens []Token) error {
 	for i, token := range tokens {
-		if embedding := host.embeddings[i*m.Width:][:m.Width]; token.Embedding != nil {
+		if embedding := w.host[i*table.Cols:][:table.Cols]; token.Embedding != nil {
 			copy(embedding, token.Embedding)
 		} else {
-			m.embedding.Type.Decode(embedding, m.embedding.Row(int(token.ID)))
-		}
-		m.rope.turns(host.turns[i*m.rope.width():], token.Position)
-	}
-	host.start[0] = int32(start)
-	return cmp.Or(
-		s.residual.Write(host.embeddings[:len(tokens)*m.Width]),
-		s.turns.Write(host.turns[:len(tokens)*m.rope.width()]),
-		s.start.Write(0, compute.Bytes(host.start[:])),
-	)
-}
-
-// keptPrograms bounds the recordings of prompts, whose ends come in every length.
-const keptPrograms = 32
-
-func (s *State) program(shape stepShape) (compute.Program, error) {
-	if program, ok := s.programs[shape]; ok {
-		return program, nil
-	}
-	if len(s.programs) >= keptPrograms {
-		s.forgetPrograms(1)
-	}
-	program, err := s.model.device.Record(s.model.step(s, shape.count, shape.logits))
-	if err == nil {
-		s.programs[shape] = program
-	}
-	return program, err
-}
-
-// forgetPrograms frees the recordings of steps longer than count.
-func (s *State) forgetPrograms(count int) {
-	for shape, program := range s.programs {
-		if shape.count > count {
-			program.Free()
-			delete(s.programs, shape)
+			table.Type.Decode(embedding, table.Row(int(token.ID)))
 		}
 	}
+	return dst.Write(w.host[:len(tokens)*table.Cols])
 }
 
-// Free releases the state's memory.
-func (s *State) Free() {
-	s.forgetPrograms(0)
-	s.cache.Free()
-	s.recurrent.Free()
-	s.arena.Free()
+// writePlaces tells the device the first cell, and how each cell turns.
+func (s *State) writePlaces(w *workspace, start, count int) error {
+	m := s.model
+	s.host.start[0] = int32(start)
+	turns := w.host[:count*m.rope.width()]
+	for i := range count {
+		m.rope.turns(turns[i*m.rope.width():], s.position(start+i))
+	}
+	err := cmp.Or(s.start.Write(0, compute.Bytes(s.host.start[:])), w.turns.Write(turns))
+	if block := m.index.block; block > 0 {
+		for i := block - 1 - start%block; i < count; i += block {
+			m.rope.turns(turns[i*m.rope.width():], s.position(start+i-(block-1)))
+		}
+		err = cmp.Or(err, w.blockTurns.Write(turns))
+	}
+	return err
+}
+
+// position is that of a cell of the text or, beyond it, of a draft.
+func (s *State) position(cell int) Position {
+	if cell < len(s.text) {
+		return s.text[cell].position
+	}
+	p := s.text[len(s.text)-1].position[0] + int32(cell-len(s.text)+1)
+	return Position{p, p, p}
+}
+
+func (s *State) writeNGrams(w *workspace, start int) error {
+	n := s.model.ngrams
+	if n == nil {
+		return nil
+	}
+	w.ngramRows = w.ngramRows[:0]
+	for cell := start; cell < len(s.text); cell++ {
+		w.ngramRows = n.appendRows(w.ngramRows, s.text[:cell+1])
+	}
+	values := w.host[:len(w.ngramRows)*n.rowWidth]
+	if err := n.table.Read(values, w.ngramRows); err != nil {
+		return err
+	}
+	return w.ngrams.Write(values)
+}
+
+// run replays a step, handing each layer's misses to the expert cache if it is split.
+func (s *State) run(ctx context.Context, w *workspace, shape stepShape) error {
+	shape.split = s.experts != nil && !s.experts.Complete()
+	r, err := s.recording(w, shape)
+	if err != nil {
+		return err
+	}
+	if s.experts != nil {
+		if shape.split == s.experts.Complete() {
+			// The recording has taken its memory from the cache.
+			return s.run(ctx, w, shape)
+		}
+		if shape.kind == trunkStep || shape.kind == trialStep {
+			if err := s.experts.Begin(shape.count); err != nil {
+				return err
+			}
+		}
+	}
+	for i, part := range r.segments {
+		if part.call == nil {
+			err = part.program.Run(ctx)
+		} else {
+			var next *experts.Call
+			if i+2 < len(r.segments) {
+				next = r.segments[i+2].call
+			}
+			err = s.experts.Serve(ctx, part.call, next, part.program)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

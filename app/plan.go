@@ -1,0 +1,155 @@
+package app
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"arclight/engine"
+	"arclight/engine/compute"
+	"arclight/engine/experts"
+	"arclight/vision"
+)
+
+// Plan is how the memory of a card, or of the PC, will be used. Sizes are in bytes.
+type Plan struct {
+	// Limit is all that there is to use.
+	Limit int
+	// These are held all the time. On the CPU, weights stay in their files and count as nothing.
+	Weights, Draft, Vision, State, Spare int
+	// KV is for a whole context. It grows as the chat does, into the cache's memory unless that is fixed.
+	KV int
+	// Work is held only while a prompt or a picture is read, and is borrowed from the cache.
+	Work int
+	// Cache is the size of the expert cache in an empty chat. It holds Slots of the Experts.
+	Cache, Slots, Experts int
+	// Context is the most tokens in a chat, and StepRows the most that are read at once.
+	Context, StepRows int
+}
+
+func (p Plan) fixed() int { return p.Weights + p.Draft + p.Vision + p.State + p.Spare }
+
+// needs is what a model's files would take, whatever the settings.
+type needs struct {
+	engine.Needs
+	vision vision.Needs
+}
+
+// memory is where a plan has to fit.
+type memory struct {
+	name  string
+	limit int
+	// slotBytes is nil unless it is a card's.
+	slotBytes func(compute.ExpertShape) int
+}
+
+const (
+	// leastContext is the shortest that is chosen unasked.
+	leastContext  = 4096
+	leastStepRows = 128
+	// Each step of a prompt reads nearly all the experts, so a mixture takes long ones.
+	cardMixtureRows, cpuMixtureRows = 4096, 2048
+)
+
+// plan divides the memory, or says why it is too little and what would fit.
+func (n needs) plan(s Settings, m memory) (Plan, error) {
+	p, shortage := n.divide(s, m)
+	if shortage <= 0 {
+		return p, nil
+	}
+	size := func(bytes int) string { return humanize.IBytes(uint64(max(0, bytes))) }
+	parts := []string{size(p.KV) + fmt.Sprintf(" of KV for %d tokens", p.Context)}
+	if m.slotBytes != nil {
+		parts = append(parts, size(p.Weights+p.Draft+p.Vision)+" of weights")
+	}
+	if s.ExpertCache.Fixed && p.Cache > 0 {
+		parts = append(parts, size(p.Cache)+fmt.Sprintf(" for %d cached experts", p.Slots))
+	}
+	return p, fmt.Errorf("the model needs %s, with %s, but %s has %s for it; %s",
+		size(m.limit+shortage), strings.Join(parts, " and "), m.name, size(m.limit), n.remedy(s, m, p, shortage))
+}
+
+// divide also returns how many more bytes the plan would need, which is 0 or less if it fits.
+func (n needs) divide(s Settings, m memory) (p Plan, shortage int) {
+	p = Plan{Limit: m.limit, State: n.State, StepRows: engine.DefaultStepRows}
+	if m.slotBytes != nil {
+		p.Weights, p.Draft, p.Vision, p.Spare = n.Weights, n.Draft, n.vision.Weights, experts.Headroom
+	}
+	free := m.limit - p.fixed()
+
+	if len(n.Experts) > 0 {
+		if p.StepRows = cpuMixtureRows; m.slotBytes != nil {
+			p.StepRows = cardMixtureRows
+			p.Cache, p.Slots, p.Experts = n.cache(s.ExpertCache, m, free)
+		}
+	}
+	for p.StepRows > leastStepRows && p.StepRows*n.Row > free/3 {
+		p.StepRows /= 2
+	}
+	p.Work = max(p.StepRows*n.Row, n.vision.Work)
+	// With a full context, prompts may have to take shorter steps.
+	kept := max(leastStepRows*n.Row, n.vision.Work)
+	if s.ExpertCache.Fixed {
+		kept = max(kept, p.Cache)
+	}
+
+	cell := max(1, n.Cell)
+	if s.Int8KV {
+		cell = max(1, n.Int8Cell)
+	}
+	p.Context = cmp.Or(s.MaxContext, min(n.Context, max(leastContext, (free-kept)/cell/1024*1024)))
+	p.KV = p.Context * cell
+	return p, p.KV + kept - free
+}
+
+func (n needs) cache(size CacheSize, m memory, free int) (bytes, slots, all int) {
+	whole := 0
+	for _, l := range n.Experts {
+		whole, all = whole+len(l.Host)*m.slotBytes(l.Shape), all+len(l.Host)
+	}
+	switch {
+	case !size.Fixed:
+		slots = min(max(0, free), whole) * all / whole
+	case size.Bytes > 0:
+		slots = min(size.Bytes, whole) * all / whole
+	default:
+		slots = min(size.Slots, all)
+	}
+	return slots * whole / all, slots, all
+}
+
+// remedy names the changes of one setting that make the model fit.
+func (n needs) remedy(s Settings, m memory, p Plan, shortage int) string {
+	var remedies []string
+	try := func(n needs, change func(*Settings), format string, args ...any) {
+		changed := s
+		change(&changed)
+		if _, shortage := n.divide(changed, m); shortage <= 0 {
+			remedies = append(remedies, fmt.Sprintf(format, args...))
+		}
+	}
+	if s.ExpertCache.Fixed && p.Cache > shortage {
+		slots := (p.Cache - shortage) * p.Slots / p.Cache
+		try(n, func(s *Settings) { s.ExpertCache = CacheSize{Fixed: true, Slots: slots} }, "--expert-cache %d", slots)
+	}
+	try(n, func(s *Settings) { s.ExpertCache = CacheSize{} }, "--expert-cache auto")
+	try(n, func(s *Settings) { s.Int8KV = true }, "--kv int8")
+	if context := (p.KV - shortage) / (p.KV / p.Context) / 256 * 256; context > 0 {
+		try(n, func(s *Settings) { s.MaxContext = context }, "--max-context %d", context)
+	}
+	undrafted := n
+	undrafted.Draft = 0
+	try(undrafted, func(*Settings) {}, "--mtp off")
+	if len(remedies) == 0 && s.VRAMLimit > 0 && m.slotBytes != nil {
+		remedies = append(remedies, fmt.Sprintf("--vram-limit %dMiB", (s.VRAMLimit+shortage)>>20+64))
+	}
+	if len(remedies) == 0 && m.slotBytes != nil {
+		remedies = append(remedies, "--device cpu")
+	}
+	if len(remedies) == 0 {
+		return "choose a smaller model"
+	}
+	return "it would fit with " + strings.Join(remedies, " or ")
+}

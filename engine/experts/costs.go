@@ -1,0 +1,155 @@
+package experts
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"time"
+
+	"arclight/engine/compute"
+)
+
+// costs holds the measured speeds by which misses are shared out, in seconds for each byte.
+type costs struct {
+	// staged and direct are the link's, from the mapped file and from the driver's host memory.
+	staged, direct link
+	// cpu is for one row. It is kept for each size of expert, as types differ much in speed.
+	cpu map[*class]float64
+	// credit is the time that may go into swaps which do not pay at once.
+	credit float64
+}
+
+// link has the time until a byte has landed, and the part of it in which the host can do nothing else.
+type link struct{ total, host float64 }
+
+const (
+	// rowShare is what each further row costs the CPU, relative to the first.
+	rowShare = 0.25
+	// swapShare of the CPU's time may be added for swaps, so that the cache adapts over a slow link too.
+	swapShare = 0.15
+	// swapLead is the lead in heat that such a swap needs: more than one recent use.
+	swapLead = 1.5 * recentRate
+)
+
+func (c *costs) link(l *layer) link {
+	if l.pinned {
+		return c.direct
+	}
+	return c.staged
+}
+
+func work(experts, rows []int) (total float64) {
+	for _, e := range experts {
+		total += 1 + rowShare*float64(rows[e]-1)
+	}
+	return total
+}
+
+// linkShare is how many of the first misses to fetch, so that the link and the CPU finish soonest.
+func (c *costs) linkShare(l *layer, misses, rows []int) (share int) {
+	link, cpu, left := c.link(l), c.cpu[l.class], work(misses, rows)
+	best := left * cpu
+	for i := range misses {
+		left -= work(misses[i:i+1], rows)
+		if took := max(float64(i+1)*link.total, float64(i+1)*link.host+left*cpu); took < best {
+			best, share = took, i+1
+		}
+	}
+	return share
+}
+
+func (c *costs) affordsSwap(l *layer, lead float32) bool {
+	price := c.link(l).total * float64(l.Bytes())
+	if lead < swapLead || c.credit < price {
+		return false
+	}
+	c.credit -= price
+	return true
+}
+
+// learn follows the CPU's speed, which varies with what else the PC does. One slow call counts for little.
+func (c *costs) learn(l *layer, experts, rows []int, took time.Duration) {
+	old := c.cpu[l.class]
+	c.cpu[l.class] += (min(2*old, took.Seconds()/work(experts, rows)/float64(l.Bytes())) - old) / 16
+	const mostCredit = 0.05
+	c.credit = min(mostCredit, c.credit+swapShare*took.Seconds())
+}
+
+// probeExperts of a layer are timed at once: a usual number of misses.
+const probeExperts = 4
+
+// Calibrate times the link and the CPU. It must come before the first call is served, and after Pin.
+func (c *Cache) Calibrate(ctx context.Context) error {
+	c.costs = costs{cpu: map[*class]float64{}}
+	for _, l := range c.layers {
+		link := &c.costs.staged
+		if l.pinned {
+			link = &c.costs.direct
+		}
+		if link.total == 0 {
+			if err := c.timeLink(l, link); err != nil {
+				return err
+			}
+		}
+		if c.costs.cpu[l.class] == 0 {
+			if err := c.timeCPU(ctx, l); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// probe returns the least time for each byte over a few tries, each on other experts so that no cache helps.
+func probe(l *layer, try func(experts []int) (time.Duration, error)) (float64, error) {
+	best, experts := math.Inf(1), make([]int, min(probeExperts, l.Chosen))
+	for round := range 4 {
+		for i := range experts {
+			experts[i] = (round*len(experts) + i) % len(l.Host)
+		}
+		took, err := try(experts)
+		if err != nil {
+			return 0, err
+		}
+		best = min(best, max(took, time.Microsecond).Seconds()/float64(len(experts)*l.Bytes()))
+	}
+	return best, nil
+}
+
+func (c *Cache) timeLink(l *layer, link *link) error {
+	buffer, err := c.Alloc(probeExperts * l.class.slotBytes)
+	if err != nil {
+		return err
+	}
+	defer buffer.Free()
+	hostShare := 1.0
+	link.total, err = probe(l, func(experts []int) (time.Duration, error) {
+		var moves []compute.Move
+		for i, e := range experts {
+			moves = append(moves, compute.Move{Expert: l.Host[e], To: c.Address(buffer) + uint64(i*l.class.slotBytes)})
+		}
+		began := time.Now()
+		err := c.Fetch(l.Shape, moves)
+		queued := time.Since(began)
+		err = cmp.Or(err, c.Wait())
+		took := max(time.Since(began), time.Microsecond)
+		hostShare = min(hostShare, queued.Seconds()/took.Seconds())
+		return took, err
+	})
+	link.host = hostShare * link.total
+	return err
+}
+
+func (c *Cache) timeCPU(ctx context.Context, l *layer) (err error) {
+	call := NewCall(0, compute.Rows{}, 1, l.Shape.Width, l.Chosen)
+	inputs := make([]float32, call.size())
+	c.costs.cpu[l.class], err = probe(l, func(experts []int) (time.Duration, error) {
+		for i := range l.Chosen {
+			inputs[l.Shape.Width+i] = math.Float32frombits(uint32((experts[0] + i) % len(l.Host)))
+		}
+		began := time.Now()
+		_, err := c.helper.compute(ctx, l, &call, inputs, experts)
+		return time.Since(began), err
+	})
+	return err
+}

@@ -1,0 +1,64 @@
+package experts
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"arclight/engine/compute"
+)
+
+// Pin moves experts from the mapped file into the driver's host memory, from which the card fetches them
+// at the link's full speed. It takes at most budget bytes. Layers that do not fit, or for which the driver
+// has no memory, stay mapped.
+func (c *Cache) Pin(ctx context.Context, budget int, progress func(fraction float64)) error {
+	var copies errgroup.Group
+	copies.SetLimit(runtime.GOMAXPROCS(0))
+	for i, l := range c.layers {
+		progress(float64(i) / float64(len(c.layers)))
+		if l.pinned {
+			continue
+		}
+		if budget -= len(l.Host) * l.Bytes(); budget < 0 || ctx.Err() != nil || !c.pin(l, &copies) {
+			break
+		}
+	}
+	return cmp.Or(copies.Wait(), ctx.Err())
+}
+
+func (c *Cache) pin(l *layer, copies *errgroup.Group) bool {
+	size := l.Bytes()
+	// The model's own list must go on describing the file, as this memory goes with the card.
+	l.Host = slices.Clone(l.Host)
+	for piece := range slices.Chunk(l.Host, max(1, compute.MaxHostBytes/size)) {
+		memory, err := c.AllocHost(len(piece) * size)
+		if err != nil {
+			return false
+		}
+		const expertsPerCopy = 64
+		for batch := range slices.Chunk(piece, expertsPerCopy) {
+			mapped := slices.Clone(batch)
+			for i := range batch {
+				for _, part := range []*[]byte{&batch[i].Gate, &batch[i].Up, &batch[i].Down} {
+					*part, memory = memory[:len(*part)], memory[len(*part):]
+				}
+			}
+			copies.Go(func() error {
+				for i, from := range mapped {
+					copy(batch[i].Gate, from.Gate)
+					copy(batch[i].Up, from.Up)
+					copy(batch[i].Down, from.Down)
+					l.Evict(from.Gate)
+					l.Evict(from.Up)
+					l.Evict(from.Down)
+				}
+				return nil
+			})
+		}
+	}
+	l.pinned = true
+	return true
+}

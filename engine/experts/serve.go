@@ -1,0 +1,138 @@
+package experts
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+	"unsafe"
+
+	"arclight/engine/compute"
+)
+
+// Call is one layer's use of its experts in a step.
+type Call struct {
+	Layer int
+	// In, Choices and Weights follow each other in memory, so that one copy brings them to the host.
+	In compute.Rows
+	compute.Routing
+	// Extra, a buffer of its own, receives the sum of the experts that the CPU computed.
+	Extra compute.Rows
+}
+
+// NewCall lays out a call for count rows in memory that has width + 2*chosen values for each.
+func NewCall(layer int, memory compute.Rows, count, width, chosen int) Call {
+	take := memory.Divide(count)
+	return Call{Layer: layer, In: take(width), Routing: compute.Routing{Choices: take(chosen), Weights: take(chosen)}}
+}
+
+func (call *Call) size() int { return call.In.Count * (call.In.Width + 2*call.Choices.Width) }
+
+// swapRows is the most rows whose misses go into the cache. More would sweep out what the reply needs.
+const swapRows = 4 * compute.MaxWindow
+
+// plan is the memory in which a call is worked out.
+type plan struct {
+	// inputs is the host's copy of the call's rows.
+	inputs []float32
+	// rows counts the rows that chose each expert.
+	rows   []int
+	misses []int
+	moves  []compute.Move
+}
+
+// Serve waits for a call's routing and runs card, the program with its compute.Experts. Missing experts are
+// either brought to the card first, or computed by the CPU meanwhile. next is the step's next call, or nil.
+func (c *Cache) Serve(ctx context.Context, call, next *Call, card compute.Program) error {
+	l, p := c.layers[call.Layer], &c.plan
+	inputs, small := call.In.Count*call.In.Width, call.In.Count <= swapRows
+	p.inputs = slices.Grow(p.inputs[:0], call.size())[:call.size()]
+	// A long step's rows are worth fetching only if the CPU gets work.
+	var err error
+	if small {
+		err = call.In.Read(p.inputs)
+	} else {
+		err = call.Choices.Read(p.inputs[inputs:])
+	}
+	if err != nil {
+		return err
+	}
+	choices := unsafe.Slice((*int32)(unsafe.Pointer(&p.inputs[inputs])), call.In.Count*l.Chosen)
+	if err := p.count(l, choices); err != nil {
+		return err
+	}
+	l.note(choices[max(0, len(choices)-swapRows*l.Chosen):])
+
+	var onCPU []int
+	if small {
+		onCPU, err = c.swap(l, call.In.Count <= compute.MaxWindow)
+	} else if onCPU, err = c.stream(l, next); err == nil && len(onCPU) > 0 {
+		err = call.In.Read(p.inputs[:inputs])
+	}
+	if err != nil {
+		return err
+	}
+	if err := card.Run(ctx); err != nil {
+		return err
+	}
+	if len(onCPU) == 0 {
+		return call.Extra.Buffer.Clear()
+	}
+	began := time.Now()
+	sums, err := c.helper.compute(ctx, l, call, p.inputs, onCPU)
+	if err != nil {
+		return err
+	}
+	c.costs.learn(l, onCPU, p.rows, time.Since(began))
+	return call.Extra.Write(sums)
+}
+
+func (p *plan) count(l *layer, choices []int32) error {
+	p.rows = slices.Grow(p.rows[:0], len(l.places))[:len(l.places)]
+	clear(p.rows)
+	for _, e := range choices {
+		if e < 0 || int(e) >= len(p.rows) {
+			return fmt.Errorf("the card chose expert %d of %d, so its results cannot be trusted; restart Arclight, or choose the CPU", e, len(p.rows))
+		}
+		p.rows[e]++
+	}
+	return nil
+}
+
+// findMisses lists the chosen experts without a place, those best fetched first: the CPU's time grows with
+// an expert's rows while the link's does not, and a hot expert is worth a slot.
+func (p *plan) findMisses(l *layer, places []uint64) {
+	p.misses, p.moves = p.misses[:0], p.moves[:0]
+	for e, rows := range p.rows {
+		if rows > 0 && places[e] == 0 {
+			p.misses = append(p.misses, e)
+		}
+	}
+	slices.SortFunc(p.misses, func(a, b int) int {
+		return cmp.Or(p.rows[b]-p.rows[a], cmp.Compare(l.usage[b].heat(), l.usage[a].heat()), a-b)
+	})
+}
+
+// swap brings the link's share of the misses into the cache, which is how the cache follows the routing.
+// It returns the others.
+func (c *Cache) swap(l *layer, counted bool) (onCPU []int, err error) {
+	p := &c.plan
+	if counted {
+		for e, rows := range p.rows {
+			if c.uses += rows; l.places[e] != 0 {
+				c.hits += rows
+			}
+		}
+	}
+	p.findMisses(l, l.places)
+	share := c.costs.linkShare(l, p.misses, p.rows)
+	for i, e := range p.misses {
+		victim, heat := l.class.victim(l, p.rows)
+		if victim == nil || i >= share && !c.costs.affordsSwap(l, l.usage[e].heat()-heat) {
+			break
+		}
+		p.moves = append(p.moves, c.occupy(victim, l, e))
+	}
+	return p.misses[len(p.moves):], cmp.Or(c.Fetch(l.Shape, p.moves), l.sync())
+}

@@ -1,0 +1,98 @@
+package experts
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// usage is the share of tokens that have chosen an expert: lately, and in the long run.
+type usage struct{ recent, lasting float32 }
+
+// The weight of each new token in the two shares.
+const (
+	recentRate  = 1.0 / 24
+	lastingRate = 1.0 / 1024
+)
+
+// heat estimates how likely the expert is to be chosen again soon.
+func (u usage) heat() float32 { return u.recent + u.lasting }
+
+// note counts the choices of some tokens.
+func (l *layer) note(choices []int32) {
+	tokens := float64(len(choices) / l.Chosen)
+	recent, lasting := float32(math.Pow(1-recentRate, tokens)), float32(math.Pow(1-lastingRate, tokens))
+	// The floor keeps unused experts out of slow denormals.
+	const floor = 1e-12
+	for e, u := range l.usage {
+		l.usage[e] = usage{u.recent*recent + floor, u.lasting*lasting + floor}
+	}
+	for _, e := range choices {
+		l.usage[e].recent += recentRate
+		l.usage[e].lasting += lastingRate
+	}
+}
+
+type candidate struct {
+	layer  *layer
+	expert int
+}
+
+// missing lists the class's experts without a slot, the hottest first. Ties take turns among the layers.
+func (k *class) missing() (list []candidate) {
+	for _, l := range k.layers {
+		for e, place := range l.places {
+			if place == 0 {
+				list = append(list, candidate{l, e})
+			}
+		}
+	}
+	slices.SortStableFunc(list, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(b.layer.usage[b.expert].heat(), a.layer.usage[a.expert].heat()), a.expert-b.expert)
+	})
+	return list
+}
+
+// victimSample slots are looked at for each swap. The coldest of them is about as good as the coldest of all.
+const victimSample = 64
+
+// victim returns a cold slot and its heat, or nil. It spares the experts that a layer has rows for.
+func (k *class) victim(current *layer, rows []int) (coldest *slot, heat float32) {
+	for range min(victimSample, len(k.slots)) {
+		k.hand = (k.hand + 1) % len(k.slots)
+		s := &k.slots[k.hand]
+		if s.layer == current && rows[s.expert] > 0 {
+			continue
+		}
+		if h := s.layer.usage[s.expert].heat(); coldest == nil || h < heat {
+			coldest, heat = s, h
+		}
+	}
+	return coldest, heat
+}
+
+// Ranking returns each expert's share of tokens in the long run, layer after layer.
+func (c *Cache) Ranking() []float32 {
+	ranking := make([]float32, 0, c.all)
+	for _, l := range c.layers {
+		for _, u := range l.usage {
+			ranking = append(ranking, u.lasting)
+		}
+	}
+	return ranking
+}
+
+// SetRanking takes what Ranking returned in an earlier run, for as many layers as it covers.
+func (c *Cache) SetRanking(ranking []float32) {
+	for _, l := range c.layers {
+		if len(ranking) < len(l.usage) {
+			return
+		}
+		for e := range l.usage {
+			if share := ranking[e]; 0 <= share && share <= 1 {
+				l.usage[e] = usage{share, share}
+			}
+		}
+		ranking = ranking[len(l.usage):]
+	}
+}

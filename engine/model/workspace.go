@@ -1,0 +1,99 @@
+package model
+
+import (
+	"arclight/engine/compute"
+)
+
+// workspace is the memory in which steps of up to so many tokens work, with their recordings.
+type workspace struct {
+	arena *compute.Arena
+	rows  int
+
+	residual, streamWeights, scratch compute.Rows
+	exchange, output, extra          compute.Rows
+	turns, blockTurns, ngrams        compute.Rows
+	// host holds each input on its way to the device.
+	host      []float32
+	ngramRows []int
+
+	recordings map[stepShape]*recording
+}
+
+type recording struct {
+	arena    *compute.Arena
+	segments []segment
+}
+
+// keptRecordings covers every kind of window, and bounds those of prompts, whose ends come in every length.
+const keptRecordings = 64
+
+func (m *Model) scratchWidth() int {
+	return max(m.streams.scratchWidth(), m.attention.scratchWidth()+m.index.scratchWidth(), m.delta.scratchWidth(), m.routing.experts+m.inner+1)
+}
+
+// RowBytes is the memory that a step takes for each of its tokens, with an allowance for the device's own scratch.
+func (m *Model) RowBytes() int {
+	tally := &compute.Tally{}
+	const rows = 64
+	m.newWorkspace(tally, rows)
+	own := max(6*m.scratchWidth(), m.routing.chosen*(6*m.routing.inner+4*m.Width))
+	return tally.Take()/rows + own
+}
+
+func (m *Model) newWorkspace(device compute.Device, rows int) *workspace {
+	arena := compute.NewArena(device)
+	w := &workspace{
+		arena: arena, rows: rows, recordings: map[stepShape]*recording{},
+		residual: arena.Rows(rows, m.streams.width), streamWeights: arena.Rows(rows, m.streams.count),
+		scratch:  arena.Rows(rows, m.scratchWidth()),
+		exchange: arena.Rows(rows, m.Width+2*m.routing.chosen), output: arena.Rows(rows, m.Width),
+		turns: arena.Rows(rows, m.rope.width()),
+		host:  make([]float32, rows*max(m.Width, m.ngrams.width(), m.rope.width())),
+	}
+	if m.mixture {
+		w.extra = arena.Rows(rows, m.Width)
+	}
+	if m.index.block > 0 {
+		w.blockTurns = arena.Rows(rows, m.rope.width())
+	}
+	if m.ngrams != nil {
+		w.ngrams = arena.Rows(rows, m.ngrams.width())
+	}
+	return w
+}
+
+// recording returns the step's recording, which it makes on first use.
+func (s *State) recording(w *workspace, shape stepShape) (*recording, error) {
+	if r, ok := w.recordings[shape]; ok {
+		return r, nil
+	}
+	if len(w.recordings) >= keptRecordings {
+		w.forget()
+	}
+	r := &recording{compute.NewArena(s.model.device), s.describe(w, shape)}
+	for i := range r.segments {
+		r.segments[i].program = r.arena.Record(r.segments[i].ops)
+	}
+	if err := r.arena.Err(); err != nil {
+		r.arena.Free()
+		return nil, err
+	}
+	w.recordings[shape] = r
+	return r, nil
+}
+
+func (w *workspace) forget() {
+	if w != nil {
+		for _, r := range w.recordings {
+			r.arena.Free()
+		}
+		clear(w.recordings)
+	}
+}
+
+func (w *workspace) free() {
+	if w != nil {
+		w.forget()
+		w.arena.Free()
+	}
+}
