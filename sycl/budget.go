@@ -55,9 +55,10 @@ func (h *heap) room() int {
 	return h.limit - h.held - max(0, h.device.driver.Share()-h.allowedShare)
 }
 
-func (h *heap) require(bytes int) error {
-	if bytes > h.room() {
-		return h.refusal(compute.ErrNoMemory, bytes)
+// withinLimit fails once the driver's share has outgrown the room that the heap leaves it.
+func (h *heap) withinLimit() error {
+	if over := -h.room(); over > 0 {
+		return h.refusal(compute.ErrNoMemory, over)
 	}
 	return nil
 }
@@ -68,7 +69,7 @@ func (h *heap) refusal(err error, bytes int) error {
 		return h.device.note(err)
 	}
 	return fmt.Errorf("the %s is %w with %d MiB in use and %d MiB more needed, so choose a smaller model, a shorter context or the CPU",
-		h.device.info.Name, compute.ErrNoMemory, mebibytes(h.limit-h.room()), mebibytes(max(bytes, 1)))
+		h.device.info.Name, compute.ErrNoMemory, mebibytes(h.limit-h.room()), mebibytes(bytes))
 }
 
 func (d *device) Memory() compute.Memory {
@@ -84,7 +85,7 @@ func (d *device) AllocHost(bytes int) ([]byte, error) {
 		return nil, fmt.Errorf("the %s is %w for %d MiB of host memory in one piece", d.info.Name, compute.ErrNoMemory, mebibytes(bytes))
 	}
 	// The card's page tables for it take a part of the guard.
-	if err := d.heap.require(0); err != nil {
+	if err := d.heap.withinLimit(); err != nil {
 		return nil, err
 	}
 	memory, err := d.driver.AllocHost(bytes)

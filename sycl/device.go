@@ -100,7 +100,7 @@ func newDevice(kind string, opened driver.Driver, o Options) (compute.Card, erro
 	info := opened.Info()
 	info.LargestAlloc = min(info.LargestAlloc, largestAlloc)
 	d := &device{kind: kind, driver: opened, info: info, coreBudget: coreBudget, programs: map[*program]struct{}{}}
-	d.heap = heap{device: d, chunkBytes: min(chunkBytes, info.LargestAlloc)}
+	d.heap = heap{device: d, chunkBytes: min(chunkBytes, info.LargestAlloc), largest: info.LargestAlloc}
 	if err := d.start(o); err != nil {
 		d.Close()
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"arclight/engine/compute"
 	"arclight/sycl/driver"
 )
 
@@ -22,9 +23,9 @@ const (
 type heap struct {
 	device *device
 	budget
-	chunkBytes int
-	chunks     []*chunk
-	held       int
+	chunkBytes, largest int
+	chunks              []*chunk
+	held                int
 }
 
 // A lifetime keeps what is freed often from holding up a chunk of what is not.
@@ -93,9 +94,9 @@ func (h *heap) place(bytes int, l lifetime, sharedBytes int) (block, error) {
 	if d.failed != nil {
 		return block{}, d.failed
 	}
-	if bytes < 0 || bytes > d.info.LargestAlloc {
+	if bytes < 0 || bytes > h.largest {
 		return block{}, fmt.Errorf("a buffer of %d MiB is over the %s's limit of %d MiB, so choose a shorter context or a smaller model",
-			mebibytes(bytes), d.info.Name, d.info.LargestAlloc>>20)
+			mebibytes(bytes), d.info.Name, h.largest>>20)
 	}
 	bytes = roundUp(max(bytes, 1), blockAlignment)
 	if c, gap := h.tightest(bytes, l); c != nil {
@@ -104,14 +105,14 @@ func (h *heap) place(bytes int, l lifetime, sharedBytes int) (block, error) {
 	// Models repeat their sizes, so a chunk holds a whole number of its first block.
 	size := max(1, min(sharedBytes, h.room()/granule*granule)/bytes) * bytes
 	if h.chunkBytes > 0 {
-		size = min(roundUp(size, granule), d.info.LargestAlloc)
+		size = min(roundUp(size, granule), h.largest)
 	}
-	if err := h.require(roundUp(size, granule)); err != nil {
-		return block{}, err
+	if roundUp(size, granule) > h.room() {
+		return block{}, h.refusal(compute.ErrNoMemory, bytes)
 	}
 	address, err := d.driver.Alloc(size)
 	if err != nil {
-		return block{}, h.refusal(err, size)
+		return block{}, h.refusal(err, bytes)
 	}
 	c := &chunk{extent{address, size}, l, []extent{{address, size}}}
 	h.chunks, h.held = append(h.chunks, c), h.held+roundUp(size, granule)

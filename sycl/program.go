@@ -72,7 +72,7 @@ func (d *device) planIn(scratch extent, ops []compute.Op) (*plan, error) {
 func (d *device) Record(ops []compute.Op) (compute.Program, error) {
 	planned, err := d.plan(ops)
 	// Recording takes some of the driver's memory, for which there is room only while the device is within its limit.
-	if err := cmp.Or(d.failed, err, d.heap.require(0)); err != nil {
+	if err := cmp.Or(d.failed, err, d.heap.withinLimit()); err != nil {
 		return nil, err
 	}
 	p := &program{device: d}
@@ -100,7 +100,7 @@ func (p *program) record(ops []compute.Op) error {
 		}
 		p.stretches = append(p.stretches, sequence)
 	}
-	return d.heap.require(0)
+	return d.heap.withinLimit()
 }
 
 func (p *program) Run(ctx context.Context) error {

@@ -34,6 +34,7 @@ const (
 	errorAllocationFailure = -4
 	errorOutOfResources    = -5
 	errorOutOfHostMemory   = -6
+	errorInvalidSize       = -61
 
 	typeCPU = 1 << 1
 	typeGPU = 1 << 2
@@ -84,7 +85,7 @@ func create(f driver.Function, args ...uintptr) (uintptr, error) {
 	status := new(int32)
 	object := withLast(f, args, uintptr(unsafe.Pointer(status)))
 	// From a queue, errorOutOfResources means a reset. Here it is a refusal.
-	if object == 0 && (*status == 0 || *status == errorOutOfResources) {
+	if object == 0 && (*status == 0 || *status == errorOutOfResources || *status == errorInvalidSize) {
 		*status = errorAllocationFailure
 	}
 	return object, failure(f, *status)

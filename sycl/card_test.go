@@ -1,0 +1,252 @@
+package sycl
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"slices"
+	"testing"
+
+	"arclight/engine/compute"
+	"arclight/engine/compute/computetest"
+	"arclight/engine/quant"
+	"arclight/sycl/driver"
+	"arclight/sycl/internal/a770"
+)
+
+func TestCardOnSYCL(t *testing.T) { testCard(t, openSYCL) }
+
+func testCard(t *testing.T, open func(testing.TB) *device) {
+	for name, test := range map[string]func(*testing.T, rig){
+		"Fetch":        testFetch,
+		"LongFetch":    testLongFetch,
+		"BadFetch":     testBadFetch,
+		"LongWrite":    testLongWrite,
+		"MemoryReturn": testMemoryReturn,
+		"Full":         testFull,
+	} {
+		t.Run(name, func(t *testing.T) { test(t, newRig(t, open(t))) })
+	}
+}
+
+// experts returns distinct experts, of which the first lie end to end in the card's host memory.
+func (r rig) experts(shape compute.ExpertShape, count, pinned int) []compute.Expert {
+	it := expertItem(shape)
+	memory, err := r.AllocHost(max(1, pinned*it.fileBytes()))
+	r.must(err)
+	memory = memory[:0]
+	var rows [3]quant.Matrix
+	for i, m := range it {
+		rows[i] = computetest.RandomMatrix(r.rng, m.Type, m.Rows+count, m.Cols)
+	}
+	experts := make([]compute.Expert, count)
+	for e := range experts {
+		for i, part := range []*[]byte{&experts[e].Gate, &experts[e].Up, &experts[e].Down} {
+			if *part = rows[i].Slice(e, e+it[i].Rows).Data; e < pinned {
+				memory = append(memory, *part...)
+				*part = memory[len(memory)-len(*part):]
+			}
+		}
+	}
+	return experts
+}
+
+// moves gives the experts slots, end to end in a new buffer.
+func (r rig) moves(shape compute.ExpertShape, experts []compute.Expert) (moves []compute.Move) {
+	slots, err := r.Alloc(len(experts) * r.SlotBytes(shape))
+	r.must(err)
+	r.Cleanup(slots.Free)
+	for i, e := range experts {
+		moves = append(moves, compute.Move{Expert: e, To: r.Address(slots) + uint64(i*r.SlotBytes(shape))})
+	}
+	return moves
+}
+
+// arranged reads a matrix's rows from the card, without their padding.
+func (r rig) arranged(address driver.Address, m quant.Matrix) (rows []byte) {
+	stride := rowStride(m.Type, m.Cols)
+	all := make([]byte, m.Rows*stride)
+	r.must(r.staging.download(all, address))
+	for row := range slices.Chunk(all, stride) {
+		rows = append(rows, row[:m.RowBytes()]...)
+	}
+	return rows
+}
+
+// expectSlots compares each slot with what Load makes of the expert's matrices.
+func (r rig) expectSlots(shape compute.ExpertShape, moves []compute.Move) {
+	r.Helper()
+	up, down, _ := slotLayout(shape)
+	got := make([][3][]byte, len(moves))
+	for e, move := range moves {
+		for i, m := range expertItem(shape) {
+			got[e][i] = r.arranged(driver.Address(move.To).Plus([...]int{0, up, down}[i]), m)
+		}
+	}
+	for e, move := range moves {
+		for i, m := range expertItem(shape) {
+			m.Data = parts(move.Expert)[i]
+			loaded, err := r.Load(m)
+			r.must(err)
+			if !bytes.Equal(got[e][i], r.arranged(loaded.(*matrix).parts[0].address, m)) {
+				r.Fatalf("matrix %d of expert %d of %v is not in its slot", i, e, shape)
+			}
+			loaded.Free()
+		}
+	}
+}
+
+func (r rig) fetchAhead(shape compute.ExpertShape, moves []compute.Move) error {
+	r.FetchAhead(shape, moves[:len(moves)/2])
+	r.FetchAhead(shape, moves[len(moves)/2:])
+	return r.AwaitAhead()
+}
+
+func testFetch(t *testing.T, r rig) {
+	whole := r.landing.area.bytes
+	for _, shape := range []compute.ExpertShape{
+		{Gate: quant.Q4K, Up: quant.Q6K, Down: quant.Q8_0, Width: 256, Inner: 96},
+		{Gate: quant.F16, Up: quant.F32, Down: quant.BF16, Width: 37, Inner: 21},
+	} {
+		experts := r.experts(shape, 9, 5)
+		for _, area := range []int{whole, 3 * r.SlotBytes(shape), r.SlotBytes(shape) / 5} {
+			for _, fetch := range []func(compute.ExpertShape, []compute.Move) error{r.Fetch, r.fetchAhead} {
+				r.landing.area.bytes = area
+				moves := slices.Concat(r.moves(shape, experts[:4]), r.moves(shape, experts[4:]))
+				moves[1].To, moves[7].To = moves[7].To, moves[1].To
+				r.must(fetch(shape, moves))
+				r.expectSlots(shape, moves)
+				if allocations := testing.AllocsPerRun(3, func() { r.must(fetch(shape, moves)) }); allocations > 0 && !racing() && r.info.Name != a770.Name {
+					t.Errorf("a fetch allocates %v times", allocations)
+				}
+			}
+		}
+	}
+}
+
+// These lists go round the rings, and are longer than a batch.
+func testLongFetch(t *testing.T, r rig) {
+	for count, shape := range map[int]compute.ExpertShape{
+		28:             {Gate: quant.Q8_0, Up: quant.Q8_0, Down: quant.Q8_0, Width: 2560, Inner: 320},
+		batchItems + 9: {Gate: quant.Q8_0, Up: quant.Q8_0, Down: quant.Q8_0, Width: 32, Inner: 32},
+	} {
+		experts := r.experts(shape, count, 2)
+		beside, inOrder := r.moves(shape, experts), r.moves(shape, experts)
+		r.FetchAhead(shape, beside)
+		r.must(errors.Join(r.Fetch(shape, inOrder), r.AwaitAhead()))
+		r.expectSlots(shape, slices.Concat(beside, inOrder))
+	}
+}
+
+func testBadFetch(t *testing.T, r rig) {
+	shape := compute.ExpertShape{Gate: quant.Q8_0, Up: quant.Q8_0, Down: quant.Q8_0, Width: 64, Inner: 32}
+	moves := r.moves(shape, r.experts(shape, 2, 0))
+	short := slices.Clone(moves)
+	short[1].Expert.Up = short[1].Expert.Up[1:]
+	if r.Fetch(shape, short) == nil || r.fetchAhead(shape, short) == nil {
+		t.Error("an expert that lacks a byte was fetched")
+	}
+	r.must(r.fetchAhead(shape, moves))
+	r.expectSlots(shape, moves)
+}
+
+func testLongWrite(t *testing.T, r rig) {
+	want := computetest.RandomMatrix(r.rng, quant.Q8_0, 1009, 32).Data
+	want = slices.Repeat(want, 2*ringBytes/len(want)+99)
+	b, got := r.filled(len(want), want[:len(want)/3]), make([]byte, len(want))
+	source := slices.Clone(want)
+	r.must(b.Write(0, source))
+	clear(source)
+	if r.must(b.Read(0, got)); !bytes.Equal(got, want) {
+		t.Error("a write that goes round the ring twice does not arrive whole")
+	}
+}
+
+// hungry returns an operation that needs that much scratch, or a little more.
+func (r rig) hungry(bytes int) compute.Op {
+	return r.project(r.rows(bytes/4096, 1024), r.norm(1024), quant.F16, 8)
+}
+
+// What a prompt takes goes back, whatever was made meanwhile for the reply.
+func testMemoryReturn(t *testing.T, r rig) {
+	large, medium, small := r.hungry(48<<20), r.hungry(6<<20), r.hungry(4096)
+	before := r.Memory()
+	prompt := compute.NewArena(r.device)
+	prompt.Record([]compute.Op{large})
+	prompt.Alloc(41 << 20)
+	r.must(prompt.Err())
+	if taken := r.Memory().Held - before.Held; taken < 89<<20 {
+		t.Fatalf("only %d bytes are counted", taken)
+	}
+	programs := []compute.Program{r.record(medium), r.record(small)}
+	r.rows(1, 1024)
+	prompt.Free()
+	if after := r.Memory(); after.Held-before.Held > 20<<20 || after.Limit != before.Limit {
+		t.Errorf("memory went from %+v to %+v", before, after)
+	}
+	for _, p := range programs {
+		r.must(p.Run(t.Context()))
+	}
+	r.must(r.Wait())
+}
+
+func testFull(t *testing.T, r rig) {
+	op, weights := r.hungry(8<<20), r.weights(quant.Q8_0, 16384, 1024)
+	r.heap.limit = r.heap.held + 32<<20
+	filler, err := r.Alloc(32 << 20)
+	r.must(err)
+	_, allocErr := r.Alloc(8 << 20)
+	_, loadErr := r.Load(weights)
+	_, recordErr := r.Record([]compute.Op{op})
+	for _, err := range []error{allocErr, loadErr, recordErr} {
+		if m := r.Memory(); !errors.Is(err, compute.ErrNoMemory) || m.Held != m.Limit {
+			t.Errorf("a full card gives %v, with %+v", err, m)
+		}
+	}
+	filler.Free()
+	r.load(weights)
+	r.must(r.record(op).Run(t.Context()))
+	r.must(r.Wait())
+}
+
+// countingDriver gives addresses and no memory.
+type countingDriver struct {
+	driver.Driver
+	next driver.Address
+}
+
+func (c *countingDriver) Alloc(bytes int) (driver.Address, error) {
+	c.next = c.next.Plus(bytes)
+	return c.next.Plus(-bytes), nil
+}
+
+func (*countingDriver) Free(driver.Address) error { return nil }
+func (*countingDriver) Share() int                { return 0 }
+
+func TestHeapWaste(t *testing.T) {
+	// Sizes lie from 1 to 500 MB, the small ones far more often.
+	for _, skew := range []float64{1, 2, 4, 12} {
+		d := &device{driver: &countingDriver{next: granule}}
+		d.heap = heap{device: d, budget: budget{limit: math.MaxInt / 2}, chunkBytes: chunkBytes, largest: largestAlloc}
+		r, asked := newRig(t, d), 0
+		blocks := make([]block, 1200)
+		for i := range blocks {
+			bytes := int(1e6 * math.Pow(500, math.Pow(r.rng.Float64(), skew)))
+			var err error
+			blocks[i], err = d.heap.allocLasting(bytes)
+			r.must(err)
+			asked += bytes
+		}
+		if waste := float64(d.heap.held-asked) / float64(asked); waste > 0.01 {
+			t.Errorf("%d MiB of weights waste %.2f%%", asked>>20, 100*waste)
+		} else {
+			t.Logf("%d MiB of weights waste %.2f%%", asked>>20, 100*waste)
+		}
+		for i := range blocks {
+			d.heap.free(&blocks[i])
+		}
+		if d.heap.held != 0 {
+			t.Errorf("%d bytes stay held", d.heap.held)
+		}
+	}
+}
