@@ -22,7 +22,8 @@ type attention struct {
 	compute.Attention
 	q, k, v, turns, out rows
 	qNorm, kNorm        norm
-	keys, values        []uint16
+	keys, values        plane
+	indexer             *indexer
 	start               []int32
 	// group is the number of query heads that share a KV head.
 	group int
@@ -39,7 +40,7 @@ type partial struct {
 }
 
 func (a *attention) partialSize(queries int) int {
-	return 2*roundUp(queries, cacheLine/4) + queries*roundUp(a.HeadSize, kernel.PanelRows)
+	return 2*wholeLines(queries) + queries*roundUp(a.HeadSize, kernel.PanelRows)
 }
 
 func (a *attention) newPartial(memory *[]float32, queries int) partial {
@@ -52,10 +53,17 @@ func (p *program) attention(op compute.Attention) {
 		Attention: op, group: op.Heads / op.KVHeads, start: contents[int32](op.Start),
 		q: resolve(op.Q), k: resolve(op.K), v: resolve(op.V), turns: resolve(op.Turns), out: resolve(op.Out),
 		qNorm: resolveNorm(op.QNorm), kNorm: resolveNorm(op.KNorm),
-		keys: contents[uint16](op.Cache.Keys), values: contents[uint16](op.Cache.Values),
+		keys:   newPlane(op.Cache.Keys, op.Cache.KeyScales, op.HeadSize),
+		values: newPlane(op.Cache.Values, op.Cache.ValueScales, op.HeadSize),
 	}
 	tokens, threads := a.q.count, p.device.threads
+	if op.Indexer != nil {
+		a.indexer = p.newIndexer(a)
+	}
 	p.eachRow(tokens, a.store)
+	if a.indexer != nil {
+		p.chooseBlocks(a.indexer)
+	}
 
 	// The latest tokens see the most cells, so they go first.
 	var blocks []block
@@ -66,7 +74,7 @@ func (p *program) attention(op compute.Attention) {
 		}
 	}
 	queries := step * a.group
-	workSize := queries*scoreStride + roundUp(queries*a.HeadSize, cacheLine/4)
+	workSize := queries*scoreStride + wholeLines(queries*a.HeadSize)
 
 	// Few blocks are split by cells as well, until every thread has as many.
 	splits := 1
@@ -83,7 +91,7 @@ func (p *program) attention(op compute.Attention) {
 		return
 	}
 	parts := make([]partial, len(blocks)*splits)
-	memory := view[float32](p.sharedMemory(4 * len(parts) * a.partialSize(queries)))
+	memory := p.shared(len(parts) * a.partialSize(queries))
 	for i := range parts {
 		parts[i] = a.newPartial(&memory, queries)
 	}
@@ -101,11 +109,6 @@ func (a *attention) visible(token int) int {
 	return int(a.start[0]) + token + 1
 }
 
-// cached returns a KV head's keys or values from a cell on.
-func (a *attention) cached(cache []uint16, kvHead, cell int) []uint16 {
-	return cache[(kvHead*a.Cache.Cells+cell)*a.HeadSize:]
-}
-
 func (a *attention) query(token, head int) (query, gate []float32) {
 	if a.Gated {
 		return a.q.head(token, 2*head, a.HeadSize), a.q.head(token, 2*head+1, a.HeadSize)
@@ -121,15 +124,18 @@ func (a *attention) store(w *worker, token int) {
 	for h := range a.KVHeads {
 		key := a.k.head(token, h, a.HeadSize)
 		a.kNorm.apply(w, key, key)
-		a.turn(key, token)
-		w.ToHalves(a.cached(a.keys, h, cell)[:a.HeadSize], key)
-		w.ToHalves(a.cached(a.values, h, cell)[:a.HeadSize], a.v.head(token, h, a.HeadSize))
+		a.turn(key, a.turns.row(token))
+		a.keys.store(w, h*a.Cache.Cells+cell, key)
+		a.values.store(w, h*a.Cache.Cells+cell, a.v.head(token, h, a.HeadSize))
+	}
+	if a.indexer != nil {
+		a.indexer.store(w, token)
 	}
 }
 
-func (a *attention) turn(head []float32, token int) {
-	pairs := a.turns.width / 2
-	cosines, sines := a.turns.head(token, 0, pairs), a.turns.head(token, 1, pairs)
+func (a *attention) turn(head, turns []float32) {
+	pairs := len(turns) / 2
+	cosines, sines := turns[:pairs], turns[pairs:]
 	step, partner := 1, pairs
 	if a.AdjacentPairs {
 		step, partner = 2, 1
@@ -148,17 +154,31 @@ func (a *attention) attend(w *worker, b block, part *partial, split, splits int,
 		token, dst := b.first+i/a.group, queries.row(i)
 		query, _ := a.query(token, b.kvHead*a.group+i%a.group)
 		a.qNorm.apply(w, dst, query)
-		a.turn(dst, token)
+		a.turn(dst, a.turns.row(token))
 		part.peaks[i], part.totals[i] = -math.MaxFloat32, 0
 	}
 	w.Affine(queries.values, queries.values, inverseRoot(float32(size)), 0)
 	clear(part.weighted.values)
 
-	for from, end := share(a.visible(b.end-1), splits, split); from < end; from += tileCells {
+	if a.indexer == nil || !a.indexer.limits(b.end-1) {
+		a.sweep(w, b, selection{count: a.visible(b.end - 1)}, queries, *part, split, splits, scores)
+		return
+	}
+	for token := b.first; token < b.end; token++ {
+		from := (token - b.first) * a.group
+		to := from + a.group
+		own := partial{part.peaks[from:to], part.totals[from:to], part.weighted.slice(from, to)}
+		a.sweep(w, block{b.kvHead, token, token + 1}, a.indexer.selection(token), queries.slice(from, to), own, split, splits, scores)
+	}
+}
+
+// sweep takes a block's queries through one of `splits` ranges of the selected cells.
+func (a *attention) sweep(w *worker, b block, s selection, queries rows, part partial, split, splits int, scores []float32) {
+	size, first := a.HeadSize, b.kvHead*a.Cache.Cells
+	for from, end := share(s.count, splits, split); from < end; from += tileCells {
 		cells := min(tileCells, end-from)
-		keys := view[byte](a.cached(a.keys, b.kvHead, from)[:cells*size])
-		w.score(scores, queries, quant.Matrix{Type: quant.F16, Rows: cells, Cols: size, Data: keys})
-		for i := range count {
+		w.score(scores, queries, a.keys.halves(w, first, s, from, cells))
+		for i := range queries.count {
 			row := scores[i*scoreStride:][:cells]
 			seen := max(0, min(cells, a.visible(b.first+i/a.group)-from))
 			clear(row[seen:])
@@ -166,17 +186,21 @@ func (a *attention) attend(w *worker, b block, part *partial, split, splits int,
 				part.weigh(w, i, row[:seen])
 			}
 		}
-		values := a.cached(a.values, b.kvHead, from)
+		values := a.values.halves(w, first, s, from, cells)
 		for d := 0; d < size; d += kernel.PanelRows {
-			w.TileHalves(part.weighted.values[d:], part.weighted.width, scores, scoreStride, values[d:], size, count, cells, true)
+			w.TileHalves(part.weighted.values[d:], part.weighted.width, scores, scoreStride, values[d:], size, queries.count, cells, true)
 		}
 	}
 }
 
-func (w *worker) score(scores []float32, queries rows, keys quant.Matrix) {
+// score sets a row of scores, scoreStride apart, for each query.
+func (w *worker) score(scores []float32, queries rows, halves []uint16) {
+	keys := quant.Matrix{Type: quant.F16, Rows: len(halves) / queries.width, Cols: queries.width, Data: view[byte](halves)}
 	if queries.count <= directQueries {
-		for i := 0; i < queries.count; i += compute.MaxWindow {
-			w.MatVecFloats(scores[i*scoreStride:], scoreStride, keys, queries.values[i*queries.width:], min(compute.MaxWindow, queries.count-i))
+		windows := ceilDiv(queries.count, compute.MaxWindow)
+		for i := range windows {
+			from, to := share(queries.count, windows, i)
+			w.MatVecFloats(scores[from*scoreStride:], scoreStride, keys, queries.values[from*queries.width:], to-from)
 		}
 		return
 	}

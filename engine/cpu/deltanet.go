@@ -15,6 +15,8 @@ type deltaNet struct {
 	qkv, gate, beta, alpha, out           rows
 	conv, decay, timeBias, history, state []float32
 	norm                                  norm
+	// mixed is the convolution's result, which replaces qkv except in a trial.
+	mixed rows
 }
 
 func (p *program) deltaNet(op compute.DeltaNet) {
@@ -24,29 +26,36 @@ func (p *program) deltaNet(op compute.DeltaNet) {
 		conv: contents[float32](op.Conv), decay: contents[float32](op.Decay), timeBias: contents[float32](op.TimeBias),
 		history: contents[float32](op.History), state: contents[float32](op.State),
 	}
+	if d.mixed = d.qkv; op.Trial {
+		d.mixed = p.sharedRows(d.qkv.count, d.qkv.width)
+	}
 	p.eachRow(2*op.KeyHeads+op.ValueHeads, d.convolve)
 	p.eachRow(op.ValueHeads, d.recur)
 }
 
-// convolve replaces one head of q, k or v, in every row, by its activated convolution.
+// setTaps gives each row of taps one tap of as many channels, from weights ordered [channel][tap].
+func setTaps(taps rows, weights []float32) {
+	for j := range taps.count {
+		tap := taps.row(j)
+		for c := range tap {
+			tap[c] = weights[c*taps.count+j]
+		}
+	}
+}
+
+// convolve makes the activated convolution of one head of q, k or v, in every row.
 func (d *deltaNet) convolve(w *worker, head int) {
 	size, past := d.HeadSize, d.Taps-1
 	memory := w.scratch(2 * d.Taps * size)
 	taps, ring := rows{memory, d.Taps, size}, rows{memory[d.Taps*size:], d.Taps, size}
-	conv := d.conv[head*size*d.Taps:][:size*d.Taps]
-	for j := range d.Taps {
-		tap := taps.row(j)
-		for c := range tap {
-			tap[c] = conv[c*d.Taps+j]
-		}
-	}
+	setTaps(taps, d.conv[head*size*d.Taps:])
 	history := d.history[head*past*size:][:past*size]
 	copy(ring.values, history)
 
 	for token := range d.qkv.count {
-		x := d.qkv.head(token, head, size)
-		copy(ring.row((token+past)%d.Taps), x)
-		w.Mul(x, x, taps.row(past))
+		x, latest := d.mixed.head(token, head, size), ring.row((token+past)%d.Taps)
+		copy(latest, d.qkv.head(token, head, size))
+		w.Mul(x, latest, taps.row(past))
 		for j := range past {
 			w.MulAdd(x, ring.row((token+j)%d.Taps), taps.row(j))
 		}
@@ -59,7 +68,7 @@ func (d *deltaNet) convolve(w *worker, head int) {
 			w.Affine(x, x, scale, 0)
 		}
 	}
-	for j := range past {
+	for j := 0; j < past && !d.Trial; j++ {
 		copy(history[j*size:], ring.row((d.qkv.count+j)%d.Taps))
 	}
 }
@@ -68,6 +77,11 @@ func (d *deltaNet) convolve(w *worker, head int) {
 func (d *deltaNet) recur(w *worker, head int) {
 	size, keyHead := d.HeadSize, head%d.KeyHeads
 	state := d.state[head*size*size:][:size*size]
+	spare := w.scratch(size*size + size)
+	unwanted := spare[size*size:]
+	if d.Trial {
+		state = spare[:copy(spare, state)]
+	}
 	for first := 0; first < d.qkv.count; first += deltaTokens {
 		var steps [deltaTokens]struct {
 			q, k, v, out    []float32
@@ -76,8 +90,11 @@ func (d *deltaNet) recur(w *worker, head int) {
 		batch := steps[:min(deltaTokens, d.qkv.count-first)]
 		for i := range batch {
 			s, token := &batch[i], first+i
-			s.q, s.k = d.qkv.head(token, keyHead, size), d.qkv.head(token, d.KeyHeads+keyHead, size)
-			s.v, s.out = d.qkv.head(token, 2*d.KeyHeads+head, size), d.out.head(token, head, size)
+			s.q, s.k = d.mixed.head(token, keyHead, size), d.mixed.head(token, d.KeyHeads+keyHead, size)
+			s.v, s.out = d.mixed.head(token, 2*d.KeyHeads+head, size), unwanted
+			if d.out.count > 0 {
+				s.out = d.out.head(token, head, size)
+			}
 			s.decay = kernel.Exp(d.decay[head] * softplus(d.alpha.row(token)[head]+d.timeBias[head]))
 			s.beta, s.kq = kernel.Sigmoid(d.beta.row(token)[head]), w.Dot(s.k, s.q)
 		}
@@ -88,10 +105,13 @@ func (d *deltaNet) recur(w *worker, head int) {
 				w.DeltaRule(s.out[from:to], state[from*size:to*size], s.q, s.k, s.v[from:to], s.decay, s.beta, s.kq)
 			}
 		}
-		for i := range batch {
-			out := batch[i].out
+		for i := 0; i < len(batch) && d.out.count > 0; i++ {
+			out, gate := batch[i].out, w.SiLUMul
+			if d.SigmoidGate {
+				gate = w.SigmoidMul
+			}
 			d.norm.apply(w, out, out)
-			w.SiLUMul(out, d.gate.head(first+i, head, size), out)
+			gate(out, d.gate.head(first+i, head, size), out)
 		}
 	}
 }

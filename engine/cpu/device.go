@@ -20,7 +20,7 @@ type Device struct {
 	pool    *pool
 	threads int
 	// shared passes data between the jobs of one operation.
-	shared []byte
+	shared []float32
 }
 
 // New starts a device with that many threads, or with 0 one for each physical core.
@@ -67,6 +67,7 @@ func (*Device) Load(m quant.Matrix) (compute.Matrix, error) {
 func (d *Device) Record(ops []compute.Op) (compute.Program, error) {
 	p := &program{device: d}
 	for _, op := range ops {
+		p.sharedUsed = 0
 		switch op := op.(type) {
 		case compute.Normalize:
 			p.normalize(op)
@@ -78,6 +79,18 @@ func (d *Device) Record(ops []compute.Op) (compute.Program, error) {
 			p.attention(op)
 		case compute.DeltaNet:
 			p.deltaNet(op)
+		case compute.AddToStreams:
+			p.addToStreams(op)
+		case compute.ReadStreams:
+			p.readStreams(op)
+		case compute.NGramGate:
+			p.nGramGate(op)
+		case compute.Route:
+			p.route(op)
+		case compute.Experts:
+			p.experts(op)
+		case compute.Likeliest:
+			p.likeliest(op)
 		default:
 			return nil, fmt.Errorf("the CPU has no kernel for %T", op)
 		}
@@ -94,6 +107,8 @@ func (d *Device) Close() { d.pool.close() }
 type program struct {
 	device *Device
 	jobs   []job
+	// sharedUsed is how much of the device's shared memory the operation being recorded has taken.
+	sharedUsed int
 }
 
 func (p *program) Run(ctx context.Context) error { return p.device.pool.run(ctx, p.jobs) }
@@ -114,12 +129,18 @@ func (p *program) eachRow(rows int, run func(w *worker, row int)) {
 	})
 }
 
-// sharedMemory returns memory that is the current operation's alone while it runs.
-func (p *program) sharedMemory(bytes int) []byte {
-	if d := p.device; len(d.shared) < bytes {
-		d.shared = aligned[byte](bytes)
+// shared returns n more values that are the current operation's alone while it runs.
+func (p *program) shared(n int) []float32 {
+	from := p.sharedUsed
+	p.sharedUsed += wholeLines(n)
+	if d := p.device; len(d.shared) < p.sharedUsed {
+		d.shared = aligned[float32](p.sharedUsed)
 	}
-	return p.device.shared[:bytes]
+	return p.device.shared[from:][:n]
+}
+
+func (p *program) sharedRows(count, width int) rows {
+	return rows{p.shared(count * width), count, width}
 }
 
 // share returns one of `parts` nearly equal ranges of n items.

@@ -64,6 +64,10 @@ func resolve(r compute.Rows) rows {
 	return rows{contents[float32](r.Buffer)[r.Offset:][:r.Count*r.Width], r.Count, r.Width}
 }
 
+func (r rows) slice(from, to int) rows {
+	return rows{r.values[from*r.width : to*r.width], to - from, r.width}
+}
+
 func (r rows) row(i int) []float32 { return r.values[i*r.width:][:r.width] }
 
 // head returns part h of row i, where each part has size values.
@@ -76,7 +80,7 @@ type worker struct {
 	staged, panel []float32
 	decoded       []float32
 	panelScales   []float32
-	spare         []float32
+	spare, held   []float32
 }
 
 func newWorker(kernels *kernel.Set) *worker {
@@ -90,16 +94,24 @@ func newWorker(kernels *kernel.Set) *worker {
 }
 
 // scratch returns n values that last until the next call. It soon stops growing.
-func (w *worker) scratch(n int) []float32 {
-	if len(w.spare) < n {
-		w.spare = aligned[float32](n)
+func (w *worker) scratch(n int) []float32 { return grow(&w.spare, n) }
+
+// hold is a second scratch, for what must outlast calls that use the first.
+func (w *worker) hold(n int) []float32 { return grow(&w.held, n) }
+
+func grow(memory *[]float32, n int) []float32 {
+	if len(*memory) < n {
+		*memory = aligned[float32](n)
 	}
-	return w.spare[:n]
+	return (*memory)[:n]
 }
+
+// wholeLines rounds a number of values up to whole cache lines.
+func wholeLines(n int) int { return roundUp(n, cacheLine/4) }
 
 // take cuts n values, and the rest of their cache line, from the front of memory.
 func take(memory *[]float32, n int) []float32 {
 	part := (*memory)[:n]
-	*memory = (*memory)[min(len(*memory), roundUp(n, cacheLine/4)):]
+	*memory = (*memory)[min(len(*memory), wholeLines(n)):]
 	return part
 }

@@ -35,7 +35,20 @@ func (n *norm) apply(w *worker, dst, x []float32) {
 	}
 }
 
+// part is the norm of one stream of that size.
+func (n norm) part(stream, size int) *norm {
+	n.gain = n.gain[stream*size:]
+	return &n
+}
+
+func (n *norm) applyToStreams(w *worker, dst, x []float32, streams int) {
+	size := len(x) / streams
+	for s := range streams {
+		n.part(s, size).apply(w, dst[s*size:][:size], x[s*size:][:size])
+	}
+}
+
 func (p *program) normalize(op compute.Normalize) {
 	in, out, n := resolve(op.In), resolve(op.Out), resolveNorm(op.Norm)
-	p.eachRow(in.count, func(w *worker, i int) { n.apply(w, out.row(i), in.row(i)) })
+	p.eachRow(in.count, func(w *worker, i int) { n.applyToStreams(w, out.row(i), in.row(i), max(1, op.Streams)) })
 }

@@ -28,50 +28,66 @@ func (x *operand) isWindow() bool { return x.count <= compute.MaxWindow }
 // fast as float32, and rounds about as much as float16 does.
 func (x *operand) asWords(t quant.Type) bool { return t.Quantised() || x.tolerant && t != quant.F32 }
 
-// prepare adds the job that makes the operand for these weights.
-func (p *program) prepare(input compute.Rows, normalisation compute.Norm, tolerant bool, weights ...quant.Matrix) *operand {
-	in, n := resolve(input), resolveNorm(normalisation)
-	x := &operand{count: in.count, width: in.width, tolerant: tolerant}
+// arrange gives the operand the forms that these types need, in memory from allocate.
+func (x *operand) arrange(allocate func(floats int) []float32, types ...quant.Type) {
 	runs := x.count * ceilDiv(x.width, kernel.PanelDepth)
 	var floats, spans, words int
-	for _, m := range weights {
+	for _, t := range types {
 		switch {
-		case x.isWindow() && m.Type.Quantised():
+		case x.isWindow() && t.Quantised():
 			spans = runs
-		case !x.isWindow() && x.asWords(m.Type):
+		case !x.isWindow() && x.asWords(t):
 			words = runs
 		default:
 			floats = x.count * x.width
 		}
 	}
 	spanFloats, wordFloats := spans*int(unsafe.Sizeof(kernel.Span{}))/4, words*kernel.PanelDepth/2
-	memory := view[float32](p.sharedMemory(4*(spanFloats+wordFloats+words+floats) + cacheLine))
+	memory := allocate(wholeLines(spanFloats) + wordFloats + wholeLines(words) + floats)
 	x.spans = view[kernel.Span](take(&memory, spanFloats))
 	x.words = view[int16](take(&memory, wordFloats))
 	x.wordScales = take(&memory, words)
 	x.floats = take(&memory, floats)
+}
 
-	p.eachRow(x.count, func(w *worker, i int) {
-		row := in.row(i)
-		if floats > 0 || n.gain != nil {
-			dst := w.scratch(x.width)
-			if floats > 0 {
-				dst = x.floats[i*x.width:][:x.width]
-			}
-			n.apply(w, dst, row)
-			row = dst
+// set puts row i into each form.
+func (x *operand) set(w *worker, i int, row []float32) {
+	if len(x.floats) > 0 {
+		copy(x.floats[i*x.width:], row)
+	}
+	for at := i; len(row) > 0; at += x.count {
+		run := row[:min(len(row), kernel.PanelDepth)]
+		if len(x.spans) > 0 {
+			w.ToSpan(&x.spans[at], run)
+		} else if len(x.words) > 0 {
+			x.wordScales[at] = w.roundToWords(x.words[at*kernel.PanelDepth:], run)
 		}
-		for at := i; len(row) > 0 && spans+words > 0; at += x.count {
-			run := row[:min(len(row), kernel.PanelDepth)]
-			if spans > 0 {
-				w.ToSpan(&x.spans[at], run)
-			} else {
-				x.wordScales[at] = w.roundToWords(x.words[at*kernel.PanelDepth:], run)
-			}
-			row = row[len(run):]
-		}
-	})
+		row = row[len(run):]
+	}
+}
+
+// prepare adds the job that makes the operand for these weights, from what source makes of each row of in.
+func (p *program) prepare(in rows, source func(w *worker, i int) []float32, tolerant bool, weights ...quant.Matrix) *operand {
+	x := &operand{count: in.count, width: in.width, tolerant: tolerant}
+	var types []quant.Type
+	for _, m := range weights {
+		types = append(types, m.Type)
+	}
+	x.arrange(p.shared, types...)
+	p.eachRow(x.count, func(w *worker, i int) { x.set(w, i, source(w, i)) })
 	return x
+}
+
+func (p *program) prepareNormalised(input compute.Rows, normalisation compute.Norm, tolerant bool, weights ...quant.Matrix) *operand {
+	in, n := resolve(input), resolveNorm(normalisation)
+	return p.prepare(in, func(w *worker, i int) []float32 {
+		if n.gain == nil {
+			return in.row(i)
+		}
+		row := w.scratch(in.width)
+		n.apply(w, row, in.row(i))
+		return row
+	}, tolerant, weights...)
 }
 
 // wordLength is the Euclidean length to which a run is scaled. It keeps each value within 16 bits and,

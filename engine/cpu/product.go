@@ -11,6 +11,8 @@ import (
 const (
 	// A window's task reads about this much: enough to stream, little enough to even out the threads.
 	windowTaskBytes = 256 << 10
+	// windowRows is the unit in which a window's weights are shared out.
+	windowRows = 4
 	// A tile task's results, tileTaskRows by tileTaskTokens, stay in the second-level cache.
 	tileTaskRows   = 4 * kernel.PanelRows
 	tileTaskTokens = 516
@@ -32,15 +34,15 @@ func (p *program) cut(x *operand, weights ...quant.Matrix) []patch {
 	for block := range blocks {
 		first, end := share(x.count, blocks, block)
 		for i, m := range weights {
-			parts := ceilDiv(m.Rows, tileTaskRows)
+			parts, unit := ceilDiv(m.Rows, tileTaskRows), kernel.PanelRows
 			if x.isWindow() {
-				parts = ceilDiv(len(m.Data), windowTaskBytes)
+				parts, unit = ceilDiv(len(m.Data), windowTaskBytes), windowRows
 			}
-			panels := ceilDiv(m.Rows, kernel.PanelRows)
-			parts = min(panels, roundUp(parts, p.device.threads))
+			units := ceilDiv(m.Rows, unit)
+			parts = min(units, roundUp(parts, p.device.threads))
 			for part := range parts {
-				from, to := share(panels, parts, part)
-				patches = append(patches, patch{i, from * kernel.PanelRows, min(m.Rows, to*kernel.PanelRows), first, end - first})
+				from, to := share(units, parts, part)
+				patches = append(patches, patch{i, from * unit, min(m.Rows, to*unit), first, end - first})
 			}
 		}
 	}
@@ -100,11 +102,12 @@ func (w *worker) packWords(m quant.Matrix, k, depth int) {
 
 func (p *program) project(op compute.Project) {
 	weights := make([]quant.Matrix, len(op.Products))
-	biases, outs := make([][]float32, len(weights)), make([]rows, len(weights))
+	biases, gates, outs := make([][]float32, len(weights)), make([]rows, len(weights)), make([]rows, len(weights))
 	for i, product := range op.Products {
 		weights[i], biases[i], outs[i] = product.Weights.(matrix).Matrix, contents[float32](product.Bias), resolve(product.Out)
+		gates[i] = resolve(product.Gate)
 	}
-	x := p.prepare(op.In, op.Norm, op.Tolerant, weights...)
+	x := p.prepareNormalised(op.In, op.Norm, op.Tolerant, weights...)
 	patches := p.cut(x, weights...)
 	p.add(len(patches), func(w *worker, task int) {
 		t := patches[task]
@@ -117,6 +120,9 @@ func (p *program) project(op compute.Project) {
 				w.Add(y, y, bias[t.from:t.to])
 			}
 			w.activate(y, product.Activation)
+			if gate := gates[t.product]; gate.count > 0 {
+				w.Affine(y, y, kernel.Sigmoid(gate.values[t.first+i]), 0)
+			}
 			if product.Add {
 				w.Add(out, out, y)
 			} else {
@@ -140,17 +146,18 @@ func (w *worker) activate(y []float32, activation compute.Activation) {
 
 func (p *program) gatedProject(op compute.GatedProject) {
 	gate, up, out := op.Gate.(matrix).Matrix, op.Up.(matrix).Matrix, resolve(op.Out)
-	x := p.prepare(op.In, op.Norm, false, gate, up)
+	x := p.prepareNormalised(op.In, op.Norm, false, gate, up)
 	patches := p.cut(x, gate)
-	p.add(len(patches), func(w *worker, task int) {
-		t := patches[task]
-		stride := t.stride()
-		ups := w.scratch(2 * t.count * stride)
-		gates := take(&ups, t.count*stride)
-		w.multiply(gates, gate, x, t)
-		w.multiply(ups, up, x, t)
-		for i := range t.count {
-			w.SiLUMul(out.row(t.first + i)[t.from:t.to], gates[i*stride:], ups[i*stride:])
-		}
-	})
+	p.add(len(patches), func(w *worker, task int) { w.multiplyGated(out, gate, up, x, patches[task]) })
+}
+
+func (w *worker) multiplyGated(out rows, gate, up quant.Matrix, x *operand, t patch) {
+	stride := t.stride()
+	ups := w.scratch(2 * t.count * stride)
+	gates := take(&ups, t.count*stride)
+	w.multiply(gates, gate, x, t)
+	w.multiply(ups, up, x, t)
+	for i := range t.count {
+		w.SiLUMul(out.row(t.first + i)[t.from:t.to], gates[i*stride:], ups[i*stride:])
+	}
 }

@@ -112,6 +112,7 @@ func elementwise() {
 		VFMADD213PS(old(), a, b)
 		return b
 	})
+	pairwise("addPositive", func(a, b vector, _ func() vector) vector { return result(VADDPS, a, result(VMAXPS, b, load(float(0)))) })
 	pairwise("sigmoidMul", func(a, b vector, _ func() vector) vector { return timesSigmoid(b, a) })
 	pairwise("siluMul", func(a, b vector, _ func() vector) vector { return timesSigmoid(result(VMULPS, a, b), a) })
 

@@ -15,6 +15,7 @@ const (
 
 func rounding() {
 	toHalves()
+	bytesToHalves()
 	toWords()
 	toSpan()
 }
@@ -26,6 +27,22 @@ func toHalves() {
 		VCVTPS2PH(U8(0), load(at(x, 0)), at(dst, 0))
 		ADDQ(U8(32), x)
 		ADDQ(U8(16), dst)
+	})
+	end()
+}
+
+func bytesToHalves() {
+	begin("bytesToHalvesAVX2", "func(dst []uint16, x []int8, scales []uint16)")
+	dst, x, scales := base("dst"), base("x"), base("scales")
+	while(length("scales"), 1, func() {
+		scale := spreadHalf(at(scales, 0))
+		for i := range 4 {
+			v := result(VCVTDQ2PS, result(VPMOVSXBD, at(x, 8*i)))
+			VCVTPS2PH(U8(0), result(VMULPS, scale, v), at(dst, 16*i))
+		}
+		ADDQ(U8(2), scales)
+		ADDQ(U8(32), x)
+		ADDQ(U8(64), dst)
 	})
 	end()
 }

@@ -17,7 +17,7 @@ func vectorSets() []*Set {
 	return []*Set{&avx2}
 }
 
-var avx2Formats = [...]struct {
+var avx2Formats = [64]struct {
 	decode func(dst []float32, w []byte)
 	floats func(out []float32, outStride int, w []byte, rows, cols int, x []float32, columns int)
 	spans  func(out []float32, outStride int, w []byte, rows, cols int, x *byte, columns int)
@@ -33,14 +33,15 @@ var avx2Formats = [...]struct {
 
 // Where the assembly takes only whole vectors, the Go twin does the rest.
 var avx2 = Set{
-	Name:       "AVX2",
-	Add:        addAVX2,
-	Mul:        mulAVX2,
-	MulAdd:     mulAddAVX2,
-	SigmoidMul: sigmoidMulAVX2,
-	SiLUMul:    siluMulAVX2,
-	GELU:       geluAVX2,
-	Affine:     affineAVX2,
+	Name:        "AVX2",
+	Add:         addAVX2,
+	Mul:         mulAVX2,
+	MulAdd:      mulAddAVX2,
+	AddPositive: addPositiveAVX2,
+	SigmoidMul:  sigmoidMulAVX2,
+	SiLUMul:     siluMulAVX2,
+	GELU:        geluAVX2,
+	Affine:      affineAVX2,
 
 	Sum:    sumAVX2,
 	Dot:    dotAVX2,
@@ -52,10 +53,19 @@ var avx2 = Set{
 		toHalvesAVX2(dst, x[:whole])
 		toHalves(dst[whole:], x[whole:])
 	},
+	BytesToHalves: func(dst []uint16, x []int8, scales []uint16) {
+		whole := len(dst) / 32
+		bytesToHalvesAVX2(dst, x, scales[:whole])
+		bytesToHalves(dst[32*whole:], x[32*whole:], scales[whole:])
+	},
 	ToWords: func(dst []int16, x []float32, factor float32) { toWordsAVX2(dst, x[:len(dst)], factor) },
 	ToSpan:  func(dst *Span, x []float32) { toSpanAVX2((*byte)(unsafe.Pointer(dst)), x) },
 
 	Decode: func(t quant.Type, dst []float32, w []byte) {
+		if avx2Formats[t].decode == nil {
+			t.Decode(dst, w)
+			return
+		}
 		avx2Formats[t].decode(dst, w)
 		if whole := len(dst) &^ 7; whole < len(dst) {
 			t.Decode(dst[whole:], w[t.Bytes(whole):])
@@ -68,6 +78,10 @@ var avx2 = Set{
 		}
 	},
 	MatVecSpans: func(out []float32, outStride int, w quant.Matrix, x []Span, columns int) {
+		if avx2Formats[w.Type].spans == nil {
+			matVecSpans(out, outStride, w, x, columns)
+			return
+		}
 		avx2Formats[w.Type].spans(out, outStride, w.Data, w.Rows, w.Cols, (*byte)(unsafe.Pointer(&x[0])), columns)
 	},
 

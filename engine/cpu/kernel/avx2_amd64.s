@@ -120,9 +120,9 @@ swept9:
 	VZEROUPPER
 	RET
 
-// func sigmoidMulAVX2(dst []float32, a []float32, b []float32)
-// Requires: AVX, AVX2, FMA3
-TEXT ·sigmoidMulAVX2(SB), NOSPLIT, $0-72
+// func addPositiveAVX2(dst []float32, a []float32, b []float32)
+// Requires: AVX, AVX2
+TEXT ·addPositiveAVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), AX
 	MOVQ a_base+24(FP), CX
 	MOVQ b_base+48(FP), DX
@@ -132,32 +132,16 @@ TEXT ·sigmoidMulAVX2(SB), NOSPLIT, $0-72
 	JL   done11
 
 loop10:
-	VMOVUPS     (CX)(SI*1), Y0
-	VMOVUPS     (DX)(SI*1), Y1
-	VMULPS      constant1<>+0(SB), Y0, Y0
-	VMOVUPS     constant2<>+0(SB), Y2
-	VMAXPS      Y0, Y2, Y0
-	VMOVUPS     constant3<>+0(SB), Y2
-	VMINPS      Y0, Y2, Y0
-	VCVTPS2DQ   Y0, Y2
-	VCVTDQ2PS   Y2, Y3
-	VSUBPS      Y3, Y0, Y0
-	VMOVUPS     constant4<>+0(SB), Y3
-	VFMADD213PS constant5<>+0(SB), Y0, Y3
-	VFMADD213PS constant6<>+0(SB), Y0, Y3
-	VFMADD213PS constant7<>+0(SB), Y0, Y3
-	VFMADD213PS constant8<>+0(SB), Y0, Y3
-	VFMADD213PS constant9<>+0(SB), Y0, Y3
-	VFMADD213PS constant10<>+0(SB), Y0, Y3
-	VPSLLD      $0x17, Y2, Y2
-	VPADDD      Y2, Y3, Y3
-	VADDPS      constant10<>+0(SB), Y3, Y3
-	VDIVPS      Y3, Y1, Y0
-	VMOVUPS     Y0, (AX)(SI*1)
-	ADDQ        $0x00000020, SI
-	SUBQ        $0x00000008, BX
-	CMPQ        BX, $0x00000008
-	JGE         loop10
+	VMOVUPS (CX)(SI*1), Y0
+	VMOVUPS (DX)(SI*1), Y1
+	VMOVUPS constant1<>+0(SB), Y2
+	VMAXPS  Y1, Y2, Y1
+	VADDPS  Y0, Y1, Y0
+	VMOVUPS Y0, (AX)(SI*1)
+	ADDQ    $0x00000020, SI
+	SUBQ    $0x00000008, BX
+	CMPQ    BX, $0x00000008
+	JGE     loop10
 
 done11:
 	TESTQ        BX, BX
@@ -167,94 +151,24 @@ done11:
 	VPCMPGTD     constant0<>+0(SB), Y0, Y0
 	VMASKMOVPS   (CX)(SI*1), Y0, Y1
 	VMASKMOVPS   (DX)(SI*1), Y0, Y2
-	VMULPS       constant1<>+0(SB), Y1, Y1
-	VMOVUPS      constant2<>+0(SB), Y3
-	VMAXPS       Y1, Y3, Y1
-	VMOVUPS      constant3<>+0(SB), Y3
-	VMINPS       Y1, Y3, Y1
-	VCVTPS2DQ    Y1, Y3
-	VCVTDQ2PS    Y3, Y4
-	VSUBPS       Y4, Y1, Y1
-	VMOVUPS      constant4<>+0(SB), Y4
-	VFMADD213PS  constant5<>+0(SB), Y1, Y4
-	VFMADD213PS  constant6<>+0(SB), Y1, Y4
-	VFMADD213PS  constant7<>+0(SB), Y1, Y4
-	VFMADD213PS  constant8<>+0(SB), Y1, Y4
-	VFMADD213PS  constant9<>+0(SB), Y1, Y4
-	VFMADD213PS  constant10<>+0(SB), Y1, Y4
-	VPSLLD       $0x17, Y3, Y3
-	VPADDD       Y3, Y4, Y4
-	VADDPS       constant10<>+0(SB), Y4, Y4
-	VDIVPS       Y4, Y2, Y1
+	VMOVUPS      constant1<>+0(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VADDPS       Y1, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(SI*1)
 
 swept12:
 	VZEROUPPER
 	RET
 
-DATA constant1<>+0(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constant1<>+8(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constant1<>+16(SB)/8, $0xbfb8aa3bbfb8aa3b
-DATA constant1<>+24(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constant1<>+0(SB)/8, $0x0000000000000000
+DATA constant1<>+8(SB)/8, $0x0000000000000000
+DATA constant1<>+16(SB)/8, $0x0000000000000000
+DATA constant1<>+24(SB)/8, $0x0000000000000000
 GLOBL constant1<>(SB), RODATA|NOPTR, $32
 
-DATA constant2<>+0(SB)/8, $0xc2800000c2800000
-DATA constant2<>+8(SB)/8, $0xc2800000c2800000
-DATA constant2<>+16(SB)/8, $0xc2800000c2800000
-DATA constant2<>+24(SB)/8, $0xc2800000c2800000
-GLOBL constant2<>(SB), RODATA|NOPTR, $32
-
-DATA constant3<>+0(SB)/8, $0x4280000042800000
-DATA constant3<>+8(SB)/8, $0x4280000042800000
-DATA constant3<>+16(SB)/8, $0x4280000042800000
-DATA constant3<>+24(SB)/8, $0x4280000042800000
-GLOBL constant3<>(SB), RODATA|NOPTR, $32
-
-DATA constant4<>+0(SB)/8, $0x3921848939218489
-DATA constant4<>+8(SB)/8, $0x3921848939218489
-DATA constant4<>+16(SB)/8, $0x3921848939218489
-DATA constant4<>+24(SB)/8, $0x3921848939218489
-GLOBL constant4<>(SB), RODATA|NOPTR, $32
-
-DATA constant5<>+0(SB)/8, $0x3aaec3ff3aaec3ff
-DATA constant5<>+8(SB)/8, $0x3aaec3ff3aaec3ff
-DATA constant5<>+16(SB)/8, $0x3aaec3ff3aaec3ff
-DATA constant5<>+24(SB)/8, $0x3aaec3ff3aaec3ff
-GLOBL constant5<>(SB), RODATA|NOPTR, $32
-
-DATA constant6<>+0(SB)/8, $0x3c1d955b3c1d955b
-DATA constant6<>+8(SB)/8, $0x3c1d955b3c1d955b
-DATA constant6<>+16(SB)/8, $0x3c1d955b3c1d955b
-DATA constant6<>+24(SB)/8, $0x3c1d955b3c1d955b
-GLOBL constant6<>(SB), RODATA|NOPTR, $32
-
-DATA constant7<>+0(SB)/8, $0x3d6358473d635847
-DATA constant7<>+8(SB)/8, $0x3d6358473d635847
-DATA constant7<>+16(SB)/8, $0x3d6358473d635847
-DATA constant7<>+24(SB)/8, $0x3d6358473d635847
-GLOBL constant7<>(SB), RODATA|NOPTR, $32
-
-DATA constant8<>+0(SB)/8, $0x3e75fdf03e75fdf0
-DATA constant8<>+8(SB)/8, $0x3e75fdf03e75fdf0
-DATA constant8<>+16(SB)/8, $0x3e75fdf03e75fdf0
-DATA constant8<>+24(SB)/8, $0x3e75fdf03e75fdf0
-GLOBL constant8<>(SB), RODATA|NOPTR, $32
-
-DATA constant9<>+0(SB)/8, $0x3f3172183f317218
-DATA constant9<>+8(SB)/8, $0x3f3172183f317218
-DATA constant9<>+16(SB)/8, $0x3f3172183f317218
-DATA constant9<>+24(SB)/8, $0x3f3172183f317218
-GLOBL constant9<>(SB), RODATA|NOPTR, $32
-
-DATA constant10<>+0(SB)/8, $0x3f8000003f800000
-DATA constant10<>+8(SB)/8, $0x3f8000003f800000
-DATA constant10<>+16(SB)/8, $0x3f8000003f800000
-DATA constant10<>+24(SB)/8, $0x3f8000003f800000
-GLOBL constant10<>(SB), RODATA|NOPTR, $32
-
-// func siluMulAVX2(dst []float32, a []float32, b []float32)
+// func sigmoidMulAVX2(dst []float32, a []float32, b []float32)
 // Requires: AVX, AVX2, FMA3
-TEXT ·siluMulAVX2(SB), NOSPLIT, $0-72
+TEXT ·sigmoidMulAVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), AX
 	MOVQ a_base+24(FP), CX
 	MOVQ b_base+48(FP), DX
@@ -266,25 +180,24 @@ TEXT ·siluMulAVX2(SB), NOSPLIT, $0-72
 loop13:
 	VMOVUPS     (CX)(SI*1), Y0
 	VMOVUPS     (DX)(SI*1), Y1
-	VMULPS      Y0, Y1, Y1
-	VMULPS      constant1<>+0(SB), Y0, Y0
-	VMOVUPS     constant2<>+0(SB), Y2
-	VMAXPS      Y0, Y2, Y0
+	VMULPS      constant2<>+0(SB), Y0, Y0
 	VMOVUPS     constant3<>+0(SB), Y2
+	VMAXPS      Y0, Y2, Y0
+	VMOVUPS     constant4<>+0(SB), Y2
 	VMINPS      Y0, Y2, Y0
 	VCVTPS2DQ   Y0, Y2
 	VCVTDQ2PS   Y2, Y3
 	VSUBPS      Y3, Y0, Y0
-	VMOVUPS     constant4<>+0(SB), Y3
-	VFMADD213PS constant5<>+0(SB), Y0, Y3
+	VMOVUPS     constant5<>+0(SB), Y3
 	VFMADD213PS constant6<>+0(SB), Y0, Y3
 	VFMADD213PS constant7<>+0(SB), Y0, Y3
 	VFMADD213PS constant8<>+0(SB), Y0, Y3
 	VFMADD213PS constant9<>+0(SB), Y0, Y3
 	VFMADD213PS constant10<>+0(SB), Y0, Y3
+	VFMADD213PS constant11<>+0(SB), Y0, Y3
 	VPSLLD      $0x17, Y2, Y2
 	VPADDD      Y2, Y3, Y3
-	VADDPS      constant10<>+0(SB), Y3, Y3
+	VADDPS      constant11<>+0(SB), Y3, Y3
 	VDIVPS      Y3, Y1, Y0
 	VMOVUPS     Y0, (AX)(SI*1)
 	ADDQ        $0x00000020, SI
@@ -300,29 +213,162 @@ done14:
 	VPCMPGTD     constant0<>+0(SB), Y0, Y0
 	VMASKMOVPS   (CX)(SI*1), Y0, Y1
 	VMASKMOVPS   (DX)(SI*1), Y0, Y2
-	VMULPS       Y1, Y2, Y2
-	VMULPS       constant1<>+0(SB), Y1, Y1
-	VMOVUPS      constant2<>+0(SB), Y3
-	VMAXPS       Y1, Y3, Y1
+	VMULPS       constant2<>+0(SB), Y1, Y1
 	VMOVUPS      constant3<>+0(SB), Y3
+	VMAXPS       Y1, Y3, Y1
+	VMOVUPS      constant4<>+0(SB), Y3
 	VMINPS       Y1, Y3, Y1
 	VCVTPS2DQ    Y1, Y3
 	VCVTDQ2PS    Y3, Y4
 	VSUBPS       Y4, Y1, Y1
-	VMOVUPS      constant4<>+0(SB), Y4
-	VFMADD213PS  constant5<>+0(SB), Y1, Y4
+	VMOVUPS      constant5<>+0(SB), Y4
 	VFMADD213PS  constant6<>+0(SB), Y1, Y4
 	VFMADD213PS  constant7<>+0(SB), Y1, Y4
 	VFMADD213PS  constant8<>+0(SB), Y1, Y4
 	VFMADD213PS  constant9<>+0(SB), Y1, Y4
 	VFMADD213PS  constant10<>+0(SB), Y1, Y4
+	VFMADD213PS  constant11<>+0(SB), Y1, Y4
 	VPSLLD       $0x17, Y3, Y3
 	VPADDD       Y3, Y4, Y4
-	VADDPS       constant10<>+0(SB), Y4, Y4
+	VADDPS       constant11<>+0(SB), Y4, Y4
 	VDIVPS       Y4, Y2, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(SI*1)
 
 swept15:
+	VZEROUPPER
+	RET
+
+DATA constant2<>+0(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constant2<>+8(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constant2<>+16(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constant2<>+24(SB)/8, $0xbfb8aa3bbfb8aa3b
+GLOBL constant2<>(SB), RODATA|NOPTR, $32
+
+DATA constant3<>+0(SB)/8, $0xc2800000c2800000
+DATA constant3<>+8(SB)/8, $0xc2800000c2800000
+DATA constant3<>+16(SB)/8, $0xc2800000c2800000
+DATA constant3<>+24(SB)/8, $0xc2800000c2800000
+GLOBL constant3<>(SB), RODATA|NOPTR, $32
+
+DATA constant4<>+0(SB)/8, $0x4280000042800000
+DATA constant4<>+8(SB)/8, $0x4280000042800000
+DATA constant4<>+16(SB)/8, $0x4280000042800000
+DATA constant4<>+24(SB)/8, $0x4280000042800000
+GLOBL constant4<>(SB), RODATA|NOPTR, $32
+
+DATA constant5<>+0(SB)/8, $0x3921848939218489
+DATA constant5<>+8(SB)/8, $0x3921848939218489
+DATA constant5<>+16(SB)/8, $0x3921848939218489
+DATA constant5<>+24(SB)/8, $0x3921848939218489
+GLOBL constant5<>(SB), RODATA|NOPTR, $32
+
+DATA constant6<>+0(SB)/8, $0x3aaec3ff3aaec3ff
+DATA constant6<>+8(SB)/8, $0x3aaec3ff3aaec3ff
+DATA constant6<>+16(SB)/8, $0x3aaec3ff3aaec3ff
+DATA constant6<>+24(SB)/8, $0x3aaec3ff3aaec3ff
+GLOBL constant6<>(SB), RODATA|NOPTR, $32
+
+DATA constant7<>+0(SB)/8, $0x3c1d955b3c1d955b
+DATA constant7<>+8(SB)/8, $0x3c1d955b3c1d955b
+DATA constant7<>+16(SB)/8, $0x3c1d955b3c1d955b
+DATA constant7<>+24(SB)/8, $0x3c1d955b3c1d955b
+GLOBL constant7<>(SB), RODATA|NOPTR, $32
+
+DATA constant8<>+0(SB)/8, $0x3d6358473d635847
+DATA constant8<>+8(SB)/8, $0x3d6358473d635847
+DATA constant8<>+16(SB)/8, $0x3d6358473d635847
+DATA constant8<>+24(SB)/8, $0x3d6358473d635847
+GLOBL constant8<>(SB), RODATA|NOPTR, $32
+
+DATA constant9<>+0(SB)/8, $0x3e75fdf03e75fdf0
+DATA constant9<>+8(SB)/8, $0x3e75fdf03e75fdf0
+DATA constant9<>+16(SB)/8, $0x3e75fdf03e75fdf0
+DATA constant9<>+24(SB)/8, $0x3e75fdf03e75fdf0
+GLOBL constant9<>(SB), RODATA|NOPTR, $32
+
+DATA constant10<>+0(SB)/8, $0x3f3172183f317218
+DATA constant10<>+8(SB)/8, $0x3f3172183f317218
+DATA constant10<>+16(SB)/8, $0x3f3172183f317218
+DATA constant10<>+24(SB)/8, $0x3f3172183f317218
+GLOBL constant10<>(SB), RODATA|NOPTR, $32
+
+DATA constant11<>+0(SB)/8, $0x3f8000003f800000
+DATA constant11<>+8(SB)/8, $0x3f8000003f800000
+DATA constant11<>+16(SB)/8, $0x3f8000003f800000
+DATA constant11<>+24(SB)/8, $0x3f8000003f800000
+GLOBL constant11<>(SB), RODATA|NOPTR, $32
+
+// func siluMulAVX2(dst []float32, a []float32, b []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·siluMulAVX2(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ b_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	CMPQ BX, $0x00000008
+	JL   done17
+
+loop16:
+	VMOVUPS     (CX)(SI*1), Y0
+	VMOVUPS     (DX)(SI*1), Y1
+	VMULPS      Y0, Y1, Y1
+	VMULPS      constant2<>+0(SB), Y0, Y0
+	VMOVUPS     constant3<>+0(SB), Y2
+	VMAXPS      Y0, Y2, Y0
+	VMOVUPS     constant4<>+0(SB), Y2
+	VMINPS      Y0, Y2, Y0
+	VCVTPS2DQ   Y0, Y2
+	VCVTDQ2PS   Y2, Y3
+	VSUBPS      Y3, Y0, Y0
+	VMOVUPS     constant5<>+0(SB), Y3
+	VFMADD213PS constant6<>+0(SB), Y0, Y3
+	VFMADD213PS constant7<>+0(SB), Y0, Y3
+	VFMADD213PS constant8<>+0(SB), Y0, Y3
+	VFMADD213PS constant9<>+0(SB), Y0, Y3
+	VFMADD213PS constant10<>+0(SB), Y0, Y3
+	VFMADD213PS constant11<>+0(SB), Y0, Y3
+	VPSLLD      $0x17, Y2, Y2
+	VPADDD      Y2, Y3, Y3
+	VADDPS      constant11<>+0(SB), Y3, Y3
+	VDIVPS      Y3, Y1, Y0
+	VMOVUPS     Y0, (AX)(SI*1)
+	ADDQ        $0x00000020, SI
+	SUBQ        $0x00000008, BX
+	CMPQ        BX, $0x00000008
+	JGE         loop16
+
+done17:
+	TESTQ        BX, BX
+	JZ           swept18
+	VMOVQ        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     constant0<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(SI*1), Y0, Y1
+	VMASKMOVPS   (DX)(SI*1), Y0, Y2
+	VMULPS       Y1, Y2, Y2
+	VMULPS       constant2<>+0(SB), Y1, Y1
+	VMOVUPS      constant3<>+0(SB), Y3
+	VMAXPS       Y1, Y3, Y1
+	VMOVUPS      constant4<>+0(SB), Y3
+	VMINPS       Y1, Y3, Y1
+	VCVTPS2DQ    Y1, Y3
+	VCVTDQ2PS    Y3, Y4
+	VSUBPS       Y4, Y1, Y1
+	VMOVUPS      constant5<>+0(SB), Y4
+	VFMADD213PS  constant6<>+0(SB), Y1, Y4
+	VFMADD213PS  constant7<>+0(SB), Y1, Y4
+	VFMADD213PS  constant8<>+0(SB), Y1, Y4
+	VFMADD213PS  constant9<>+0(SB), Y1, Y4
+	VFMADD213PS  constant10<>+0(SB), Y1, Y4
+	VFMADD213PS  constant11<>+0(SB), Y1, Y4
+	VPSLLD       $0x17, Y3, Y3
+	VPADDD       Y3, Y4, Y4
+	VADDPS       constant11<>+0(SB), Y4, Y4
+	VDIVPS       Y4, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (AX)(SI*1)
+
+swept18:
 	VZEROUPPER
 	RET
 
@@ -333,86 +379,86 @@ TEXT ·geluAVX2(SB), NOSPLIT, $0-24
 	MOVQ x_len+8(FP), CX
 	XORQ DX, DX
 	CMPQ CX, $0x00000008
-	JL   done17
+	JL   done20
 
-loop16:
+loop19:
 	VMOVUPS     (AX)(DX*1), Y0
-	VMOVUPS     constant11<>+0(SB), Y1
+	VMOVUPS     constant12<>+0(SB), Y1
 	VMULPS      Y0, Y0, Y2
-	VFMADD213PS constant12<>+0(SB), Y2, Y1
+	VFMADD213PS constant13<>+0(SB), Y2, Y1
 	VMULPS      Y0, Y1, Y1
-	VMULPS      constant1<>+0(SB), Y1, Y1
-	VMOVUPS     constant2<>+0(SB), Y2
-	VMAXPS      Y1, Y2, Y1
+	VMULPS      constant2<>+0(SB), Y1, Y1
 	VMOVUPS     constant3<>+0(SB), Y2
+	VMAXPS      Y1, Y2, Y1
+	VMOVUPS     constant4<>+0(SB), Y2
 	VMINPS      Y1, Y2, Y1
 	VCVTPS2DQ   Y1, Y2
 	VCVTDQ2PS   Y2, Y3
 	VSUBPS      Y3, Y1, Y1
-	VMOVUPS     constant4<>+0(SB), Y3
-	VFMADD213PS constant5<>+0(SB), Y1, Y3
+	VMOVUPS     constant5<>+0(SB), Y3
 	VFMADD213PS constant6<>+0(SB), Y1, Y3
 	VFMADD213PS constant7<>+0(SB), Y1, Y3
 	VFMADD213PS constant8<>+0(SB), Y1, Y3
 	VFMADD213PS constant9<>+0(SB), Y1, Y3
 	VFMADD213PS constant10<>+0(SB), Y1, Y3
+	VFMADD213PS constant11<>+0(SB), Y1, Y3
 	VPSLLD      $0x17, Y2, Y2
 	VPADDD      Y2, Y3, Y3
-	VADDPS      constant10<>+0(SB), Y3, Y3
+	VADDPS      constant11<>+0(SB), Y3, Y3
 	VDIVPS      Y3, Y0, Y0
 	VMOVUPS     Y0, (AX)(DX*1)
 	ADDQ        $0x00000020, DX
 	SUBQ        $0x00000008, CX
 	CMPQ        CX, $0x00000008
-	JGE         loop16
+	JGE         loop19
 
-done17:
+done20:
 	TESTQ        CX, CX
-	JZ           swept18
+	JZ           swept21
 	VMOVQ        CX, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     constant0<>+0(SB), Y0, Y0
 	VMASKMOVPS   (AX)(DX*1), Y0, Y1
-	VMOVUPS      constant11<>+0(SB), Y2
+	VMOVUPS      constant12<>+0(SB), Y2
 	VMULPS       Y1, Y1, Y3
-	VFMADD213PS  constant12<>+0(SB), Y3, Y2
+	VFMADD213PS  constant13<>+0(SB), Y3, Y2
 	VMULPS       Y1, Y2, Y2
-	VMULPS       constant1<>+0(SB), Y2, Y2
-	VMOVUPS      constant2<>+0(SB), Y3
-	VMAXPS       Y2, Y3, Y2
+	VMULPS       constant2<>+0(SB), Y2, Y2
 	VMOVUPS      constant3<>+0(SB), Y3
+	VMAXPS       Y2, Y3, Y2
+	VMOVUPS      constant4<>+0(SB), Y3
 	VMINPS       Y2, Y3, Y2
 	VCVTPS2DQ    Y2, Y3
 	VCVTDQ2PS    Y3, Y4
 	VSUBPS       Y4, Y2, Y2
-	VMOVUPS      constant4<>+0(SB), Y4
-	VFMADD213PS  constant5<>+0(SB), Y2, Y4
+	VMOVUPS      constant5<>+0(SB), Y4
 	VFMADD213PS  constant6<>+0(SB), Y2, Y4
 	VFMADD213PS  constant7<>+0(SB), Y2, Y4
 	VFMADD213PS  constant8<>+0(SB), Y2, Y4
 	VFMADD213PS  constant9<>+0(SB), Y2, Y4
 	VFMADD213PS  constant10<>+0(SB), Y2, Y4
+	VFMADD213PS  constant11<>+0(SB), Y2, Y4
 	VPSLLD       $0x17, Y3, Y3
 	VPADDD       Y3, Y4, Y4
-	VADDPS       constant10<>+0(SB), Y4, Y4
+	VADDPS       constant11<>+0(SB), Y4, Y4
 	VDIVPS       Y4, Y1, Y1
 	VMASKMOVPS   Y1, Y0, (AX)(DX*1)
 
-swept18:
+swept21:
 	VZEROUPPER
 	RET
 
-DATA constant11<>+0(SB)/8, $0x3d9222793d922279
-DATA constant11<>+8(SB)/8, $0x3d9222793d922279
-DATA constant11<>+16(SB)/8, $0x3d9222793d922279
-DATA constant11<>+24(SB)/8, $0x3d9222793d922279
-GLOBL constant11<>(SB), RODATA|NOPTR, $32
-
-DATA constant12<>+0(SB)/8, $0x3fcc422a3fcc422a
-DATA constant12<>+8(SB)/8, $0x3fcc422a3fcc422a
-DATA constant12<>+16(SB)/8, $0x3fcc422a3fcc422a
-DATA constant12<>+24(SB)/8, $0x3fcc422a3fcc422a
+DATA constant12<>+0(SB)/8, $0x3d9222793d922279
+DATA constant12<>+8(SB)/8, $0x3d9222793d922279
+DATA constant12<>+16(SB)/8, $0x3d9222793d922279
+DATA constant12<>+24(SB)/8, $0x3d9222793d922279
 GLOBL constant12<>(SB), RODATA|NOPTR, $32
+
+DATA constant13<>+0(SB)/8, $0x3fcc422a3fcc422a
+DATA constant13<>+8(SB)/8, $0x3fcc422a3fcc422a
+DATA constant13<>+16(SB)/8, $0x3fcc422a3fcc422a
+DATA constant13<>+24(SB)/8, $0x3fcc422a3fcc422a
+GLOBL constant13<>(SB), RODATA|NOPTR, $32
 
 // func affineAVX2(dst []float32, x []float32, scale float32, shift float32)
 // Requires: AVX, AVX2, FMA3, SSE
@@ -426,20 +472,20 @@ TEXT ·affineAVX2(SB), NOSPLIT, $0-56
 	MOVQ         dst_len+8(FP), DX
 	XORQ         BX, BX
 	CMPQ         DX, $0x00000008
-	JL           done20
+	JL           done23
 
-loop19:
+loop22:
 	VMOVUPS     (CX)(BX*1), Y2
 	VFMADD213PS Y1, Y0, Y2
 	VMOVUPS     Y2, (AX)(BX*1)
 	ADDQ        $0x00000020, BX
 	SUBQ        $0x00000008, DX
 	CMPQ        DX, $0x00000008
-	JGE         loop19
+	JGE         loop22
 
-done20:
+done23:
 	TESTQ        DX, DX
-	JZ           swept21
+	JZ           swept24
 	VMOVQ        DX, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD     constant0<>+0(SB), Y2, Y2
@@ -447,7 +493,7 @@ done20:
 	VFMADD213PS  Y1, Y0, Y3
 	VMASKMOVPS   Y3, Y2, (AX)(BX*1)
 
-swept21:
+swept24:
 	VZEROUPPER
 	RET
 
@@ -462,9 +508,9 @@ TEXT ·sumAVX2(SB), NOSPLIT, $0-28
 	MOVQ  x_len+8(FP), CX
 	XORQ  DX, DX
 	CMPQ  CX, $0x00000020
-	JL    done23
+	JL    done26
 
-loop22:
+loop25:
 	VMOVUPS (AX)(DX*1), Y4
 	VADDPS  Y4, Y0, Y0
 	VMOVUPS 32(AX)(DX*1), Y4
@@ -476,30 +522,30 @@ loop22:
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, CX
 	CMPQ    CX, $0x00000020
-	JGE     loop22
+	JGE     loop25
 
-done23:
+done26:
 	CMPQ CX, $0x00000008
-	JL   done25
+	JL   done28
 
-loop24:
+loop27:
 	VMOVUPS (AX)(DX*1), Y4
 	VADDPS  Y4, Y0, Y0
 	ADDQ    $0x00000020, DX
 	SUBQ    $0x00000008, CX
 	CMPQ    CX, $0x00000008
-	JGE     loop24
+	JGE     loop27
 
-done25:
+done28:
 	TESTQ        CX, CX
-	JZ           swept26
+	JZ           swept29
 	VMOVQ        CX, X4
 	VPBROADCASTD X4, Y4
 	VPCMPGTD     constant0<>+0(SB), Y4, Y4
 	VMASKMOVPS   (AX)(DX*1), Y4, Y4
 	VADDPS       Y4, Y0, Y0
 
-swept26:
+swept29:
 	VADDPS       Y1, Y0, Y0
 	VADDPS       Y2, Y0, Y0
 	VADDPS       Y3, Y0, Y0
@@ -525,9 +571,9 @@ TEXT ·dotAVX2(SB), NOSPLIT, $0-52
 	MOVQ  a_len+8(FP), DX
 	XORQ  BX, BX
 	CMPQ  DX, $0x00000020
-	JL    done28
+	JL    done31
 
-loop27:
+loop30:
 	VMOVUPS     (AX)(BX*1), Y4
 	VMOVUPS     (CX)(BX*1), Y5
 	VFMADD231PS Y4, Y5, Y0
@@ -543,24 +589,24 @@ loop27:
 	ADDQ        $0x00000080, BX
 	SUBQ        $0x00000020, DX
 	CMPQ        DX, $0x00000020
-	JGE         loop27
+	JGE         loop30
 
-done28:
+done31:
 	CMPQ DX, $0x00000008
-	JL   done30
+	JL   done33
 
-loop29:
+loop32:
 	VMOVUPS     (AX)(BX*1), Y4
 	VMOVUPS     (CX)(BX*1), Y5
 	VFMADD231PS Y4, Y5, Y0
 	ADDQ        $0x00000020, BX
 	SUBQ        $0x00000008, DX
 	CMPQ        DX, $0x00000008
-	JGE         loop29
+	JGE         loop32
 
-done30:
+done33:
 	TESTQ        DX, DX
-	JZ           swept31
+	JZ           swept34
 	VMOVQ        DX, X4
 	VPBROADCASTD X4, Y4
 	VPCMPGTD     constant0<>+0(SB), Y4, Y4
@@ -568,7 +614,7 @@ done30:
 	VMASKMOVPS   (CX)(BX*1), Y4, Y4
 	VFMADD231PS  Y5, Y4, Y0
 
-swept31:
+swept34:
 	VADDPS       Y1, Y0, Y0
 	VADDPS       Y2, Y0, Y0
 	VADDPS       Y3, Y0, Y0
@@ -586,14 +632,14 @@ swept31:
 // Requires: AVX, AVX2, SSE
 TEXT ·maxAVX2(SB), NOSPLIT, $0-28
 	MOVQ    x_base+0(FP), AX
-	VMOVUPS constant13<>+0(SB), Y0
-	VMOVUPS constant13<>+0(SB), Y1
+	VMOVUPS constant14<>+0(SB), Y0
+	VMOVUPS constant14<>+0(SB), Y1
 	MOVQ    x_len+8(FP), CX
 	XORQ    DX, DX
 	CMPQ    CX, $0x00000010
-	JL      done33
+	JL      done36
 
-loop32:
+loop35:
 	VMOVUPS (AX)(DX*1), Y2
 	VMAXPS  Y0, Y2, Y0
 	VMOVUPS 32(AX)(DX*1), Y2
@@ -601,32 +647,32 @@ loop32:
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000010, CX
 	CMPQ    CX, $0x00000010
-	JGE     loop32
+	JGE     loop35
 
-done33:
+done36:
 	CMPQ CX, $0x00000008
-	JL   done35
+	JL   done38
 
-loop34:
+loop37:
 	VMOVUPS (AX)(DX*1), Y2
 	VMAXPS  Y0, Y2, Y0
 	ADDQ    $0x00000020, DX
 	SUBQ    $0x00000008, CX
 	CMPQ    CX, $0x00000008
-	JGE     loop34
+	JGE     loop37
 
-done35:
+done38:
 	TESTQ        CX, CX
-	JZ           swept36
+	JZ           swept39
 	VMOVQ        CX, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD     constant0<>+0(SB), Y2, Y2
 	VMASKMOVPS   (AX)(DX*1), Y2, Y3
-	VMOVUPS      constant13<>+0(SB), Y4
+	VMOVUPS      constant14<>+0(SB), Y4
 	VBLENDVPS    Y2, Y3, Y4, Y3
 	VMAXPS       Y0, Y3, Y0
 
-swept36:
+swept39:
 	VMAXPS       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VMAXPS       X1, X0, X0
@@ -638,11 +684,11 @@ swept36:
 	VZEROUPPER
 	RET
 
-DATA constant13<>+0(SB)/8, $0xff800000ff800000
-DATA constant13<>+8(SB)/8, $0xff800000ff800000
-DATA constant13<>+16(SB)/8, $0xff800000ff800000
-DATA constant13<>+24(SB)/8, $0xff800000ff800000
-GLOBL constant13<>(SB), RODATA|NOPTR, $32
+DATA constant14<>+0(SB)/8, $0xff800000ff800000
+DATA constant14<>+8(SB)/8, $0xff800000ff800000
+DATA constant14<>+16(SB)/8, $0xff800000ff800000
+DATA constant14<>+24(SB)/8, $0xff800000ff800000
+GLOBL constant14<>(SB), RODATA|NOPTR, $32
 
 // func expSumAVX2(x []float32, peak float32) float32
 // Requires: AVX, AVX2, FMA3, SSE
@@ -654,26 +700,26 @@ TEXT ·expSumAVX2(SB), NOSPLIT, $0-36
 	MOVQ         x_len+8(FP), CX
 	XORQ         DX, DX
 	CMPQ         CX, $0x00000008
-	JL           done38
+	JL           done41
 
-loop37:
+loop40:
 	VMOVUPS     (AX)(DX*1), Y2
 	VSUBPS      Y0, Y2, Y2
-	VMULPS      constant14<>+0(SB), Y2, Y2
-	VMOVUPS     constant2<>+0(SB), Y3
-	VMAXPS      Y2, Y3, Y2
+	VMULPS      constant15<>+0(SB), Y2, Y2
 	VMOVUPS     constant3<>+0(SB), Y3
+	VMAXPS      Y2, Y3, Y2
+	VMOVUPS     constant4<>+0(SB), Y3
 	VMINPS      Y2, Y3, Y2
 	VCVTPS2DQ   Y2, Y3
 	VCVTDQ2PS   Y3, Y4
 	VSUBPS      Y4, Y2, Y2
-	VMOVUPS     constant4<>+0(SB), Y4
-	VFMADD213PS constant5<>+0(SB), Y2, Y4
+	VMOVUPS     constant5<>+0(SB), Y4
 	VFMADD213PS constant6<>+0(SB), Y2, Y4
 	VFMADD213PS constant7<>+0(SB), Y2, Y4
 	VFMADD213PS constant8<>+0(SB), Y2, Y4
 	VFMADD213PS constant9<>+0(SB), Y2, Y4
 	VFMADD213PS constant10<>+0(SB), Y2, Y4
+	VFMADD213PS constant11<>+0(SB), Y2, Y4
 	VPSLLD      $0x17, Y3, Y3
 	VPADDD      Y3, Y4, Y4
 	VMOVUPS     Y4, (AX)(DX*1)
@@ -681,39 +727,39 @@ loop37:
 	ADDQ        $0x00000020, DX
 	SUBQ        $0x00000008, CX
 	CMPQ        CX, $0x00000008
-	JGE         loop37
+	JGE         loop40
 
-done38:
+done41:
 	TESTQ        CX, CX
-	JZ           swept39
+	JZ           swept42
 	VMOVQ        CX, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD     constant0<>+0(SB), Y2, Y2
 	VMASKMOVPS   (AX)(DX*1), Y2, Y3
 	VSUBPS       Y0, Y3, Y0
-	VMULPS       constant14<>+0(SB), Y0, Y0
-	VMOVUPS      constant2<>+0(SB), Y3
-	VMAXPS       Y0, Y3, Y0
+	VMULPS       constant15<>+0(SB), Y0, Y0
 	VMOVUPS      constant3<>+0(SB), Y3
+	VMAXPS       Y0, Y3, Y0
+	VMOVUPS      constant4<>+0(SB), Y3
 	VMINPS       Y0, Y3, Y0
 	VCVTPS2DQ    Y0, Y3
 	VCVTDQ2PS    Y3, Y4
 	VSUBPS       Y4, Y0, Y0
-	VMOVUPS      constant4<>+0(SB), Y4
-	VFMADD213PS  constant5<>+0(SB), Y0, Y4
+	VMOVUPS      constant5<>+0(SB), Y4
 	VFMADD213PS  constant6<>+0(SB), Y0, Y4
 	VFMADD213PS  constant7<>+0(SB), Y0, Y4
 	VFMADD213PS  constant8<>+0(SB), Y0, Y4
 	VFMADD213PS  constant9<>+0(SB), Y0, Y4
 	VFMADD213PS  constant10<>+0(SB), Y0, Y4
+	VFMADD213PS  constant11<>+0(SB), Y0, Y4
 	VPSLLD       $0x17, Y3, Y3
 	VPADDD       Y3, Y4, Y4
 	VMASKMOVPS   Y4, Y2, (AX)(DX*1)
-	VMOVUPS      constant15<>+0(SB), Y0
+	VMOVUPS      constant1<>+0(SB), Y0
 	VBLENDVPS    Y2, Y4, Y0, Y4
 	VADDPS       Y4, Y1, Y1
 
-swept39:
+swept42:
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
 	VPERMILPS    $0x4e, X1, X0
@@ -724,16 +770,10 @@ swept39:
 	VZEROUPPER
 	RET
 
-DATA constant14<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constant14<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constant14<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constant14<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
-GLOBL constant14<>(SB), RODATA|NOPTR, $32
-
-DATA constant15<>+0(SB)/8, $0x0000000000000000
-DATA constant15<>+8(SB)/8, $0x0000000000000000
-DATA constant15<>+16(SB)/8, $0x0000000000000000
-DATA constant15<>+24(SB)/8, $0x0000000000000000
+DATA constant15<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant15<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant15<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant15<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
 GLOBL constant15<>(SB), RODATA|NOPTR, $32
 
 // func toHalvesAVX2(dst []uint16, x []float32)
@@ -743,18 +783,58 @@ TEXT ·toHalvesAVX2(SB), NOSPLIT, $0-48
 	MOVQ x_base+24(FP), CX
 	MOVQ x_len+32(FP), DX
 	CMPQ DX, $0x00000008
-	JL   done41
+	JL   done44
 
-loop40:
+loop43:
 	VMOVUPS   (CX), Y0
 	VCVTPS2PH $0x00, Y0, (AX)
 	ADDQ      $0x20, CX
 	ADDQ      $0x10, AX
 	SUBQ      $0x00000008, DX
 	CMPQ      DX, $0x00000008
-	JGE       loop40
+	JGE       loop43
 
-done41:
+done44:
+	VZEROUPPER
+	RET
+
+// func bytesToHalvesAVX2(dst []uint16, x []int8, scales []uint16)
+// Requires: AVX, AVX2, F16C
+TEXT ·bytesToHalvesAVX2(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ scales_base+48(FP), DX
+	MOVQ scales_len+56(FP), BX
+	CMPQ BX, $0x00000001
+	JL   done46
+
+loop45:
+	VPBROADCASTW (DX), X0
+	VCVTPH2PS    X0, Y0
+	VPMOVSXBD    (CX), Y1
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y0, Y1, Y1
+	VCVTPS2PH    $0x00, Y1, (AX)
+	VPMOVSXBD    8(CX), Y1
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y0, Y1, Y1
+	VCVTPS2PH    $0x00, Y1, 16(AX)
+	VPMOVSXBD    16(CX), Y1
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y0, Y1, Y1
+	VCVTPS2PH    $0x00, Y1, 32(AX)
+	VPMOVSXBD    24(CX), Y1
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y0, Y1, Y0
+	VCVTPS2PH    $0x00, Y0, 48(AX)
+	ADDQ         $0x02, DX
+	ADDQ         $0x20, CX
+	ADDQ         $0x40, AX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop45
+
+done46:
 	VZEROUPPER
 	RET
 
@@ -767,9 +847,9 @@ TEXT ·toWordsAVX2(SB), NOSPLIT, $0-52
 	VBROADCASTSS X0, Y0
 	MOVQ         x_len+32(FP), DX
 	CMPQ         DX, $0x00000010
-	JL           done43
+	JL           done48
 
-loop42:
+loop47:
 	VMULPS    32(CX), Y0, Y1
 	VCVTPS2DQ Y1, Y1
 	VMULPS    (CX), Y0, Y2
@@ -781,9 +861,9 @@ loop42:
 	ADDQ      $0x20, AX
 	SUBQ      $0x00000010, DX
 	CMPQ      DX, $0x00000010
-	JGE       loop42
+	JGE       loop47
 
-done43:
+done48:
 	VZEROUPPER
 	RET
 
@@ -1255,18 +1335,18 @@ TEXT ·decodeF32AVX2(SB), NOSPLIT, $0-48
 	MOVQ w_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
 	CMPQ DX, $0x00000008
-	JL   done45
+	JL   done50
 
-loop44:
+loop49:
 	VMOVUPS (CX), Y0
 	VMOVUPS Y0, (AX)
 	ADDQ    $0x20, AX
 	ADDQ    $0x20, CX
 	SUBQ    $0x00000008, DX
 	CMPQ    DX, $0x00000008
-	JGE     loop44
+	JGE     loop49
 
-done45:
+done50:
 	VZEROUPPER
 	RET
 
@@ -1278,11 +1358,11 @@ TEXT ·matVecF32AVX2(SB), NOSPLIT, $0-104
 	MOVQ rows+56(FP), DX
 	MOVQ columns+96(FP), BX
 	CMPQ BX, $0x01
-	JNE  other47
+	JNE  other52
 	CMPQ DX, $0x00000001
-	JL   done49
+	JL   done54
 
-loop48:
+loop53:
 	VPXOR  Y0, Y0, Y0
 	VPXOR  Y1, Y1, Y1
 	VPXOR  Y2, Y2, Y2
@@ -1292,9 +1372,9 @@ loop48:
 	MOVQ   cols+64(FP), DI
 	IMUL3Q $0x00000004, DI, DI
 	CMPQ   BX, $0x00000020
-	JL     done51
+	JL     done56
 
-loop50:
+loop55:
 	PREFETCHT0  2048(AX)
 	PREFETCHT0  2112(AX)
 	VMOVUPS     (AX), Y4
@@ -1309,13 +1389,13 @@ loop50:
 	ADDQ        $0x00000080, SI
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         loop50
+	JGE         loop55
 
-done51:
+done56:
 	CMPQ BX, $0x00000008
-	JL   done53
+	JL   done58
 
-loop52:
+loop57:
 	PREFETCHT0  2048(AX)
 	VMOVUPS     (AX), Y4
 	VFMADD231PS (SI), Y4, Y0
@@ -1323,9 +1403,9 @@ loop52:
 	ADDQ        $0x00000020, SI
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         loop52
+	JGE         loop57
 
-done53:
+done58:
 	LEAQ         (AX)(BX*4), AX
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
@@ -1343,18 +1423,18 @@ done53:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop48
+	JGE          loop53
 
-done49:
-	JMP chosen46
+done54:
+	JMP chosen51
 
-other47:
+other52:
 	CMPQ BX, $0x02
-	JNE  other54
+	JNE  other59
 	CMPQ DX, $0x00000001
-	JL   done56
+	JL   done61
 
-loop55:
+loop60:
 	VPXOR  Y0, Y0, Y0
 	VPXOR  Y1, Y1, Y1
 	VPXOR  Y2, Y2, Y2
@@ -1364,9 +1444,9 @@ loop55:
 	MOVQ   cols+64(FP), DI
 	IMUL3Q $0x00000004, DI, DI
 	CMPQ   BX, $0x00000020
-	JL     done58
+	JL     done63
 
-loop57:
+loop62:
 	PREFETCHT0  2048(AX)
 	PREFETCHT0  2112(AX)
 	VMOVUPS     (AX), Y4
@@ -1385,13 +1465,13 @@ loop57:
 	ADDQ        $0x00000080, SI
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         loop57
+	JGE         loop62
 
-done58:
+done63:
 	CMPQ BX, $0x00000008
-	JL   done60
+	JL   done65
 
-loop59:
+loop64:
 	PREFETCHT0  2048(AX)
 	VMOVUPS     (AX), Y4
 	VFMADD231PS (SI), Y4, Y0
@@ -1400,9 +1480,9 @@ loop59:
 	ADDQ        $0x00000020, SI
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         loop59
+	JGE         loop64
 
-done60:
+done65:
 	LEAQ         (AX)(BX*4), AX
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
@@ -1426,18 +1506,18 @@ done60:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop55
+	JGE          loop60
 
-done56:
-	JMP chosen46
+done61:
+	JMP chosen51
 
-other54:
+other59:
 	CMPQ BX, $0x03
-	JNE  other61
+	JNE  other66
 	CMPQ DX, $0x00000001
-	JL   done63
+	JL   done68
 
-loop62:
+loop67:
 	VPXOR  Y0, Y0, Y0
 	VPXOR  Y1, Y1, Y1
 	VPXOR  Y2, Y2, Y2
@@ -1446,9 +1526,9 @@ loop62:
 	MOVQ   cols+64(FP), DI
 	IMUL3Q $0x00000004, DI, DI
 	CMPQ   BX, $0x00000020
-	JL     done65
+	JL     done70
 
-loop64:
+loop69:
 	PREFETCHT0  2048(AX)
 	PREFETCHT0  2112(AX)
 	VMOVUPS     (AX), Y3
@@ -1471,13 +1551,13 @@ loop64:
 	ADDQ        $0x00000080, SI
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         loop64
+	JGE         loop69
 
-done65:
+done70:
 	CMPQ BX, $0x00000008
-	JL   done67
+	JL   done72
 
-loop66:
+loop71:
 	PREFETCHT0  2048(AX)
 	VMOVUPS     (AX), Y3
 	VFMADD231PS (SI), Y3, Y0
@@ -1487,9 +1567,9 @@ loop66:
 	ADDQ        $0x00000020, SI
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         loop66
+	JGE         loop71
 
-done67:
+done72:
 	LEAQ         (AX)(BX*4), AX
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
@@ -1518,18 +1598,18 @@ done67:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop62
+	JGE          loop67
 
-done63:
-	JMP chosen46
+done68:
+	JMP chosen51
 
-other61:
+other66:
 	CMPQ BX, $0x04
-	JNE  other68
+	JNE  other73
 	CMPQ DX, $0x00000001
-	JL   done70
+	JL   done75
 
-loop69:
+loop74:
 	VPXOR  Y0, Y0, Y0
 	VPXOR  Y1, Y1, Y1
 	VPXOR  Y2, Y2, Y2
@@ -1541,9 +1621,9 @@ loop69:
 	LEAQ   (SI)(DI*2), R8
 	ADDQ   DI, R8
 	CMPQ   BX, $0x00000020
-	JL     done72
+	JL     done77
 
-loop71:
+loop76:
 	PREFETCHT0  2048(AX)
 	PREFETCHT0  2112(AX)
 	VMOVUPS     (AX), Y4
@@ -1571,13 +1651,13 @@ loop71:
 	ADDQ        $0x00000080, R8
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         loop71
+	JGE         loop76
 
-done72:
+done77:
 	CMPQ BX, $0x00000008
-	JL   done74
+	JL   done79
 
-loop73:
+loop78:
 	PREFETCHT0  2048(AX)
 	VMOVUPS     (AX), Y4
 	VFMADD231PS (SI), Y4, Y0
@@ -1589,9 +1669,9 @@ loop73:
 	ADDQ        $0x00000020, R8
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         loop73
+	JGE         loop78
 
-done74:
+done79:
 	LEAQ         (AX)(BX*4), AX
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
@@ -1629,18 +1709,18 @@ done74:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop69
+	JGE          loop74
 
-done70:
-	JMP chosen46
+done75:
+	JMP chosen51
 
-other68:
+other73:
 	CMPQ BX, $0x05
-	JNE  other75
+	JNE  other80
 	CMPQ DX, $0x00000001
-	JL   done77
+	JL   done82
 
-loop76:
+loop81:
 	VPXOR  Y0, Y0, Y0
 	VPXOR  Y1, Y1, Y1
 	VPXOR  Y2, Y2, Y2
@@ -1653,9 +1733,9 @@ loop76:
 	LEAQ   (SI)(DI*2), R8
 	ADDQ   DI, R8
 	CMPQ   BX, $0x00000020
-	JL     done79
+	JL     done84
 
-loop78:
+loop83:
 	PREFETCHT0  2048(AX)
 	PREFETCHT0  2112(AX)
 	VMOVUPS     (AX), Y5
@@ -1687,13 +1767,13 @@ loop78:
 	ADDQ        $0x00000080, R8
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         loop78
+	JGE         loop83
 
-done79:
+done84:
 	CMPQ BX, $0x00000008
-	JL   done81
+	JL   done86
 
-loop80:
+loop85:
 	PREFETCHT0  2048(AX)
 	VMOVUPS     (AX), Y5
 	VFMADD231PS (SI), Y5, Y0
@@ -1706,9 +1786,9 @@ loop80:
 	ADDQ        $0x00000020, R8
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         loop80
+	JGE         loop85
 
-done81:
+done86:
 	LEAQ         (AX)(BX*4), AX
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
@@ -1753,18 +1833,18 @@ done81:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop76
+	JGE          loop81
 
-done77:
-	JMP chosen46
+done82:
+	JMP chosen51
 
-other75:
+other80:
 	CMPQ BX, $0x06
-	JNE  other82
+	JNE  other87
 	CMPQ DX, $0x00000001
-	JL   done84
+	JL   done89
 
-loop83:
+loop88:
 	VPXOR  Y0, Y0, Y0
 	VPXOR  Y1, Y1, Y1
 	VPXOR  Y2, Y2, Y2
@@ -1778,9 +1858,9 @@ loop83:
 	LEAQ   (SI)(DI*2), R8
 	ADDQ   DI, R8
 	CMPQ   BX, $0x00000020
-	JL     done86
+	JL     done91
 
-loop85:
+loop90:
 	PREFETCHT0  2048(AX)
 	PREFETCHT0  2112(AX)
 	VMOVUPS     (AX), Y6
@@ -1816,13 +1896,13 @@ loop85:
 	ADDQ        $0x00000080, R8
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         loop85
+	JGE         loop90
 
-done86:
+done91:
 	CMPQ BX, $0x00000008
-	JL   done88
+	JL   done93
 
-loop87:
+loop92:
 	PREFETCHT0  2048(AX)
 	VMOVUPS     (AX), Y6
 	VFMADD231PS (SI), Y6, Y0
@@ -1836,9 +1916,9 @@ loop87:
 	ADDQ        $0x00000020, R8
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         loop87
+	JGE         loop92
 
-done88:
+done93:
 	LEAQ         (AX)(BX*4), AX
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
@@ -1890,18 +1970,18 @@ done88:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop83
+	JGE          loop88
 
-done84:
-	JMP chosen46
+done89:
+	JMP chosen51
 
-other82:
+other87:
 	CMPQ BX, $0x07
-	JNE  other89
+	JNE  other94
 	CMPQ DX, $0x00000001
-	JL   done91
+	JL   done96
 
-loop90:
+loop95:
 	VPXOR  Y0, Y0, Y0
 	VPXOR  Y1, Y1, Y1
 	VPXOR  Y2, Y2, Y2
@@ -1918,9 +1998,9 @@ loop90:
 	LEAQ   (R8)(DI*2), R9
 	ADDQ   DI, R9
 	CMPQ   BX, $0x00000020
-	JL     done93
+	JL     done98
 
-loop92:
+loop97:
 	PREFETCHT0  2048(AX)
 	PREFETCHT0  2112(AX)
 	VMOVUPS     (AX), Y7
@@ -1961,13 +2041,13 @@ loop92:
 	ADDQ        $0x00000080, R9
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         loop92
+	JGE         loop97
 
-done93:
+done98:
 	CMPQ BX, $0x00000008
-	JL   done95
+	JL   done100
 
-loop94:
+loop99:
 	PREFETCHT0  2048(AX)
 	VMOVUPS     (AX), Y7
 	VFMADD231PS (SI), Y7, Y0
@@ -1983,9 +2063,9 @@ loop94:
 	ADDQ        $0x00000020, R9
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         loop94
+	JGE         loop99
 
-done95:
+done100:
 	LEAQ         (AX)(BX*4), AX
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
@@ -2046,18 +2126,18 @@ done95:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop90
+	JGE          loop95
 
-done91:
-	JMP chosen46
+done96:
+	JMP chosen51
 
-other89:
+other94:
 	CMPQ BX, $0x08
-	JNE  other96
+	JNE  other101
 	CMPQ DX, $0x00000001
-	JL   done98
+	JL   done103
 
-loop97:
+loop102:
 	VPXOR  Y0, Y0, Y0
 	VPXOR  Y1, Y1, Y1
 	VPXOR  Y2, Y2, Y2
@@ -2075,9 +2155,9 @@ loop97:
 	LEAQ   (R8)(DI*2), R9
 	ADDQ   DI, R9
 	CMPQ   BX, $0x00000020
-	JL     done100
+	JL     done105
 
-loop99:
+loop104:
 	PREFETCHT0  2048(AX)
 	PREFETCHT0  2112(AX)
 	VMOVUPS     (AX), Y8
@@ -2122,13 +2202,13 @@ loop99:
 	ADDQ        $0x00000080, R9
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         loop99
+	JGE         loop104
 
-done100:
+done105:
 	CMPQ BX, $0x00000008
-	JL   done102
+	JL   done107
 
-loop101:
+loop106:
 	PREFETCHT0  2048(AX)
 	VMOVUPS     (AX), Y8
 	VFMADD231PS (SI), Y8, Y0
@@ -2145,9 +2225,9 @@ loop101:
 	ADDQ        $0x00000020, R9
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         loop101
+	JGE         loop106
 
-done102:
+done107:
 	LEAQ         (AX)(BX*4), AX
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
@@ -2215,13 +2295,13 @@ done102:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop97
+	JGE          loop102
 
-done98:
-	JMP chosen46
+done103:
+	JMP chosen51
 
-other96:
-chosen46:
+other101:
+chosen51:
 	VZEROUPPER
 	RET
 
@@ -2232,18 +2312,18 @@ TEXT ·decodeF16AVX2(SB), NOSPLIT, $0-48
 	MOVQ w_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
 	CMPQ DX, $0x00000008
-	JL   done104
+	JL   done109
 
-loop103:
+loop108:
 	VCVTPH2PS (CX), Y0
 	VMOVUPS   Y0, (AX)
 	ADDQ      $0x20, AX
 	ADDQ      $0x10, CX
 	SUBQ      $0x00000008, DX
 	CMPQ      DX, $0x00000008
-	JGE       loop103
+	JGE       loop108
 
-done104:
+done109:
 	VZEROUPPER
 	RET
 
@@ -2255,11 +2335,11 @@ TEXT ·matVecF16AVX2(SB), NOSPLIT, $0-104
 	MOVQ rows+56(FP), DX
 	MOVQ columns+96(FP), BX
 	CMPQ BX, $0x01
-	JNE  other106
+	JNE  other111
 	CMPQ DX, $0x00000001
-	JL   done108
+	JL   done113
 
-loop107:
+loop112:
 	VPXOR  Y0, Y0, Y0
 	VPXOR  Y1, Y1, Y1
 	VPXOR  Y2, Y2, Y2
@@ -2269,9 +2349,9 @@ loop107:
 	MOVQ   cols+64(FP), DI
 	IMUL3Q $0x00000004, DI, DI
 	CMPQ   BX, $0x00000020
-	JL     done110
+	JL     done115
 
-loop109:
+loop114:
 	PREFETCHT0  2048(AX)
 	VCVTPH2PS   (AX), Y4
 	VFMADD231PS (SI), Y4, Y0
@@ -2285,13 +2365,13 @@ loop109:
 	ADDQ        $0x00000080, SI
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         loop109
+	JGE         loop114
 
-done110:
+done115:
 	CMPQ BX, $0x00000008
-	JL   done112
+	JL   done117
 
-loop111:
+loop116:
 	PREFETCHT0  2048(AX)
 	VCVTPH2PS   (AX), Y4
 	VFMADD231PS (SI), Y4, Y0
@@ -2299,9 +2379,9 @@ loop111:
 	ADDQ        $0x00000020, SI
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         loop111
+	JGE         loop116
 
-done112:
+done117:
 	LEAQ         (AX)(BX*2), AX
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
@@ -2319,18 +2399,18 @@ done112:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop107
+	JGE          loop112
 
-done108:
-	JMP chosen105
+done113:
+	JMP chosen110
 
-other106:
+other111:
 	CMPQ BX, $0x02
-	JNE  other113
+	JNE  other118
 	CMPQ DX, $0x00000001
-	JL   done115
+	JL   done120
 
-loop114:
+loop119:
 	VPXOR  Y0, Y0, Y0
 	VPXOR  Y1, Y1, Y1
 	VPXOR  Y2, Y2, Y2
@@ -2340,9 +2420,9 @@ loop114:
 	MOVQ   cols+64(FP), DI
 	IMUL3Q $0x00000004, DI, DI
 	CMPQ   BX, $0x00000020
-	JL     done117
+	JL     done122
 
-loop116:
+loop121:
 	PREFETCHT0  2048(AX)
 	VCVTPH2PS   (AX), Y4
 	VFMADD231PS (SI), Y4, Y0
@@ -2360,13 +2440,13 @@ loop116:
 	ADDQ        $0x00000080, SI
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         loop116
+	JGE         loop121
 
-done117:
+done122:
 	CMPQ BX, $0x00000008
-	JL   done119
+	JL   done124
 
-loop118:
+loop123:
 	PREFETCHT0  2048(AX)
 	VCVTPH2PS   (AX), Y4
 	VFMADD231PS (SI), Y4, Y0
@@ -2375,9 +2455,9 @@ loop118:
 	ADDQ        $0x00000020, SI
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         loop118
+	JGE         loop123
 
-done119:
+done124:
 	LEAQ         (AX)(BX*2), AX
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
@@ -2401,18 +2481,18 @@ done119:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop114
+	JGE          loop119
 
-done115:
-	JMP chosen105
+done120:
+	JMP chosen110
 
-other113:
+other118:
 	CMPQ BX, $0x03
-	JNE  other120
+	JNE  other125
 	CMPQ DX, $0x00000001
-	JL   done122
+	JL   done127
 
-loop121:
+loop126:
 	VPXOR  Y0, Y0, Y0
 	VPXOR  Y1, Y1, Y1
 	VPXOR  Y2, Y2, Y2
@@ -2421,9 +2501,9 @@ loop121:
 	MOVQ   cols+64(FP), DI
 	IMUL3Q $0x00000004, DI, DI
 	CMPQ   BX, $0x00000020
-	JL     done124
+	JL     done129
 
-loop123:
+loop128:
 	PREFETCHT0  2048(AX)
 	VCVTPH2PS   (AX), Y3
 	VFMADD231PS (SI), Y3, Y0
@@ -2445,13 +2525,13 @@ loop123:
 	ADDQ        $0x00000080, SI
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         loop123
+	JGE         loop128
 
-done124:
+done129:
 	CMPQ BX, $0x00000008
-	JL   done126
+	JL   done131
 
-loop125:
+loop130:
 	PREFETCHT0  2048(AX)
 	VCVTPH2PS   (AX), Y3
 	VFMADD231PS (SI), Y3, Y0
@@ -2461,9 +2541,9 @@ loop125:
 	ADDQ        $0x00000020, SI
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         loop125
+	JGE         loop130
 
-done126:
+done131:
 	LEAQ         (AX)(BX*2), AX
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
@@ -2492,18 +2572,18 @@ done126:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop121
+	JGE          loop126
 
-done122:
-	JMP chosen105
+done127:
+	JMP chosen110
 
-other120:
+other125:
 	CMPQ BX, $0x04
-	JNE  other127
+	JNE  other132
 	CMPQ DX, $0x00000001
-	JL   done129
+	JL   done134
 
-loop128:
+loop133:
 	VPXOR  Y0, Y0, Y0
 	VPXOR  Y1, Y1, Y1
 	VPXOR  Y2, Y2, Y2
@@ -2515,9 +2595,9 @@ loop128:
 	LEAQ   (SI)(DI*2), R8
 	ADDQ   DI, R8
 	CMPQ   BX, $0x00000020
-	JL     done131
+	JL     done136
 
-loop130:
+loop135:
 	PREFETCHT0  2048(AX)
 	VCVTPH2PS   (AX), Y4
 	VFMADD231PS (SI), Y4, Y0
@@ -2544,13 +2624,13 @@ loop130:
 	ADDQ        $0x00000080, R8
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         loop130
+	JGE         loop135
 
-done131:
+done136:
 	CMPQ BX, $0x00000008
-	JL   done133
+	JL   done138
 
-loop132:
+loop137:
 	PREFETCHT0  2048(AX)
 	VCVTPH2PS   (AX), Y4
 	VFMADD231PS (SI), Y4, Y0
@@ -2562,9 +2642,9 @@ loop132:
 	ADDQ        $0x00000020, R8
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         loop132
+	JGE         loop137
 
-done133:
+done138:
 	LEAQ         (AX)(BX*2), AX
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
@@ -2602,18 +2682,18 @@ done133:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop128
+	JGE          loop133
 
-done129:
-	JMP chosen105
+done134:
+	JMP chosen110
 
-other127:
+other132:
 	CMPQ BX, $0x05
-	JNE  other134
+	JNE  other139
 	CMPQ DX, $0x00000001
-	JL   done136
+	JL   done141
 
-loop135:
+loop140:
 	VPXOR  Y0, Y0, Y0
 	VPXOR  Y1, Y1, Y1
 	VPXOR  Y2, Y2, Y2
@@ -2626,9 +2706,9 @@ loop135:
 	LEAQ   (SI)(DI*2), R8
 	ADDQ   DI, R8
 	CMPQ   BX, $0x00000020
-	JL     done138
+	JL     done143
 
-loop137:
+loop142:
 	PREFETCHT0  2048(AX)
 	VCVTPH2PS   (AX), Y5
 	VFMADD231PS (SI), Y5, Y0
@@ -2659,13 +2739,13 @@ loop137:
 	ADDQ        $0x00000080, R8
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         loop137
+	JGE         loop142
 
-done138:
+done143:
 	CMPQ BX, $0x00000008
-	JL   done140
+	JL   done145
 
-loop139:
+loop144:
 	PREFETCHT0  2048(AX)
 	VCVTPH2PS   (AX), Y5
 	VFMADD231PS (SI), Y5, Y0
@@ -2678,9 +2758,9 @@ loop139:
 	ADDQ        $0x00000020, R8
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         loop139
+	JGE         loop144
 
-done140:
+done145:
 	LEAQ         (AX)(BX*2), AX
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
@@ -2725,18 +2805,18 @@ done140:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop135
+	JGE          loop140
 
-done136:
-	JMP chosen105
+done141:
+	JMP chosen110
 
-other134:
+other139:
 	CMPQ BX, $0x06
-	JNE  other141
+	JNE  other146
 	CMPQ DX, $0x00000001
-	JL   done143
+	JL   done148
 
-loop142:
+loop147:
 	VPXOR  Y0, Y0, Y0
 	VPXOR  Y1, Y1, Y1
 	VPXOR  Y2, Y2, Y2
@@ -2750,9 +2830,9 @@ loop142:
 	LEAQ   (SI)(DI*2), R8
 	ADDQ   DI, R8
 	CMPQ   BX, $0x00000020
-	JL     done145
+	JL     done150
 
-loop144:
+loop149:
 	PREFETCHT0  2048(AX)
 	VCVTPH2PS   (AX), Y6
 	VFMADD231PS (SI), Y6, Y0
@@ -2787,13 +2867,13 @@ loop144:
 	ADDQ        $0x00000080, R8
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         loop144
+	JGE         loop149
 
-done145:
+done150:
 	CMPQ BX, $0x00000008
-	JL   done147
+	JL   done152
 
-loop146:
+loop151:
 	PREFETCHT0  2048(AX)
 	VCVTPH2PS   (AX), Y6
 	VFMADD231PS (SI), Y6, Y0
@@ -2807,9 +2887,9 @@ loop146:
 	ADDQ        $0x00000020, R8
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         loop146
+	JGE         loop151
 
-done147:
+done152:
 	LEAQ         (AX)(BX*2), AX
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
@@ -2861,18 +2941,18 @@ done147:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop142
+	JGE          loop147
 
-done143:
-	JMP chosen105
+done148:
+	JMP chosen110
 
-other141:
+other146:
 	CMPQ BX, $0x07
-	JNE  other148
+	JNE  other153
 	CMPQ DX, $0x00000001
-	JL   done150
+	JL   done155
 
-loop149:
+loop154:
 	VPXOR  Y0, Y0, Y0
 	VPXOR  Y1, Y1, Y1
 	VPXOR  Y2, Y2, Y2
@@ -2889,9 +2969,9 @@ loop149:
 	LEAQ   (R8)(DI*2), R9
 	ADDQ   DI, R9
 	CMPQ   BX, $0x00000020
-	JL     done152
+	JL     done157
 
-loop151:
+loop156:
 	PREFETCHT0  2048(AX)
 	VCVTPH2PS   (AX), Y7
 	VFMADD231PS (SI), Y7, Y0
@@ -2931,13 +3011,13 @@ loop151:
 	ADDQ        $0x00000080, R9
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         loop151
+	JGE         loop156
 
-done152:
+done157:
 	CMPQ BX, $0x00000008
-	JL   done154
+	JL   done159
 
-loop153:
+loop158:
 	PREFETCHT0  2048(AX)
 	VCVTPH2PS   (AX), Y7
 	VFMADD231PS (SI), Y7, Y0
@@ -2953,9 +3033,9 @@ loop153:
 	ADDQ        $0x00000020, R9
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         loop153
+	JGE         loop158
 
-done154:
+done159:
 	LEAQ         (AX)(BX*2), AX
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
@@ -3016,18 +3096,18 @@ done154:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop149
+	JGE          loop154
 
-done150:
-	JMP chosen105
+done155:
+	JMP chosen110
 
-other148:
+other153:
 	CMPQ BX, $0x08
-	JNE  other155
+	JNE  other160
 	CMPQ DX, $0x00000001
-	JL   done157
+	JL   done162
 
-loop156:
+loop161:
 	VPXOR  Y0, Y0, Y0
 	VPXOR  Y1, Y1, Y1
 	VPXOR  Y2, Y2, Y2
@@ -3045,9 +3125,9 @@ loop156:
 	LEAQ   (R8)(DI*2), R9
 	ADDQ   DI, R9
 	CMPQ   BX, $0x00000020
-	JL     done159
+	JL     done164
 
-loop158:
+loop163:
 	PREFETCHT0  2048(AX)
 	VCVTPH2PS   (AX), Y8
 	VFMADD231PS (SI), Y8, Y0
@@ -3091,13 +3171,13 @@ loop158:
 	ADDQ        $0x00000080, R9
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         loop158
+	JGE         loop163
 
-done159:
+done164:
 	CMPQ BX, $0x00000008
-	JL   done161
+	JL   done166
 
-loop160:
+loop165:
 	PREFETCHT0  2048(AX)
 	VCVTPH2PS   (AX), Y8
 	VFMADD231PS (SI), Y8, Y0
@@ -3114,9 +3194,9 @@ loop160:
 	ADDQ        $0x00000020, R9
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         loop160
+	JGE         loop165
 
-done161:
+done166:
 	LEAQ         (AX)(BX*2), AX
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
@@ -3184,13 +3264,13 @@ done161:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop156
+	JGE          loop161
 
-done157:
-	JMP chosen105
+done162:
+	JMP chosen110
 
-other155:
-chosen105:
+other160:
+chosen110:
 	VZEROUPPER
 	RET
 
@@ -3201,9 +3281,9 @@ TEXT ·decodeBF16AVX2(SB), NOSPLIT, $0-48
 	MOVQ w_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
 	CMPQ DX, $0x00000008
-	JL   done163
+	JL   done168
 
-loop162:
+loop167:
 	VPMOVZXWD (CX), Y0
 	VPSLLD    $0x10, Y0, Y0
 	VMOVUPS   Y0, (AX)
@@ -3211,9 +3291,9 @@ loop162:
 	ADDQ      $0x10, CX
 	SUBQ      $0x00000008, DX
 	CMPQ      DX, $0x00000008
-	JGE       loop162
+	JGE       loop167
 
-done163:
+done168:
 	VZEROUPPER
 	RET
 
@@ -3225,11 +3305,11 @@ TEXT ·matVecBF16AVX2(SB), NOSPLIT, $0-104
 	MOVQ rows+56(FP), DX
 	MOVQ columns+96(FP), BX
 	CMPQ BX, $0x01
-	JNE  other165
+	JNE  other170
 	CMPQ DX, $0x00000001
-	JL   done167
+	JL   done172
 
-loop166:
+loop171:
 	VPXOR  Y0, Y0, Y0
 	VPXOR  Y1, Y1, Y1
 	VPXOR  Y2, Y2, Y2
@@ -3239,9 +3319,9 @@ loop166:
 	MOVQ   cols+64(FP), DI
 	IMUL3Q $0x00000004, DI, DI
 	CMPQ   BX, $0x00000020
-	JL     done169
+	JL     done174
 
-loop168:
+loop173:
 	PREFETCHT0  2048(AX)
 	VPMOVZXWD   (AX), Y4
 	VPSLLD      $0x10, Y4, Y4
@@ -3259,13 +3339,13 @@ loop168:
 	ADDQ        $0x00000080, SI
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         loop168
+	JGE         loop173
 
-done169:
+done174:
 	CMPQ BX, $0x00000008
-	JL   done171
+	JL   done176
 
-loop170:
+loop175:
 	PREFETCHT0  2048(AX)
 	VPMOVZXWD   (AX), Y4
 	VPSLLD      $0x10, Y4, Y4
@@ -3274,9 +3354,9 @@ loop170:
 	ADDQ        $0x00000020, SI
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         loop170
+	JGE         loop175
 
-done171:
+done176:
 	LEAQ         (AX)(BX*2), AX
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
@@ -3294,18 +3374,18 @@ done171:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop166
+	JGE          loop171
 
-done167:
-	JMP chosen164
+done172:
+	JMP chosen169
 
-other165:
+other170:
 	CMPQ BX, $0x02
-	JNE  other172
+	JNE  other177
 	CMPQ DX, $0x00000001
-	JL   done174
+	JL   done179
 
-loop173:
+loop178:
 	VPXOR  Y0, Y0, Y0
 	VPXOR  Y1, Y1, Y1
 	VPXOR  Y2, Y2, Y2
@@ -3315,9 +3395,9 @@ loop173:
 	MOVQ   cols+64(FP), DI
 	IMUL3Q $0x00000004, DI, DI
 	CMPQ   BX, $0x00000020
-	JL     done176
+	JL     done181
 
-loop175:
+loop180:
 	PREFETCHT0  2048(AX)
 	VPMOVZXWD   (AX), Y4
 	VPSLLD      $0x10, Y4, Y4
@@ -3339,13 +3419,13 @@ loop175:
 	ADDQ        $0x00000080, SI
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         loop175
+	JGE         loop180
 
-done176:
+done181:
 	CMPQ BX, $0x00000008
-	JL   done178
+	JL   done183
 
-loop177:
+loop182:
 	PREFETCHT0  2048(AX)
 	VPMOVZXWD   (AX), Y4
 	VPSLLD      $0x10, Y4, Y4
@@ -3355,9 +3435,9 @@ loop177:
 	ADDQ        $0x00000020, SI
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         loop177
+	JGE         loop182
 
-done178:
+done183:
 	LEAQ         (AX)(BX*2), AX
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
@@ -3381,18 +3461,18 @@ done178:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop173
+	JGE          loop178
 
-done174:
-	JMP chosen164
+done179:
+	JMP chosen169
 
-other172:
+other177:
 	CMPQ BX, $0x03
-	JNE  other179
+	JNE  other184
 	CMPQ DX, $0x00000001
-	JL   done181
+	JL   done186
 
-loop180:
+loop185:
 	VPXOR  Y0, Y0, Y0
 	VPXOR  Y1, Y1, Y1
 	VPXOR  Y2, Y2, Y2
@@ -3401,9 +3481,9 @@ loop180:
 	MOVQ   cols+64(FP), DI
 	IMUL3Q $0x00000004, DI, DI
 	CMPQ   BX, $0x00000020
-	JL     done183
+	JL     done188
 
-loop182:
+loop187:
 	PREFETCHT0  2048(AX)
 	VPMOVZXWD   (AX), Y3
 	VPSLLD      $0x10, Y3, Y3
@@ -3429,13 +3509,13 @@ loop182:
 	ADDQ        $0x00000080, SI
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         loop182
+	JGE         loop187
 
-done183:
+done188:
 	CMPQ BX, $0x00000008
-	JL   done185
+	JL   done190
 
-loop184:
+loop189:
 	PREFETCHT0  2048(AX)
 	VPMOVZXWD   (AX), Y3
 	VPSLLD      $0x10, Y3, Y3
@@ -3446,9 +3526,9 @@ loop184:
 	ADDQ        $0x00000020, SI
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         loop184
+	JGE         loop189
 
-done185:
+done190:
 	LEAQ         (AX)(BX*2), AX
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
@@ -3477,18 +3557,18 @@ done185:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop180
+	JGE          loop185
 
-done181:
-	JMP chosen164
+done186:
+	JMP chosen169
 
-other179:
+other184:
 	CMPQ BX, $0x04
-	JNE  other186
+	JNE  other191
 	CMPQ DX, $0x00000001
-	JL   done188
+	JL   done193
 
-loop187:
+loop192:
 	VPXOR  Y0, Y0, Y0
 	VPXOR  Y1, Y1, Y1
 	VPXOR  Y2, Y2, Y2
@@ -3500,9 +3580,9 @@ loop187:
 	LEAQ   (SI)(DI*2), R8
 	ADDQ   DI, R8
 	CMPQ   BX, $0x00000020
-	JL     done190
+	JL     done195
 
-loop189:
+loop194:
 	PREFETCHT0  2048(AX)
 	VPMOVZXWD   (AX), Y4
 	VPSLLD      $0x10, Y4, Y4
@@ -3533,13 +3613,13 @@ loop189:
 	ADDQ        $0x00000080, R8
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         loop189
+	JGE         loop194
 
-done190:
+done195:
 	CMPQ BX, $0x00000008
-	JL   done192
+	JL   done197
 
-loop191:
+loop196:
 	PREFETCHT0  2048(AX)
 	VPMOVZXWD   (AX), Y4
 	VPSLLD      $0x10, Y4, Y4
@@ -3552,9 +3632,9 @@ loop191:
 	ADDQ        $0x00000020, R8
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         loop191
+	JGE         loop196
 
-done192:
+done197:
 	LEAQ         (AX)(BX*2), AX
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
@@ -3592,18 +3672,18 @@ done192:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop187
+	JGE          loop192
 
-done188:
-	JMP chosen164
+done193:
+	JMP chosen169
 
-other186:
+other191:
 	CMPQ BX, $0x05
-	JNE  other193
+	JNE  other198
 	CMPQ DX, $0x00000001
-	JL   done195
+	JL   done200
 
-loop194:
+loop199:
 	VPXOR  Y0, Y0, Y0
 	VPXOR  Y1, Y1, Y1
 	VPXOR  Y2, Y2, Y2
@@ -3616,9 +3696,9 @@ loop194:
 	LEAQ   (SI)(DI*2), R8
 	ADDQ   DI, R8
 	CMPQ   BX, $0x00000020
-	JL     done197
+	JL     done202
 
-loop196:
+loop201:
 	PREFETCHT0  2048(AX)
 	VPMOVZXWD   (AX), Y5
 	VPSLLD      $0x10, Y5, Y5
@@ -3653,13 +3733,13 @@ loop196:
 	ADDQ        $0x00000080, R8
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         loop196
+	JGE         loop201
 
-done197:
+done202:
 	CMPQ BX, $0x00000008
-	JL   done199
+	JL   done204
 
-loop198:
+loop203:
 	PREFETCHT0  2048(AX)
 	VPMOVZXWD   (AX), Y5
 	VPSLLD      $0x10, Y5, Y5
@@ -3673,9 +3753,9 @@ loop198:
 	ADDQ        $0x00000020, R8
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         loop198
+	JGE         loop203
 
-done199:
+done204:
 	LEAQ         (AX)(BX*2), AX
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
@@ -3720,18 +3800,18 @@ done199:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop194
+	JGE          loop199
 
-done195:
-	JMP chosen164
+done200:
+	JMP chosen169
 
-other193:
+other198:
 	CMPQ BX, $0x06
-	JNE  other200
+	JNE  other205
 	CMPQ DX, $0x00000001
-	JL   done202
+	JL   done207
 
-loop201:
+loop206:
 	VPXOR  Y0, Y0, Y0
 	VPXOR  Y1, Y1, Y1
 	VPXOR  Y2, Y2, Y2
@@ -3745,9 +3825,9 @@ loop201:
 	LEAQ   (SI)(DI*2), R8
 	ADDQ   DI, R8
 	CMPQ   BX, $0x00000020
-	JL     done204
+	JL     done209
 
-loop203:
+loop208:
 	PREFETCHT0  2048(AX)
 	VPMOVZXWD   (AX), Y6
 	VPSLLD      $0x10, Y6, Y6
@@ -3786,13 +3866,13 @@ loop203:
 	ADDQ        $0x00000080, R8
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         loop203
+	JGE         loop208
 
-done204:
+done209:
 	CMPQ BX, $0x00000008
-	JL   done206
+	JL   done211
 
-loop205:
+loop210:
 	PREFETCHT0  2048(AX)
 	VPMOVZXWD   (AX), Y6
 	VPSLLD      $0x10, Y6, Y6
@@ -3807,9 +3887,9 @@ loop205:
 	ADDQ        $0x00000020, R8
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         loop205
+	JGE         loop210
 
-done206:
+done211:
 	LEAQ         (AX)(BX*2), AX
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
@@ -3861,18 +3941,18 @@ done206:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop201
+	JGE          loop206
 
-done202:
-	JMP chosen164
+done207:
+	JMP chosen169
 
-other200:
+other205:
 	CMPQ BX, $0x07
-	JNE  other207
+	JNE  other212
 	CMPQ DX, $0x00000001
-	JL   done209
+	JL   done214
 
-loop208:
+loop213:
 	VPXOR  Y0, Y0, Y0
 	VPXOR  Y1, Y1, Y1
 	VPXOR  Y2, Y2, Y2
@@ -3889,9 +3969,9 @@ loop208:
 	LEAQ   (R8)(DI*2), R9
 	ADDQ   DI, R9
 	CMPQ   BX, $0x00000020
-	JL     done211
+	JL     done216
 
-loop210:
+loop215:
 	PREFETCHT0  2048(AX)
 	VPMOVZXWD   (AX), Y7
 	VPSLLD      $0x10, Y7, Y7
@@ -3935,13 +4015,13 @@ loop210:
 	ADDQ        $0x00000080, R9
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         loop210
+	JGE         loop215
 
-done211:
+done216:
 	CMPQ BX, $0x00000008
-	JL   done213
+	JL   done218
 
-loop212:
+loop217:
 	PREFETCHT0  2048(AX)
 	VPMOVZXWD   (AX), Y7
 	VPSLLD      $0x10, Y7, Y7
@@ -3958,9 +4038,9 @@ loop212:
 	ADDQ        $0x00000020, R9
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         loop212
+	JGE         loop217
 
-done213:
+done218:
 	LEAQ         (AX)(BX*2), AX
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
@@ -4021,18 +4101,18 @@ done213:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop208
+	JGE          loop213
 
-done209:
-	JMP chosen164
+done214:
+	JMP chosen169
 
-other207:
+other212:
 	CMPQ BX, $0x08
-	JNE  other214
+	JNE  other219
 	CMPQ DX, $0x00000001
-	JL   done216
+	JL   done221
 
-loop215:
+loop220:
 	VPXOR  Y0, Y0, Y0
 	VPXOR  Y1, Y1, Y1
 	VPXOR  Y2, Y2, Y2
@@ -4050,9 +4130,9 @@ loop215:
 	LEAQ   (R8)(DI*2), R9
 	ADDQ   DI, R9
 	CMPQ   BX, $0x00000020
-	JL     done218
+	JL     done223
 
-loop217:
+loop222:
 	PREFETCHT0  2048(AX)
 	VPMOVZXWD   (AX), Y8
 	VPSLLD      $0x10, Y8, Y8
@@ -4100,13 +4180,13 @@ loop217:
 	ADDQ        $0x00000080, R9
 	SUBQ        $0x00000020, BX
 	CMPQ        BX, $0x00000020
-	JGE         loop217
+	JGE         loop222
 
-done218:
+done223:
 	CMPQ BX, $0x00000008
-	JL   done220
+	JL   done225
 
-loop219:
+loop224:
 	PREFETCHT0  2048(AX)
 	VPMOVZXWD   (AX), Y8
 	VPSLLD      $0x10, Y8, Y8
@@ -4124,9 +4204,9 @@ loop219:
 	ADDQ        $0x00000020, R9
 	SUBQ        $0x00000008, BX
 	CMPQ        BX, $0x00000008
-	JGE         loop219
+	JGE         loop224
 
-done220:
+done225:
 	LEAQ         (AX)(BX*2), AX
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
@@ -4194,13 +4274,13 @@ done220:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop215
+	JGE          loop220
 
-done216:
-	JMP chosen164
+done221:
+	JMP chosen169
 
-other214:
-chosen164:
+other219:
+chosen169:
 	VZEROUPPER
 	RET
 
@@ -4213,9 +4293,9 @@ TEXT ·decodeQ8AVX2(SB), NOSPLIT, $416-48
 	ANDQ $-32, DX
 	MOVQ dst_len+8(FP), BX
 	CMPQ BX, $0x00000020
-	JL   done222
+	JL   done227
 
-loop221:
+loop226:
 	VPBROADCASTW (CX), X0
 	VCVTPH2PS    X0, Y0
 	VMOVUPS      Y0, 256(DX)
@@ -4245,9 +4325,9 @@ loop221:
 	ADDQ         $0x00000022, CX
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop221
+	JGE          loop226
 
-done222:
+done227:
 	VZEROUPPER
 	RET
 
@@ -4261,11 +4341,11 @@ TEXT ·matVecQ8AVX2(SB), NOSPLIT, $544-88
 	MOVQ rows+56(FP), DX
 	MOVQ columns+80(FP), BX
 	CMPQ BX, $0x01
-	JNE  other224
+	JNE  other229
 	CMPQ DX, $0x00000001
-	JL   done226
+	JL   done231
 
-loop225:
+loop230:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -4273,9 +4353,9 @@ loop225:
 	MOVQ  cols+64(FP), BX
 	MOVQ  x+72(FP), SI
 	CMPQ  BX, $0x00000100
-	JL    done228
+	JL    done233
 
-loop227:
+loop232:
 	PREFETCHT0   2048(AX)
 	PREFETCHT0   2112(AX)
 	PREFETCHT0   2176(AX)
@@ -4389,14 +4469,14 @@ loop227:
 	ADDQ         $0x00000180, SI
 	SUBQ         $0x00000100, BX
 	CMPQ         BX, $0x00000100
-	JGE          loop227
+	JGE          loop232
 
-done228:
+done233:
 	MOVQ SI, DI
 	CMPQ BX, $0x00000020
-	JL   done230
+	JL   done235
 
-loop229:
+loop234:
 	PREFETCHT0   2048(AX)
 	VPBROADCASTW (AX), X4
 	VCVTPH2PS    X4, Y4
@@ -4416,9 +4496,9 @@ loop229:
 	ADDQ         $0x04, DI
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop229
+	JGE          loop234
 
-done230:
+done235:
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
 	MOVQ         CX, BX
@@ -4435,18 +4515,18 @@ done230:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop225
+	JGE          loop230
 
-done226:
-	JMP chosen223
+done231:
+	JMP chosen228
 
-other224:
+other229:
 	CMPQ BX, $0x02
-	JNE  other231
+	JNE  other236
 	CMPQ DX, $0x00000001
-	JL   done233
+	JL   done238
 
-loop232:
+loop237:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -4454,9 +4534,9 @@ loop232:
 	MOVQ  cols+64(FP), BX
 	MOVQ  x+72(FP), SI
 	CMPQ  BX, $0x00000100
-	JL    done235
+	JL    done240
 
-loop234:
+loop239:
 	PREFETCHT0   2048(AX)
 	PREFETCHT0   2112(AX)
 	PREFETCHT0   2176(AX)
@@ -4634,14 +4714,14 @@ loop234:
 	ADDQ         $0x00000300, SI
 	SUBQ         $0x00000100, BX
 	CMPQ         BX, $0x00000100
-	JGE          loop234
+	JGE          loop239
 
-done235:
+done240:
 	MOVQ SI, DI
 	CMPQ BX, $0x00000020
-	JL   done237
+	JL   done242
 
-loop236:
+loop241:
 	PREFETCHT0   2048(AX)
 	VPBROADCASTW (AX), X4
 	VCVTPH2PS    X4, Y4
@@ -4669,9 +4749,9 @@ loop236:
 	ADDQ         $0x04, DI
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop236
+	JGE          loop241
 
-done237:
+done242:
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
 	MOVQ         CX, SI
@@ -4694,27 +4774,27 @@ done237:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop232
+	JGE          loop237
 
-done233:
-	JMP chosen223
+done238:
+	JMP chosen228
 
-other231:
+other236:
 	CMPQ BX, $0x03
-	JNE  other238
+	JNE  other243
 	CMPQ DX, $0x00000001
-	JL   done240
+	JL   done245
 
-loop239:
+loop244:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
 	MOVQ  cols+64(FP), BX
 	MOVQ  x+72(FP), SI
 	CMPQ  BX, $0x00000100
-	JL    done242
+	JL    done247
 
-loop241:
+loop246:
 	PREFETCHT0   2048(AX)
 	PREFETCHT0   2112(AX)
 	PREFETCHT0   2176(AX)
@@ -4956,14 +5036,14 @@ loop241:
 	ADDQ         $0x00000480, SI
 	SUBQ         $0x00000100, BX
 	CMPQ         BX, $0x00000100
-	JGE          loop241
+	JGE          loop246
 
-done242:
+done247:
 	MOVQ SI, DI
 	CMPQ BX, $0x00000020
-	JL   done244
+	JL   done249
 
-loop243:
+loop248:
 	PREFETCHT0   2048(AX)
 	VPBROADCASTW (AX), X3
 	VCVTPH2PS    X3, Y3
@@ -4999,9 +5079,9 @@ loop243:
 	ADDQ         $0x04, DI
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop243
+	JGE          loop248
 
-done244:
+done249:
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
 	MOVQ         CX, SI
@@ -5029,18 +5109,18 @@ done244:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop239
+	JGE          loop244
 
-done240:
-	JMP chosen223
+done245:
+	JMP chosen228
 
-other238:
+other243:
 	CMPQ BX, $0x04
-	JNE  other245
+	JNE  other250
 	CMPQ DX, $0x00000001
-	JL   done247
+	JL   done252
 
-loop246:
+loop251:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -5048,9 +5128,9 @@ loop246:
 	MOVQ  cols+64(FP), BX
 	MOVQ  x+72(FP), SI
 	CMPQ  BX, $0x00000100
-	JL    done249
+	JL    done254
 
-loop248:
+loop253:
 	PREFETCHT0   2048(AX)
 	PREFETCHT0   2112(AX)
 	PREFETCHT0   2176(AX)
@@ -5356,14 +5436,14 @@ loop248:
 	ADDQ         $0x00000600, SI
 	SUBQ         $0x00000100, BX
 	CMPQ         BX, $0x00000100
-	JGE          loop248
+	JGE          loop253
 
-done249:
+done254:
 	MOVQ SI, DI
 	CMPQ BX, $0x00000020
-	JL   done251
+	JL   done256
 
-loop250:
+loop255:
 	PREFETCHT0   2048(AX)
 	VPBROADCASTW (AX), X4
 	VCVTPH2PS    X4, Y4
@@ -5407,9 +5487,9 @@ loop250:
 	ADDQ         $0x04, DI
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop250
+	JGE          loop255
 
-done251:
+done256:
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
 	MOVQ         CX, SI
@@ -5446,18 +5526,18 @@ done251:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop246
+	JGE          loop251
 
-done247:
-	JMP chosen223
+done252:
+	JMP chosen228
 
-other245:
+other250:
 	CMPQ BX, $0x05
-	JNE  other252
+	JNE  other257
 	CMPQ DX, $0x00000001
-	JL   done254
+	JL   done259
 
-loop253:
+loop258:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -5466,9 +5546,9 @@ loop253:
 	MOVQ  cols+64(FP), BX
 	MOVQ  x+72(FP), SI
 	CMPQ  BX, $0x00000100
-	JL    done256
+	JL    done261
 
-loop255:
+loop260:
 	PREFETCHT0   2048(AX)
 	PREFETCHT0   2112(AX)
 	PREFETCHT0   2176(AX)
@@ -5838,14 +5918,14 @@ loop255:
 	ADDQ         $0x00000780, SI
 	SUBQ         $0x00000100, BX
 	CMPQ         BX, $0x00000100
-	JGE          loop255
+	JGE          loop260
 
-done256:
+done261:
 	MOVQ SI, DI
 	CMPQ BX, $0x00000020
-	JL   done258
+	JL   done263
 
-loop257:
+loop262:
 	PREFETCHT0   2048(AX)
 	VPBROADCASTW (AX), X5
 	VCVTPH2PS    X5, Y5
@@ -5897,9 +5977,9 @@ loop257:
 	ADDQ         $0x04, DI
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop257
+	JGE          loop262
 
-done258:
+done263:
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
 	MOVQ         CX, SI
@@ -5943,18 +6023,18 @@ done258:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop253
+	JGE          loop258
 
-done254:
-	JMP chosen223
+done259:
+	JMP chosen228
 
-other252:
+other257:
 	CMPQ BX, $0x06
-	JNE  other259
+	JNE  other264
 	CMPQ DX, $0x00000001
-	JL   done261
+	JL   done266
 
-loop260:
+loop265:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -5964,9 +6044,9 @@ loop260:
 	MOVQ  cols+64(FP), BX
 	MOVQ  x+72(FP), SI
 	CMPQ  BX, $0x00000100
-	JL    done263
+	JL    done268
 
-loop262:
+loop267:
 	PREFETCHT0   2048(AX)
 	PREFETCHT0   2112(AX)
 	PREFETCHT0   2176(AX)
@@ -6400,14 +6480,14 @@ loop262:
 	ADDQ         $0x00000900, SI
 	SUBQ         $0x00000100, BX
 	CMPQ         BX, $0x00000100
-	JGE          loop262
+	JGE          loop267
 
-done263:
+done268:
 	MOVQ SI, DI
 	CMPQ BX, $0x00000020
-	JL   done265
+	JL   done270
 
-loop264:
+loop269:
 	PREFETCHT0   2048(AX)
 	VPBROADCASTW (AX), X6
 	VCVTPH2PS    X6, Y6
@@ -6467,9 +6547,9 @@ loop264:
 	ADDQ         $0x04, DI
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop264
+	JGE          loop269
 
-done265:
+done270:
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
 	MOVQ         CX, SI
@@ -6520,18 +6600,18 @@ done265:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop260
+	JGE          loop265
 
-done261:
-	JMP chosen223
+done266:
+	JMP chosen228
 
-other259:
+other264:
 	CMPQ BX, $0x07
-	JNE  other266
+	JNE  other271
 	CMPQ DX, $0x00000001
-	JL   done268
+	JL   done273
 
-loop267:
+loop272:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -6542,9 +6622,9 @@ loop267:
 	MOVQ  cols+64(FP), BX
 	MOVQ  x+72(FP), SI
 	CMPQ  BX, $0x00000100
-	JL    done270
+	JL    done275
 
-loop269:
+loop274:
 	PREFETCHT0   2048(AX)
 	PREFETCHT0   2112(AX)
 	PREFETCHT0   2176(AX)
@@ -7042,14 +7122,14 @@ loop269:
 	ADDQ         $0x00000a80, SI
 	SUBQ         $0x00000100, BX
 	CMPQ         BX, $0x00000100
-	JGE          loop269
+	JGE          loop274
 
-done270:
+done275:
 	MOVQ SI, DI
 	CMPQ BX, $0x00000020
-	JL   done272
+	JL   done277
 
-loop271:
+loop276:
 	PREFETCHT0   2048(AX)
 	VPBROADCASTW (AX), X7
 	VCVTPH2PS    X7, Y7
@@ -7117,9 +7197,9 @@ loop271:
 	ADDQ         $0x04, DI
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop271
+	JGE          loop276
 
-done272:
+done277:
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
 	MOVQ         CX, SI
@@ -7179,18 +7259,18 @@ done272:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop267
+	JGE          loop272
 
-done268:
-	JMP chosen223
+done273:
+	JMP chosen228
 
-other266:
+other271:
 	CMPQ BX, $0x08
-	JNE  other273
+	JNE  other278
 	CMPQ DX, $0x00000001
-	JL   done275
+	JL   done280
 
-loop274:
+loop279:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -7202,9 +7282,9 @@ loop274:
 	MOVQ  cols+64(FP), BX
 	MOVQ  x+72(FP), SI
 	CMPQ  BX, $0x00000100
-	JL    done277
+	JL    done282
 
-loop276:
+loop281:
 	PREFETCHT0   2048(AX)
 	PREFETCHT0   2112(AX)
 	PREFETCHT0   2176(AX)
@@ -7766,14 +7846,14 @@ loop276:
 	ADDQ         $0x00000c00, SI
 	SUBQ         $0x00000100, BX
 	CMPQ         BX, $0x00000100
-	JGE          loop276
+	JGE          loop281
 
-done277:
+done282:
 	MOVQ SI, DI
 	CMPQ BX, $0x00000020
-	JL   done279
+	JL   done284
 
-loop278:
+loop283:
 	PREFETCHT0   2048(AX)
 	VPBROADCASTW (AX), X8
 	VCVTPH2PS    X8, Y8
@@ -7849,9 +7929,9 @@ loop278:
 	ADDQ         $0x04, DI
 	SUBQ         $0x00000020, BX
 	CMPQ         BX, $0x00000020
-	JGE          loop278
+	JGE          loop283
 
-done279:
+done284:
 	MOVQ         outStride+24(FP), BX
 	IMUL3Q       $0x00000004, BX, BX
 	MOVQ         CX, SI
@@ -7918,13 +7998,13 @@ done279:
 	ADDQ         $0x04, CX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop274
+	JGE          loop279
 
-done275:
-	JMP chosen223
+done280:
+	JMP chosen228
 
-other273:
-chosen223:
+other278:
+chosen228:
 	VZEROUPPER
 	RET
 
@@ -7937,9 +8017,9 @@ TEXT ·decodeQ4KAVX2(SB), NOSPLIT, $416-48
 	ANDQ $-32, DX
 	MOVQ dst_len+8(FP), BX
 	CMPQ BX, $0x00000100
-	JL   done281
+	JL   done286
 
-loop280:
+loop285:
 	VMOVUPS      (CX), X0
 	VPSHUFD      $0xed, X0, X1
 	VPSRLVD      constant23<>+0(SB), X1, X1
@@ -8185,9 +8265,9 @@ loop280:
 	ADDQ         $0x00000090, CX
 	SUBQ         $0x00000100, BX
 	CMPQ         BX, $0x00000100
-	JGE          loop280
+	JGE          loop285
 
-done281:
+done286:
 	VZEROUPPER
 	RET
 
@@ -8219,11 +8299,11 @@ TEXT ·matVecQ4KAVX2(SB), NOSPLIT, $544-88
 	MOVQ rows+56(FP), BX
 	MOVQ columns+80(FP), SI
 	CMPQ SI, $0x01
-	JNE  other283
+	JNE  other288
 	CMPQ BX, $0x00000001
-	JL   done285
+	JL   done290
 
-loop284:
+loop289:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -8231,9 +8311,9 @@ loop284:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done287
+	JL    done292
 
-loop286:
+loop291:
 	PREFETCHT0   2048(CX)
 	PREFETCHT0   2112(CX)
 	PREFETCHT0   2176(CX)
@@ -8325,9 +8405,9 @@ loop286:
 	ADDQ         $0x00000180, DI
 	SUBQ         $0x00000100, SI
 	CMPQ         SI, $0x00000100
-	JGE          loop286
+	JGE          loop291
 
-done287:
+done292:
 	MOVQ         outStride+24(FP), SI
 	IMUL3Q       $0x00000004, SI, SI
 	MOVQ         DX, SI
@@ -8344,18 +8424,18 @@ done287:
 	ADDQ         $0x04, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop284
+	JGE          loop289
 
-done285:
-	JMP chosen282
+done290:
+	JMP chosen287
 
-other283:
+other288:
 	CMPQ SI, $0x02
-	JNE  other288
+	JNE  other293
 	CMPQ BX, $0x00000001
-	JL   done290
+	JL   done295
 
-loop289:
+loop294:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -8363,9 +8443,9 @@ loop289:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done292
+	JL    done297
 
-loop291:
+loop296:
 	PREFETCHT0   2048(CX)
 	PREFETCHT0   2112(CX)
 	PREFETCHT0   2176(CX)
@@ -8501,9 +8581,9 @@ loop291:
 	ADDQ         $0x00000300, DI
 	SUBQ         $0x00000100, SI
 	CMPQ         SI, $0x00000100
-	JGE          loop291
+	JGE          loop296
 
-done292:
+done297:
 	MOVQ         outStride+24(FP), SI
 	IMUL3Q       $0x00000004, SI, SI
 	MOVQ         DX, DI
@@ -8526,27 +8606,27 @@ done292:
 	ADDQ         $0x04, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop289
+	JGE          loop294
 
-done290:
-	JMP chosen282
+done295:
+	JMP chosen287
 
-other288:
+other293:
 	CMPQ SI, $0x03
-	JNE  other293
+	JNE  other298
 	CMPQ BX, $0x00000001
-	JL   done295
+	JL   done300
 
-loop294:
+loop299:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done297
+	JL    done302
 
-loop296:
+loop301:
 	PREFETCHT0   2048(CX)
 	PREFETCHT0   2112(CX)
 	PREFETCHT0   2176(CX)
@@ -8726,9 +8806,9 @@ loop296:
 	ADDQ         $0x00000480, DI
 	SUBQ         $0x00000100, SI
 	CMPQ         SI, $0x00000100
-	JGE          loop296
+	JGE          loop301
 
-done297:
+done302:
 	MOVQ         outStride+24(FP), SI
 	IMUL3Q       $0x00000004, SI, SI
 	MOVQ         DX, DI
@@ -8756,18 +8836,18 @@ done297:
 	ADDQ         $0x04, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop294
+	JGE          loop299
 
-done295:
-	JMP chosen282
+done300:
+	JMP chosen287
 
-other293:
+other298:
 	CMPQ SI, $0x04
-	JNE  other298
+	JNE  other303
 	CMPQ BX, $0x00000001
-	JL   done300
+	JL   done305
 
-loop299:
+loop304:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -8775,9 +8855,9 @@ loop299:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done302
+	JL    done307
 
-loop301:
+loop306:
 	PREFETCHT0   2048(CX)
 	PREFETCHT0   2112(CX)
 	PREFETCHT0   2176(CX)
@@ -9001,9 +9081,9 @@ loop301:
 	ADDQ         $0x00000600, DI
 	SUBQ         $0x00000100, SI
 	CMPQ         SI, $0x00000100
-	JGE          loop301
+	JGE          loop306
 
-done302:
+done307:
 	MOVQ         outStride+24(FP), SI
 	IMUL3Q       $0x00000004, SI, SI
 	MOVQ         DX, DI
@@ -9040,18 +9120,18 @@ done302:
 	ADDQ         $0x04, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop299
+	JGE          loop304
 
-done300:
-	JMP chosen282
+done305:
+	JMP chosen287
 
-other298:
+other303:
 	CMPQ SI, $0x05
-	JNE  other303
+	JNE  other308
 	CMPQ BX, $0x00000001
-	JL   done305
+	JL   done310
 
-loop304:
+loop309:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -9060,9 +9140,9 @@ loop304:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done307
+	JL    done312
 
-loop306:
+loop311:
 	PREFETCHT0   2048(CX)
 	PREFETCHT0   2112(CX)
 	PREFETCHT0   2176(CX)
@@ -9330,9 +9410,9 @@ loop306:
 	ADDQ         $0x00000780, DI
 	SUBQ         $0x00000100, SI
 	CMPQ         SI, $0x00000100
-	JGE          loop306
+	JGE          loop311
 
-done307:
+done312:
 	MOVQ         outStride+24(FP), SI
 	IMUL3Q       $0x00000004, SI, SI
 	MOVQ         DX, DI
@@ -9376,18 +9456,18 @@ done307:
 	ADDQ         $0x04, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop304
+	JGE          loop309
 
-done305:
-	JMP chosen282
+done310:
+	JMP chosen287
 
-other303:
+other308:
 	CMPQ SI, $0x06
-	JNE  other308
+	JNE  other313
 	CMPQ BX, $0x00000001
-	JL   done310
+	JL   done315
 
-loop309:
+loop314:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -9397,9 +9477,9 @@ loop309:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done312
+	JL    done317
 
-loop311:
+loop316:
 	PREFETCHT0   2048(CX)
 	PREFETCHT0   2112(CX)
 	PREFETCHT0   2176(CX)
@@ -9711,9 +9791,9 @@ loop311:
 	ADDQ         $0x00000900, DI
 	SUBQ         $0x00000100, SI
 	CMPQ         SI, $0x00000100
-	JGE          loop311
+	JGE          loop316
 
-done312:
+done317:
 	MOVQ         outStride+24(FP), SI
 	IMUL3Q       $0x00000004, SI, SI
 	MOVQ         DX, DI
@@ -9764,18 +9844,18 @@ done312:
 	ADDQ         $0x04, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop309
+	JGE          loop314
 
-done310:
-	JMP chosen282
+done315:
+	JMP chosen287
 
-other308:
+other313:
 	CMPQ SI, $0x07
-	JNE  other313
+	JNE  other318
 	CMPQ BX, $0x00000001
-	JL   done315
+	JL   done320
 
-loop314:
+loop319:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -9786,9 +9866,9 @@ loop314:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done317
+	JL    done322
 
-loop316:
+loop321:
 	PREFETCHT0   2048(CX)
 	PREFETCHT0   2112(CX)
 	PREFETCHT0   2176(CX)
@@ -10144,9 +10224,9 @@ loop316:
 	ADDQ         $0x00000a80, DI
 	SUBQ         $0x00000100, SI
 	CMPQ         SI, $0x00000100
-	JGE          loop316
+	JGE          loop321
 
-done317:
+done322:
 	MOVQ         outStride+24(FP), SI
 	IMUL3Q       $0x00000004, SI, SI
 	MOVQ         DX, DI
@@ -10206,18 +10286,18 @@ done317:
 	ADDQ         $0x04, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop314
+	JGE          loop319
 
-done315:
-	JMP chosen282
+done320:
+	JMP chosen287
 
-other313:
+other318:
 	CMPQ SI, $0x08
-	JNE  other318
+	JNE  other323
 	CMPQ BX, $0x00000001
-	JL   done320
+	JL   done325
 
-loop319:
+loop324:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -10229,9 +10309,9 @@ loop319:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done322
+	JL    done327
 
-loop321:
+loop326:
 	PREFETCHT0   2048(CX)
 	PREFETCHT0   2112(CX)
 	PREFETCHT0   2176(CX)
@@ -10631,9 +10711,9 @@ loop321:
 	ADDQ         $0x00000c00, DI
 	SUBQ         $0x00000100, SI
 	CMPQ         SI, $0x00000100
-	JGE          loop321
+	JGE          loop326
 
-done322:
+done327:
 	MOVQ         outStride+24(FP), SI
 	IMUL3Q       $0x00000004, SI, SI
 	MOVQ         DX, DI
@@ -10700,13 +10780,13 @@ done322:
 	ADDQ         $0x04, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop319
+	JGE          loop324
 
-done320:
-	JMP chosen282
+done325:
+	JMP chosen287
 
-other318:
-chosen282:
+other323:
+chosen287:
 	VZEROUPPER
 	RET
 
@@ -10719,9 +10799,9 @@ TEXT ·decodeQ5KAVX2(SB), NOSPLIT, $416-48
 	ANDQ $-32, DX
 	MOVQ dst_len+8(FP), BX
 	CMPQ BX, $0x00000100
-	JL   done324
+	JL   done329
 
-loop323:
+loop328:
 	VMOVUPS      (CX), X0
 	VPSHUFD      $0xed, X0, X1
 	VPSRLVD      constant23<>+0(SB), X1, X1
@@ -10998,9 +11078,9 @@ loop323:
 	ADDQ         $0x000000b0, CX
 	SUBQ         $0x00000100, BX
 	CMPQ         BX, $0x00000100
-	JGE          loop323
+	JGE          loop328
 
-done324:
+done329:
 	VZEROUPPER
 	RET
 
@@ -11020,11 +11100,11 @@ TEXT ·matVecQ5KAVX2(SB), NOSPLIT, $544-88
 	MOVQ rows+56(FP), BX
 	MOVQ columns+80(FP), SI
 	CMPQ SI, $0x01
-	JNE  other326
+	JNE  other331
 	CMPQ BX, $0x00000001
-	JL   done328
+	JL   done333
 
-loop327:
+loop332:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -11032,9 +11112,9 @@ loop327:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done330
+	JL    done335
 
-loop329:
+loop334:
 	PREFETCHT0   2048(CX)
 	PREFETCHT0   2112(CX)
 	PREFETCHT0   2176(CX)
@@ -11157,9 +11237,9 @@ loop329:
 	ADDQ         $0x00000180, DI
 	SUBQ         $0x00000100, SI
 	CMPQ         SI, $0x00000100
-	JGE          loop329
+	JGE          loop334
 
-done330:
+done335:
 	MOVQ         outStride+24(FP), SI
 	IMUL3Q       $0x00000004, SI, SI
 	MOVQ         DX, SI
@@ -11176,18 +11256,18 @@ done330:
 	ADDQ         $0x04, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop327
+	JGE          loop332
 
-done328:
-	JMP chosen325
+done333:
+	JMP chosen330
 
-other326:
+other331:
 	CMPQ SI, $0x02
-	JNE  other331
+	JNE  other336
 	CMPQ BX, $0x00000001
-	JL   done333
+	JL   done338
 
-loop332:
+loop337:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -11195,9 +11275,9 @@ loop332:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done335
+	JL    done340
 
-loop334:
+loop339:
 	PREFETCHT0   2048(CX)
 	PREFETCHT0   2112(CX)
 	PREFETCHT0   2176(CX)
@@ -11364,9 +11444,9 @@ loop334:
 	ADDQ         $0x00000300, DI
 	SUBQ         $0x00000100, SI
 	CMPQ         SI, $0x00000100
-	JGE          loop334
+	JGE          loop339
 
-done335:
+done340:
 	MOVQ         outStride+24(FP), SI
 	IMUL3Q       $0x00000004, SI, SI
 	MOVQ         DX, DI
@@ -11389,27 +11469,27 @@ done335:
 	ADDQ         $0x04, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop332
+	JGE          loop337
 
-done333:
-	JMP chosen325
+done338:
+	JMP chosen330
 
-other331:
+other336:
 	CMPQ SI, $0x03
-	JNE  other336
+	JNE  other341
 	CMPQ BX, $0x00000001
-	JL   done338
+	JL   done343
 
-loop337:
+loop342:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done340
+	JL    done345
 
-loop339:
+loop344:
 	PREFETCHT0   2048(CX)
 	PREFETCHT0   2112(CX)
 	PREFETCHT0   2176(CX)
@@ -11620,9 +11700,9 @@ loop339:
 	ADDQ         $0x00000480, DI
 	SUBQ         $0x00000100, SI
 	CMPQ         SI, $0x00000100
-	JGE          loop339
+	JGE          loop344
 
-done340:
+done345:
 	MOVQ         outStride+24(FP), SI
 	IMUL3Q       $0x00000004, SI, SI
 	MOVQ         DX, DI
@@ -11650,18 +11730,18 @@ done340:
 	ADDQ         $0x04, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop337
+	JGE          loop342
 
-done338:
-	JMP chosen325
+done343:
+	JMP chosen330
 
-other336:
+other341:
 	CMPQ SI, $0x04
-	JNE  other341
+	JNE  other346
 	CMPQ BX, $0x00000001
-	JL   done343
+	JL   done348
 
-loop342:
+loop347:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -11669,9 +11749,9 @@ loop342:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done345
+	JL    done350
 
-loop344:
+loop349:
 	PREFETCHT0   2048(CX)
 	PREFETCHT0   2112(CX)
 	PREFETCHT0   2176(CX)
@@ -11926,9 +12006,9 @@ loop344:
 	ADDQ         $0x00000600, DI
 	SUBQ         $0x00000100, SI
 	CMPQ         SI, $0x00000100
-	JGE          loop344
+	JGE          loop349
 
-done345:
+done350:
 	MOVQ         outStride+24(FP), SI
 	IMUL3Q       $0x00000004, SI, SI
 	MOVQ         DX, DI
@@ -11965,18 +12045,18 @@ done345:
 	ADDQ         $0x04, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop342
+	JGE          loop347
 
-done343:
-	JMP chosen325
+done348:
+	JMP chosen330
 
-other341:
+other346:
 	CMPQ SI, $0x05
-	JNE  other346
+	JNE  other351
 	CMPQ BX, $0x00000001
-	JL   done348
+	JL   done353
 
-loop347:
+loop352:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -11985,9 +12065,9 @@ loop347:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done350
+	JL    done355
 
-loop349:
+loop354:
 	PREFETCHT0   2048(CX)
 	PREFETCHT0   2112(CX)
 	PREFETCHT0   2176(CX)
@@ -12286,9 +12366,9 @@ loop349:
 	ADDQ         $0x00000780, DI
 	SUBQ         $0x00000100, SI
 	CMPQ         SI, $0x00000100
-	JGE          loop349
+	JGE          loop354
 
-done350:
+done355:
 	MOVQ         outStride+24(FP), SI
 	IMUL3Q       $0x00000004, SI, SI
 	MOVQ         DX, DI
@@ -12332,18 +12412,18 @@ done350:
 	ADDQ         $0x04, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop347
+	JGE          loop352
 
-done348:
-	JMP chosen325
+done353:
+	JMP chosen330
 
-other346:
+other351:
 	CMPQ SI, $0x06
-	JNE  other351
+	JNE  other356
 	CMPQ BX, $0x00000001
-	JL   done353
+	JL   done358
 
-loop352:
+loop357:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -12353,9 +12433,9 @@ loop352:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done355
+	JL    done360
 
-loop354:
+loop359:
 	PREFETCHT0   2048(CX)
 	PREFETCHT0   2112(CX)
 	PREFETCHT0   2176(CX)
@@ -12698,9 +12778,9 @@ loop354:
 	ADDQ         $0x00000900, DI
 	SUBQ         $0x00000100, SI
 	CMPQ         SI, $0x00000100
-	JGE          loop354
+	JGE          loop359
 
-done355:
+done360:
 	MOVQ         outStride+24(FP), SI
 	IMUL3Q       $0x00000004, SI, SI
 	MOVQ         DX, DI
@@ -12751,18 +12831,18 @@ done355:
 	ADDQ         $0x04, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop352
+	JGE          loop357
 
-done353:
-	JMP chosen325
+done358:
+	JMP chosen330
 
-other351:
+other356:
 	CMPQ SI, $0x07
-	JNE  other356
+	JNE  other361
 	CMPQ BX, $0x00000001
-	JL   done358
+	JL   done363
 
-loop357:
+loop362:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -12773,9 +12853,9 @@ loop357:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done360
+	JL    done365
 
-loop359:
+loop364:
 	PREFETCHT0   2048(CX)
 	PREFETCHT0   2112(CX)
 	PREFETCHT0   2176(CX)
@@ -13162,9 +13242,9 @@ loop359:
 	ADDQ         $0x00000a80, DI
 	SUBQ         $0x00000100, SI
 	CMPQ         SI, $0x00000100
-	JGE          loop359
+	JGE          loop364
 
-done360:
+done365:
 	MOVQ         outStride+24(FP), SI
 	IMUL3Q       $0x00000004, SI, SI
 	MOVQ         DX, DI
@@ -13224,18 +13304,18 @@ done360:
 	ADDQ         $0x04, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop357
+	JGE          loop362
 
-done358:
-	JMP chosen325
+done363:
+	JMP chosen330
 
-other356:
+other361:
 	CMPQ SI, $0x08
-	JNE  other361
+	JNE  other366
 	CMPQ BX, $0x00000001
-	JL   done363
+	JL   done368
 
-loop362:
+loop367:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -13247,9 +13327,9 @@ loop362:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done365
+	JL    done370
 
-loop364:
+loop369:
 	PREFETCHT0   2048(CX)
 	PREFETCHT0   2112(CX)
 	PREFETCHT0   2176(CX)
@@ -13680,9 +13760,9 @@ loop364:
 	ADDQ         $0x00000c00, DI
 	SUBQ         $0x00000100, SI
 	CMPQ         SI, $0x00000100
-	JGE          loop364
+	JGE          loop369
 
-done365:
+done370:
 	MOVQ         outStride+24(FP), SI
 	IMUL3Q       $0x00000004, SI, SI
 	MOVQ         DX, DI
@@ -13749,13 +13829,13 @@ done365:
 	ADDQ         $0x04, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop362
+	JGE          loop367
 
-done363:
-	JMP chosen325
+done368:
+	JMP chosen330
 
-other361:
-chosen325:
+other366:
+chosen330:
 	VZEROUPPER
 	RET
 
@@ -13768,9 +13848,9 @@ TEXT ·decodeQ6KAVX2(SB), NOSPLIT, $416-48
 	ANDQ $-32, DX
 	MOVQ dst_len+8(FP), BX
 	CMPQ BX, $0x00000100
-	JL   done367
+	JL   done372
 
-loop366:
+loop371:
 	VMOVUPS      192(CX), X0
 	VPSHUFB      constant28<>+0(SB), X0, X0
 	VPSRLDQ      $0x08, X0, X1
@@ -14042,9 +14122,9 @@ loop366:
 	ADDQ         $0x000000d2, CX
 	SUBQ         $0x00000100, BX
 	CMPQ         BX, $0x00000100
-	JGE          loop366
+	JGE          loop371
 
-done367:
+done372:
 	VZEROUPPER
 	RET
 
@@ -14074,11 +14154,11 @@ TEXT ·matVecQ6KAVX2(SB), NOSPLIT, $544-88
 	MOVQ rows+56(FP), BX
 	MOVQ columns+80(FP), SI
 	CMPQ SI, $0x01
-	JNE  other369
+	JNE  other374
 	CMPQ BX, $0x00000001
-	JL   done371
+	JL   done376
 
-loop370:
+loop375:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -14086,9 +14166,9 @@ loop370:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done373
+	JL    done378
 
-loop372:
+loop377:
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	PREFETCHT0     2176(CX)
@@ -14209,9 +14289,9 @@ loop372:
 	ADDQ           $0x00000180, DI
 	SUBQ           $0x00000100, SI
 	CMPQ           SI, $0x00000100
-	JGE            loop372
+	JGE            loop377
 
-done373:
+done378:
 	MOVQ         outStride+24(FP), SI
 	IMUL3Q       $0x00000004, SI, SI
 	MOVQ         DX, SI
@@ -14228,18 +14308,18 @@ done373:
 	ADDQ         $0x04, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop370
+	JGE          loop375
 
-done371:
-	JMP chosen368
+done376:
+	JMP chosen373
 
-other369:
+other374:
 	CMPQ SI, $0x02
-	JNE  other374
+	JNE  other379
 	CMPQ BX, $0x00000001
-	JL   done376
+	JL   done381
 
-loop375:
+loop380:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -14247,9 +14327,9 @@ loop375:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done378
+	JL    done383
 
-loop377:
+loop382:
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	PREFETCHT0     2176(CX)
@@ -14418,9 +14498,9 @@ loop377:
 	ADDQ           $0x00000300, DI
 	SUBQ           $0x00000100, SI
 	CMPQ           SI, $0x00000100
-	JGE            loop377
+	JGE            loop382
 
-done378:
+done383:
 	MOVQ         outStride+24(FP), SI
 	IMUL3Q       $0x00000004, SI, SI
 	MOVQ         DX, DI
@@ -14443,27 +14523,27 @@ done378:
 	ADDQ         $0x04, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop375
+	JGE          loop380
 
-done376:
-	JMP chosen368
+done381:
+	JMP chosen373
 
-other374:
+other379:
 	CMPQ SI, $0x03
-	JNE  other379
+	JNE  other384
 	CMPQ BX, $0x00000001
-	JL   done381
+	JL   done386
 
-loop380:
+loop385:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done383
+	JL    done388
 
-loop382:
+loop387:
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	PREFETCHT0     2176(CX)
@@ -14680,9 +14760,9 @@ loop382:
 	ADDQ           $0x00000480, DI
 	SUBQ           $0x00000100, SI
 	CMPQ           SI, $0x00000100
-	JGE            loop382
+	JGE            loop387
 
-done383:
+done388:
 	MOVQ         outStride+24(FP), SI
 	IMUL3Q       $0x00000004, SI, SI
 	MOVQ         DX, DI
@@ -14710,18 +14790,18 @@ done383:
 	ADDQ         $0x04, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop380
+	JGE          loop385
 
-done381:
-	JMP chosen368
+done386:
+	JMP chosen373
 
-other379:
+other384:
 	CMPQ SI, $0x04
-	JNE  other384
+	JNE  other389
 	CMPQ BX, $0x00000001
-	JL   done386
+	JL   done391
 
-loop385:
+loop390:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -14729,9 +14809,9 @@ loop385:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done388
+	JL    done393
 
-loop387:
+loop392:
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	PREFETCHT0     2176(CX)
@@ -14996,9 +15076,9 @@ loop387:
 	ADDQ           $0x00000600, DI
 	SUBQ           $0x00000100, SI
 	CMPQ           SI, $0x00000100
-	JGE            loop387
+	JGE            loop392
 
-done388:
+done393:
 	MOVQ         outStride+24(FP), SI
 	IMUL3Q       $0x00000004, SI, SI
 	MOVQ         DX, DI
@@ -15035,18 +15115,18 @@ done388:
 	ADDQ         $0x04, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop385
+	JGE          loop390
 
-done386:
-	JMP chosen368
+done391:
+	JMP chosen373
 
-other384:
+other389:
 	CMPQ SI, $0x05
-	JNE  other389
+	JNE  other394
 	CMPQ BX, $0x00000001
-	JL   done391
+	JL   done396
 
-loop390:
+loop395:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -15055,9 +15135,9 @@ loop390:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done393
+	JL    done398
 
-loop392:
+loop397:
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	PREFETCHT0     2176(CX)
@@ -15370,9 +15450,9 @@ loop392:
 	ADDQ           $0x00000780, DI
 	SUBQ           $0x00000100, SI
 	CMPQ           SI, $0x00000100
-	JGE            loop392
+	JGE            loop397
 
-done393:
+done398:
 	MOVQ         outStride+24(FP), SI
 	IMUL3Q       $0x00000004, SI, SI
 	MOVQ         DX, DI
@@ -15416,18 +15496,18 @@ done393:
 	ADDQ         $0x04, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop390
+	JGE          loop395
 
-done391:
-	JMP chosen368
+done396:
+	JMP chosen373
 
-other389:
+other394:
 	CMPQ SI, $0x06
-	JNE  other394
+	JNE  other399
 	CMPQ BX, $0x00000001
-	JL   done396
+	JL   done401
 
-loop395:
+loop400:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -15437,9 +15517,9 @@ loop395:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done398
+	JL    done403
 
-loop397:
+loop402:
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	PREFETCHT0     2176(CX)
@@ -15800,9 +15880,9 @@ loop397:
 	ADDQ           $0x00000900, DI
 	SUBQ           $0x00000100, SI
 	CMPQ           SI, $0x00000100
-	JGE            loop397
+	JGE            loop402
 
-done398:
+done403:
 	MOVQ         outStride+24(FP), SI
 	IMUL3Q       $0x00000004, SI, SI
 	MOVQ         DX, DI
@@ -15853,18 +15933,18 @@ done398:
 	ADDQ         $0x04, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop395
+	JGE          loop400
 
-done396:
-	JMP chosen368
+done401:
+	JMP chosen373
 
-other394:
+other399:
 	CMPQ SI, $0x07
-	JNE  other399
+	JNE  other404
 	CMPQ BX, $0x00000001
-	JL   done401
+	JL   done406
 
-loop400:
+loop405:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -15875,9 +15955,9 @@ loop400:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done403
+	JL    done408
 
-loop402:
+loop407:
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	PREFETCHT0     2176(CX)
@@ -16286,9 +16366,9 @@ loop402:
 	ADDQ           $0x00000a80, DI
 	SUBQ           $0x00000100, SI
 	CMPQ           SI, $0x00000100
-	JGE            loop402
+	JGE            loop407
 
-done403:
+done408:
 	MOVQ         outStride+24(FP), SI
 	IMUL3Q       $0x00000004, SI, SI
 	MOVQ         DX, DI
@@ -16348,18 +16428,18 @@ done403:
 	ADDQ         $0x04, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop400
+	JGE          loop405
 
-done401:
-	JMP chosen368
+done406:
+	JMP chosen373
 
-other399:
+other404:
 	CMPQ SI, $0x08
-	JNE  other404
+	JNE  other409
 	CMPQ BX, $0x00000001
-	JL   done406
+	JL   done411
 
-loop405:
+loop410:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -16371,9 +16451,9 @@ loop405:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done408
+	JL    done413
 
-loop407:
+loop412:
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	PREFETCHT0     2176(CX)
@@ -16830,9 +16910,9 @@ loop407:
 	ADDQ           $0x00000c00, DI
 	SUBQ           $0x00000100, SI
 	CMPQ           SI, $0x00000100
-	JGE            loop407
+	JGE            loop412
 
-done408:
+done413:
 	MOVQ         outStride+24(FP), SI
 	IMUL3Q       $0x00000004, SI, SI
 	MOVQ         DX, DI
@@ -16899,13 +16979,13 @@ done408:
 	ADDQ         $0x04, DX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop405
+	JGE          loop410
 
-done406:
-	JMP chosen368
+done411:
+	JMP chosen373
 
-other404:
-chosen368:
+other409:
+chosen373:
 	VZEROUPPER
 	RET
 
@@ -16922,9 +17002,9 @@ TEXT ·tileF32AVX2(SB), NOSPLIT, $0-113
 	IMUL3Q $0x00000004, SI, SI
 	MOVQ   rows+96(FP), DI
 	CMPQ   DI, $0x00000006
-	JL     done410
+	JL     done415
 
-loop409:
+loop414:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -16943,9 +17023,9 @@ loop409:
 	MOVQ  b_base+64(FP), R10
 	MOVQ  depth+104(FP), R11
 	CMPQ  R11, $0x00000004
-	JL    done412
+	JL    done417
 
-loop411:
+loop416:
 	VMOVUPS      (R10), Y12
 	VMOVUPS      32(R10), Y13
 	ADDQ         DX, R10
@@ -17034,13 +17114,13 @@ loop411:
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          loop411
+	JGE          loop416
 
-done412:
+done417:
 	CMPQ R11, $0x00000001
-	JL   done414
+	JL   done419
 
-loop413:
+loop418:
 	VMOVUPS      (R10), Y12
 	VMOVUPS      32(R10), Y13
 	ADDQ         DX, R10
@@ -17066,9 +17146,9 @@ loop413:
 	ADDQ         $0x00000004, R9
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          loop413
+	JGE          loop418
 
-done414:
+done419:
 	ADDQ    CX, AX
 	ADDQ    CX, AX
 	ADDQ    CX, AX
@@ -17077,7 +17157,7 @@ done414:
 	ADDQ    CX, AX
 	MOVB    add+112(FP), R8
 	TESTB   R8, R8
-	JZ      replace415
+	JZ      replace420
 	VADDPS  (BX), Y0, Y0
 	VMOVUPS Y0, (BX)
 	VADDPS  32(BX), Y1, Y1
@@ -17108,9 +17188,9 @@ done414:
 	VADDPS  32(BX), Y11, Y11
 	VMOVUPS Y11, 32(BX)
 	ADDQ    SI, BX
-	JMP     stored416
+	JMP     stored421
 
-replace415:
+replace420:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    SI, BX
@@ -17130,23 +17210,23 @@ replace415:
 	VMOVUPS Y11, 32(BX)
 	ADDQ    SI, BX
 
-stored416:
+stored421:
 	SUBQ $0x00000006, DI
 	CMPQ DI, $0x00000006
-	JGE  loop409
+	JGE  loop414
 
-done410:
+done415:
 	CMPQ  DI, $0x01
-	JNE   other418
+	JNE   other423
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	MOVQ  AX, DI
 	MOVQ  b_base+64(FP), R8
 	MOVQ  depth+104(FP), R9
 	CMPQ  R9, $0x00000004
-	JL    done420
+	JL    done425
 
-loop419:
+loop424:
 	VMOVUPS      (R8), Y2
 	VMOVUPS      32(R8), Y3
 	ADDQ         DX, R8
@@ -17174,13 +17254,13 @@ loop419:
 	ADDQ         $0x00000010, DI
 	SUBQ         $0x00000004, R9
 	CMPQ         R9, $0x00000004
-	JGE          loop419
+	JGE          loop424
 
-done420:
+done425:
 	CMPQ R9, $0x00000001
-	JL   done422
+	JL   done427
 
-loop421:
+loop426:
 	VMOVUPS      (R8), Y2
 	VMOVUPS      32(R8), Y3
 	ADDQ         DX, R8
@@ -17190,31 +17270,31 @@ loop421:
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          loop421
+	JGE          loop426
 
-done422:
+done427:
 	ADDQ    CX, AX
 	MOVB    add+112(FP), AL
 	TESTB   AL, AL
-	JZ      replace423
+	JZ      replace428
 	VADDPS  (BX), Y0, Y0
 	VMOVUPS Y0, (BX)
 	VADDPS  32(BX), Y1, Y1
 	VMOVUPS Y1, 32(BX)
 	ADDQ    SI, BX
-	JMP     stored424
+	JMP     stored429
 
-replace423:
+replace428:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    SI, BX
 
-stored424:
-	JMP chosen417
+stored429:
+	JMP chosen422
 
-other418:
+other423:
 	CMPQ  DI, $0x02
-	JNE   other425
+	JNE   other430
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -17223,9 +17303,9 @@ other418:
 	MOVQ  b_base+64(FP), R8
 	MOVQ  depth+104(FP), R9
 	CMPQ  R9, $0x00000004
-	JL    done427
+	JL    done432
 
-loop426:
+loop431:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	ADDQ         DX, R8
@@ -17265,13 +17345,13 @@ loop426:
 	ADDQ         $0x00000010, DI
 	SUBQ         $0x00000004, R9
 	CMPQ         R9, $0x00000004
-	JGE          loop426
+	JGE          loop431
 
-done427:
+done432:
 	CMPQ R9, $0x00000001
-	JL   done429
+	JL   done434
 
-loop428:
+loop433:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	ADDQ         DX, R8
@@ -17284,14 +17364,14 @@ loop428:
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          loop428
+	JGE          loop433
 
-done429:
+done434:
 	ADDQ    CX, AX
 	ADDQ    CX, AX
 	MOVB    add+112(FP), AL
 	TESTB   AL, AL
-	JZ      replace430
+	JZ      replace435
 	VADDPS  (BX), Y0, Y0
 	VMOVUPS Y0, (BX)
 	VADDPS  32(BX), Y1, Y1
@@ -17302,9 +17382,9 @@ done429:
 	VADDPS  32(BX), Y3, Y3
 	VMOVUPS Y3, 32(BX)
 	ADDQ    SI, BX
-	JMP     stored431
+	JMP     stored436
 
-replace430:
+replace435:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    SI, BX
@@ -17312,12 +17392,12 @@ replace430:
 	VMOVUPS Y3, 32(BX)
 	ADDQ    SI, BX
 
-stored431:
-	JMP chosen417
+stored436:
+	JMP chosen422
 
-other425:
+other430:
 	CMPQ  DI, $0x03
-	JNE   other432
+	JNE   other437
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -17328,9 +17408,9 @@ other425:
 	MOVQ  b_base+64(FP), R8
 	MOVQ  depth+104(FP), R9
 	CMPQ  R9, $0x00000004
-	JL    done434
+	JL    done439
 
-loop433:
+loop438:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	ADDQ         DX, R8
@@ -17382,13 +17462,13 @@ loop433:
 	ADDQ         $0x00000010, DI
 	SUBQ         $0x00000004, R9
 	CMPQ         R9, $0x00000004
-	JGE          loop433
+	JGE          loop438
 
-done434:
+done439:
 	CMPQ R9, $0x00000001
-	JL   done436
+	JL   done441
 
-loop435:
+loop440:
 	VMOVUPS      (R8), Y6
 	VMOVUPS      32(R8), Y7
 	ADDQ         DX, R8
@@ -17404,15 +17484,15 @@ loop435:
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          loop435
+	JGE          loop440
 
-done436:
+done441:
 	ADDQ    CX, AX
 	ADDQ    CX, AX
 	ADDQ    CX, AX
 	MOVB    add+112(FP), AL
 	TESTB   AL, AL
-	JZ      replace437
+	JZ      replace442
 	VADDPS  (BX), Y0, Y0
 	VMOVUPS Y0, (BX)
 	VADDPS  32(BX), Y1, Y1
@@ -17428,9 +17508,9 @@ done436:
 	VADDPS  32(BX), Y5, Y5
 	VMOVUPS Y5, 32(BX)
 	ADDQ    SI, BX
-	JMP     stored438
+	JMP     stored443
 
-replace437:
+replace442:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    SI, BX
@@ -17441,12 +17521,12 @@ replace437:
 	VMOVUPS Y5, 32(BX)
 	ADDQ    SI, BX
 
-stored438:
-	JMP chosen417
+stored443:
+	JMP chosen422
 
-other432:
+other437:
 	CMPQ  DI, $0x04
-	JNE   other439
+	JNE   other444
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -17461,9 +17541,9 @@ other432:
 	MOVQ  b_base+64(FP), R9
 	MOVQ  depth+104(FP), R10
 	CMPQ  R10, $0x00000004
-	JL    done441
+	JL    done446
 
-loop440:
+loop445:
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
 	ADDQ         DX, R9
@@ -17528,13 +17608,13 @@ loop440:
 	ADDQ         $0x00000010, R8
 	SUBQ         $0x00000004, R10
 	CMPQ         R10, $0x00000004
-	JGE          loop440
+	JGE          loop445
 
-done441:
+done446:
 	CMPQ R10, $0x00000001
-	JL   done443
+	JL   done448
 
-loop442:
+loop447:
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
 	ADDQ         DX, R9
@@ -17554,16 +17634,16 @@ loop442:
 	ADDQ         $0x00000004, R8
 	SUBQ         $0x00000001, R10
 	CMPQ         R10, $0x00000001
-	JGE          loop442
+	JGE          loop447
 
-done443:
+done448:
 	ADDQ    CX, AX
 	ADDQ    CX, AX
 	ADDQ    CX, AX
 	ADDQ    CX, AX
 	MOVB    add+112(FP), AL
 	TESTB   AL, AL
-	JZ      replace444
+	JZ      replace449
 	VADDPS  (BX), Y0, Y0
 	VMOVUPS Y0, (BX)
 	VADDPS  32(BX), Y1, Y1
@@ -17584,9 +17664,9 @@ done443:
 	VADDPS  32(BX), Y7, Y7
 	VMOVUPS Y7, 32(BX)
 	ADDQ    SI, BX
-	JMP     stored445
+	JMP     stored450
 
-replace444:
+replace449:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    SI, BX
@@ -17600,12 +17680,12 @@ replace444:
 	VMOVUPS Y7, 32(BX)
 	ADDQ    SI, BX
 
-stored445:
-	JMP chosen417
+stored450:
+	JMP chosen422
 
-other439:
+other444:
 	CMPQ  DI, $0x05
-	JNE   other446
+	JNE   other451
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -17622,9 +17702,9 @@ other439:
 	MOVQ  b_base+64(FP), R9
 	MOVQ  depth+104(FP), R10
 	CMPQ  R10, $0x00000004
-	JL    done448
+	JL    done453
 
-loop447:
+loop452:
 	VMOVUPS      (R9), Y10
 	VMOVUPS      32(R9), Y11
 	ADDQ         DX, R9
@@ -17701,13 +17781,13 @@ loop447:
 	ADDQ         $0x00000010, R8
 	SUBQ         $0x00000004, R10
 	CMPQ         R10, $0x00000004
-	JGE          loop447
+	JGE          loop452
 
-done448:
+done453:
 	CMPQ R10, $0x00000001
-	JL   done450
+	JL   done455
 
-loop449:
+loop454:
 	VMOVUPS      (R9), Y10
 	VMOVUPS      32(R9), Y11
 	ADDQ         DX, R9
@@ -17730,9 +17810,9 @@ loop449:
 	ADDQ         $0x00000004, R8
 	SUBQ         $0x00000001, R10
 	CMPQ         R10, $0x00000001
-	JGE          loop449
+	JGE          loop454
 
-done450:
+done455:
 	ADDQ    CX, AX
 	ADDQ    CX, AX
 	ADDQ    CX, AX
@@ -17740,7 +17820,7 @@ done450:
 	ADDQ    CX, AX
 	MOVB    add+112(FP), AL
 	TESTB   AL, AL
-	JZ      replace451
+	JZ      replace456
 	VADDPS  (BX), Y0, Y0
 	VMOVUPS Y0, (BX)
 	VADDPS  32(BX), Y1, Y1
@@ -17766,9 +17846,9 @@ done450:
 	VADDPS  32(BX), Y9, Y9
 	VMOVUPS Y9, 32(BX)
 	ADDQ    SI, BX
-	JMP     stored452
+	JMP     stored457
 
-replace451:
+replace456:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    SI, BX
@@ -17785,11 +17865,11 @@ replace451:
 	VMOVUPS Y9, 32(BX)
 	ADDQ    SI, BX
 
-stored452:
-	JMP chosen417
+stored457:
+	JMP chosen422
 
-other446:
-chosen417:
+other451:
+chosen422:
 	VZEROUPPER
 	RET
 
@@ -17806,9 +17886,9 @@ TEXT ·tileF16AVX2(SB), NOSPLIT, $0-113
 	IMUL3Q $0x00000004, SI, SI
 	MOVQ   rows+96(FP), DI
 	CMPQ   DI, $0x00000006
-	JL     done454
+	JL     done459
 
-loop453:
+loop458:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -17827,9 +17907,9 @@ loop453:
 	MOVQ  b_base+64(FP), R10
 	MOVQ  depth+104(FP), R11
 	CMPQ  R11, $0x00000004
-	JL    done456
+	JL    done461
 
-loop455:
+loop460:
 	VCVTPH2PS    (R10), Y12
 	VCVTPH2PS    16(R10), Y13
 	ADDQ         DX, R10
@@ -17918,13 +17998,13 @@ loop455:
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000004, R11
 	CMPQ         R11, $0x00000004
-	JGE          loop455
+	JGE          loop460
 
-done456:
+done461:
 	CMPQ R11, $0x00000001
-	JL   done458
+	JL   done463
 
-loop457:
+loop462:
 	VCVTPH2PS    (R10), Y12
 	VCVTPH2PS    16(R10), Y13
 	ADDQ         DX, R10
@@ -17950,9 +18030,9 @@ loop457:
 	ADDQ         $0x00000004, R9
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          loop457
+	JGE          loop462
 
-done458:
+done463:
 	ADDQ    CX, AX
 	ADDQ    CX, AX
 	ADDQ    CX, AX
@@ -17961,7 +18041,7 @@ done458:
 	ADDQ    CX, AX
 	MOVB    add+112(FP), R8
 	TESTB   R8, R8
-	JZ      replace459
+	JZ      replace464
 	VADDPS  (BX), Y0, Y0
 	VMOVUPS Y0, (BX)
 	VADDPS  32(BX), Y1, Y1
@@ -17992,9 +18072,9 @@ done458:
 	VADDPS  32(BX), Y11, Y11
 	VMOVUPS Y11, 32(BX)
 	ADDQ    SI, BX
-	JMP     stored460
+	JMP     stored465
 
-replace459:
+replace464:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    SI, BX
@@ -18014,23 +18094,23 @@ replace459:
 	VMOVUPS Y11, 32(BX)
 	ADDQ    SI, BX
 
-stored460:
+stored465:
 	SUBQ $0x00000006, DI
 	CMPQ DI, $0x00000006
-	JGE  loop453
+	JGE  loop458
 
-done454:
+done459:
 	CMPQ  DI, $0x01
-	JNE   other462
+	JNE   other467
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	MOVQ  AX, DI
 	MOVQ  b_base+64(FP), R8
 	MOVQ  depth+104(FP), R9
 	CMPQ  R9, $0x00000004
-	JL    done464
+	JL    done469
 
-loop463:
+loop468:
 	VCVTPH2PS    (R8), Y2
 	VCVTPH2PS    16(R8), Y3
 	ADDQ         DX, R8
@@ -18058,13 +18138,13 @@ loop463:
 	ADDQ         $0x00000010, DI
 	SUBQ         $0x00000004, R9
 	CMPQ         R9, $0x00000004
-	JGE          loop463
+	JGE          loop468
 
-done464:
+done469:
 	CMPQ R9, $0x00000001
-	JL   done466
+	JL   done471
 
-loop465:
+loop470:
 	VCVTPH2PS    (R8), Y2
 	VCVTPH2PS    16(R8), Y3
 	ADDQ         DX, R8
@@ -18074,31 +18154,31 @@ loop465:
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          loop465
+	JGE          loop470
 
-done466:
+done471:
 	ADDQ    CX, AX
 	MOVB    add+112(FP), AL
 	TESTB   AL, AL
-	JZ      replace467
+	JZ      replace472
 	VADDPS  (BX), Y0, Y0
 	VMOVUPS Y0, (BX)
 	VADDPS  32(BX), Y1, Y1
 	VMOVUPS Y1, 32(BX)
 	ADDQ    SI, BX
-	JMP     stored468
+	JMP     stored473
 
-replace467:
+replace472:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    SI, BX
 
-stored468:
-	JMP chosen461
+stored473:
+	JMP chosen466
 
-other462:
+other467:
 	CMPQ  DI, $0x02
-	JNE   other469
+	JNE   other474
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -18107,9 +18187,9 @@ other462:
 	MOVQ  b_base+64(FP), R8
 	MOVQ  depth+104(FP), R9
 	CMPQ  R9, $0x00000004
-	JL    done471
+	JL    done476
 
-loop470:
+loop475:
 	VCVTPH2PS    (R8), Y4
 	VCVTPH2PS    16(R8), Y5
 	ADDQ         DX, R8
@@ -18149,13 +18229,13 @@ loop470:
 	ADDQ         $0x00000010, DI
 	SUBQ         $0x00000004, R9
 	CMPQ         R9, $0x00000004
-	JGE          loop470
+	JGE          loop475
 
-done471:
+done476:
 	CMPQ R9, $0x00000001
-	JL   done473
+	JL   done478
 
-loop472:
+loop477:
 	VCVTPH2PS    (R8), Y4
 	VCVTPH2PS    16(R8), Y5
 	ADDQ         DX, R8
@@ -18168,14 +18248,14 @@ loop472:
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          loop472
+	JGE          loop477
 
-done473:
+done478:
 	ADDQ    CX, AX
 	ADDQ    CX, AX
 	MOVB    add+112(FP), AL
 	TESTB   AL, AL
-	JZ      replace474
+	JZ      replace479
 	VADDPS  (BX), Y0, Y0
 	VMOVUPS Y0, (BX)
 	VADDPS  32(BX), Y1, Y1
@@ -18186,9 +18266,9 @@ done473:
 	VADDPS  32(BX), Y3, Y3
 	VMOVUPS Y3, 32(BX)
 	ADDQ    SI, BX
-	JMP     stored475
+	JMP     stored480
 
-replace474:
+replace479:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    SI, BX
@@ -18196,12 +18276,12 @@ replace474:
 	VMOVUPS Y3, 32(BX)
 	ADDQ    SI, BX
 
-stored475:
-	JMP chosen461
+stored480:
+	JMP chosen466
 
-other469:
+other474:
 	CMPQ  DI, $0x03
-	JNE   other476
+	JNE   other481
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -18212,9 +18292,9 @@ other469:
 	MOVQ  b_base+64(FP), R8
 	MOVQ  depth+104(FP), R9
 	CMPQ  R9, $0x00000004
-	JL    done478
+	JL    done483
 
-loop477:
+loop482:
 	VCVTPH2PS    (R8), Y6
 	VCVTPH2PS    16(R8), Y7
 	ADDQ         DX, R8
@@ -18266,13 +18346,13 @@ loop477:
 	ADDQ         $0x00000010, DI
 	SUBQ         $0x00000004, R9
 	CMPQ         R9, $0x00000004
-	JGE          loop477
+	JGE          loop482
 
-done478:
+done483:
 	CMPQ R9, $0x00000001
-	JL   done480
+	JL   done485
 
-loop479:
+loop484:
 	VCVTPH2PS    (R8), Y6
 	VCVTPH2PS    16(R8), Y7
 	ADDQ         DX, R8
@@ -18288,15 +18368,15 @@ loop479:
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x00000001, R9
 	CMPQ         R9, $0x00000001
-	JGE          loop479
+	JGE          loop484
 
-done480:
+done485:
 	ADDQ    CX, AX
 	ADDQ    CX, AX
 	ADDQ    CX, AX
 	MOVB    add+112(FP), AL
 	TESTB   AL, AL
-	JZ      replace481
+	JZ      replace486
 	VADDPS  (BX), Y0, Y0
 	VMOVUPS Y0, (BX)
 	VADDPS  32(BX), Y1, Y1
@@ -18312,9 +18392,9 @@ done480:
 	VADDPS  32(BX), Y5, Y5
 	VMOVUPS Y5, 32(BX)
 	ADDQ    SI, BX
-	JMP     stored482
+	JMP     stored487
 
-replace481:
+replace486:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    SI, BX
@@ -18325,12 +18405,12 @@ replace481:
 	VMOVUPS Y5, 32(BX)
 	ADDQ    SI, BX
 
-stored482:
-	JMP chosen461
+stored487:
+	JMP chosen466
 
-other476:
+other481:
 	CMPQ  DI, $0x04
-	JNE   other483
+	JNE   other488
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -18345,9 +18425,9 @@ other476:
 	MOVQ  b_base+64(FP), R9
 	MOVQ  depth+104(FP), R10
 	CMPQ  R10, $0x00000004
-	JL    done485
+	JL    done490
 
-loop484:
+loop489:
 	VCVTPH2PS    (R9), Y8
 	VCVTPH2PS    16(R9), Y9
 	ADDQ         DX, R9
@@ -18412,13 +18492,13 @@ loop484:
 	ADDQ         $0x00000010, R8
 	SUBQ         $0x00000004, R10
 	CMPQ         R10, $0x00000004
-	JGE          loop484
+	JGE          loop489
 
-done485:
+done490:
 	CMPQ R10, $0x00000001
-	JL   done487
+	JL   done492
 
-loop486:
+loop491:
 	VCVTPH2PS    (R9), Y8
 	VCVTPH2PS    16(R9), Y9
 	ADDQ         DX, R9
@@ -18438,16 +18518,16 @@ loop486:
 	ADDQ         $0x00000004, R8
 	SUBQ         $0x00000001, R10
 	CMPQ         R10, $0x00000001
-	JGE          loop486
+	JGE          loop491
 
-done487:
+done492:
 	ADDQ    CX, AX
 	ADDQ    CX, AX
 	ADDQ    CX, AX
 	ADDQ    CX, AX
 	MOVB    add+112(FP), AL
 	TESTB   AL, AL
-	JZ      replace488
+	JZ      replace493
 	VADDPS  (BX), Y0, Y0
 	VMOVUPS Y0, (BX)
 	VADDPS  32(BX), Y1, Y1
@@ -18468,9 +18548,9 @@ done487:
 	VADDPS  32(BX), Y7, Y7
 	VMOVUPS Y7, 32(BX)
 	ADDQ    SI, BX
-	JMP     stored489
+	JMP     stored494
 
-replace488:
+replace493:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    SI, BX
@@ -18484,12 +18564,12 @@ replace488:
 	VMOVUPS Y7, 32(BX)
 	ADDQ    SI, BX
 
-stored489:
-	JMP chosen461
+stored494:
+	JMP chosen466
 
-other483:
+other488:
 	CMPQ  DI, $0x05
-	JNE   other490
+	JNE   other495
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -18506,9 +18586,9 @@ other483:
 	MOVQ  b_base+64(FP), R9
 	MOVQ  depth+104(FP), R10
 	CMPQ  R10, $0x00000004
-	JL    done492
+	JL    done497
 
-loop491:
+loop496:
 	VCVTPH2PS    (R9), Y10
 	VCVTPH2PS    16(R9), Y11
 	ADDQ         DX, R9
@@ -18585,13 +18665,13 @@ loop491:
 	ADDQ         $0x00000010, R8
 	SUBQ         $0x00000004, R10
 	CMPQ         R10, $0x00000004
-	JGE          loop491
+	JGE          loop496
 
-done492:
+done497:
 	CMPQ R10, $0x00000001
-	JL   done494
+	JL   done499
 
-loop493:
+loop498:
 	VCVTPH2PS    (R9), Y10
 	VCVTPH2PS    16(R9), Y11
 	ADDQ         DX, R9
@@ -18614,9 +18694,9 @@ loop493:
 	ADDQ         $0x00000004, R8
 	SUBQ         $0x00000001, R10
 	CMPQ         R10, $0x00000001
-	JGE          loop493
+	JGE          loop498
 
-done494:
+done499:
 	ADDQ    CX, AX
 	ADDQ    CX, AX
 	ADDQ    CX, AX
@@ -18624,7 +18704,7 @@ done494:
 	ADDQ    CX, AX
 	MOVB    add+112(FP), AL
 	TESTB   AL, AL
-	JZ      replace495
+	JZ      replace500
 	VADDPS  (BX), Y0, Y0
 	VMOVUPS Y0, (BX)
 	VADDPS  32(BX), Y1, Y1
@@ -18650,9 +18730,9 @@ done494:
 	VADDPS  32(BX), Y9, Y9
 	VMOVUPS Y9, 32(BX)
 	ADDQ    SI, BX
-	JMP     stored496
+	JMP     stored501
 
-replace495:
+replace500:
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    SI, BX
@@ -18669,11 +18749,11 @@ replace495:
 	VMOVUPS Y9, 32(BX)
 	ADDQ    SI, BX
 
-stored496:
-	JMP chosen461
+stored501:
+	JMP chosen466
 
-other490:
-chosen461:
+other495:
+chosen466:
 	VZEROUPPER
 	RET
 
@@ -18688,9 +18768,9 @@ TEXT ·tileWordsAVX2(SB), NOSPLIT, $0-145
 	IMUL3Q $0x00000004, SI, SI
 	MOVQ   rows+128(FP), DI
 	CMPQ   DI, $0x00000006
-	JL     done498
+	JL     done503
 
-loop497:
+loop502:
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -18709,9 +18789,9 @@ loop497:
 	MOVQ  AX, R10
 	MOVQ  depth+136(FP), R11
 	CMPQ  R11, $0x00000008
-	JL    done500
+	JL    done505
 
-loop499:
+loop504:
 	PREFETCHT0   (R10)
 	PREFETCHT0   48(R10)
 	ADDQ         $0x60, R10
@@ -18847,12 +18927,12 @@ loop499:
 	ADDQ         $0x00000100, R9
 	SUBQ         $0x00000008, R11
 	CMPQ         R11, $0x00000008
-	JGE          loop499
+	JGE          loop504
 
-done500:
+done505:
 	MOVB         add+144(FP), R8
 	TESTB        R8, R8
-	JZ           replace501
+	JZ           replace506
 	VBROADCASTSS (CX), Y12
 	VCVTDQ2PS    Y0, Y0
 	VMULPS       (DX), Y0, Y0
@@ -18919,9 +18999,9 @@ done500:
 	VFMADD213PS  32(BX), Y0, Y11
 	VMOVUPS      Y11, 32(BX)
 	ADDQ         SI, BX
-	JMP          stored502
+	JMP          stored507
 
-replace501:
+replace506:
 	VBROADCASTSS (CX), Y12
 	VCVTDQ2PS    Y0, Y0
 	VMULPS       (DX), Y0, Y0
@@ -18989,15 +19069,15 @@ replace501:
 	VMOVUPS      Y11, 32(BX)
 	ADDQ         SI, BX
 
-stored502:
+stored507:
 	ADDQ $0x18, CX
 	SUBQ $0x00000006, DI
 	CMPQ DI, $0x00000006
-	JGE  loop497
+	JGE  loop502
 
-done498:
+done503:
 	CMPQ  DI, $0x01
-	JNE   other504
+	JNE   other509
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	MOVQ  AX, DI
@@ -19005,9 +19085,9 @@ done498:
 	ADDQ  $0x00000200, AX
 	MOVQ  depth+136(FP), R9
 	CMPQ  R9, $0x00000008
-	JL    done506
+	JL    done511
 
-loop505:
+loop510:
 	PREFETCHT0   (AX)
 	PREFETCHT0   48(AX)
 	ADDQ         $0x60, AX
@@ -19043,12 +19123,12 @@ loop505:
 	ADDQ         $0x00000100, R8
 	SUBQ         $0x00000008, R9
 	CMPQ         R9, $0x00000008
-	JGE          loop505
+	JGE          loop510
 
-done506:
+done511:
 	MOVB         add+144(FP), AL
 	TESTB        AL, AL
-	JZ           replace507
+	JZ           replace512
 	VBROADCASTSS (CX), Y2
 	VCVTDQ2PS    Y0, Y0
 	VMULPS       (DX), Y0, Y0
@@ -19060,9 +19140,9 @@ done506:
 	VFMADD213PS  32(BX), Y0, Y1
 	VMOVUPS      Y1, 32(BX)
 	ADDQ         SI, BX
-	JMP          stored508
+	JMP          stored513
 
-replace507:
+replace512:
 	VBROADCASTSS (CX), Y2
 	VCVTDQ2PS    Y0, Y0
 	VMULPS       (DX), Y0, Y0
@@ -19075,13 +19155,13 @@ replace507:
 	VMOVUPS      Y1, 32(BX)
 	ADDQ         SI, BX
 
-stored508:
+stored513:
 	ADDQ $0x04, CX
-	JMP  chosen503
+	JMP  chosen508
 
-other504:
+other509:
 	CMPQ  DI, $0x02
-	JNE   other509
+	JNE   other514
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -19091,9 +19171,9 @@ other504:
 	ADDQ  $0x00000400, AX
 	MOVQ  depth+136(FP), R9
 	CMPQ  R9, $0x00000008
-	JL    done511
+	JL    done516
 
-loop510:
+loop515:
 	PREFETCHT0   (AX)
 	PREFETCHT0   48(AX)
 	ADDQ         $0x60, AX
@@ -19149,12 +19229,12 @@ loop510:
 	ADDQ         $0x00000100, R8
 	SUBQ         $0x00000008, R9
 	CMPQ         R9, $0x00000008
-	JGE          loop510
+	JGE          loop515
 
-done511:
+done516:
 	MOVB         add+144(FP), AL
 	TESTB        AL, AL
-	JZ           replace512
+	JZ           replace517
 	VBROADCASTSS (CX), Y4
 	VCVTDQ2PS    Y0, Y0
 	VMULPS       (DX), Y0, Y0
@@ -19177,9 +19257,9 @@ done511:
 	VFMADD213PS  32(BX), Y0, Y3
 	VMOVUPS      Y3, 32(BX)
 	ADDQ         SI, BX
-	JMP          stored513
+	JMP          stored518
 
-replace512:
+replace517:
 	VBROADCASTSS (CX), Y4
 	VCVTDQ2PS    Y0, Y0
 	VMULPS       (DX), Y0, Y0
@@ -19203,13 +19283,13 @@ replace512:
 	VMOVUPS      Y3, 32(BX)
 	ADDQ         SI, BX
 
-stored513:
+stored518:
 	ADDQ $0x08, CX
-	JMP  chosen503
+	JMP  chosen508
 
-other509:
+other514:
 	CMPQ  DI, $0x03
-	JNE   other514
+	JNE   other519
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -19221,9 +19301,9 @@ other509:
 	ADDQ  $0x00000600, AX
 	MOVQ  depth+136(FP), R9
 	CMPQ  R9, $0x00000008
-	JL    done516
+	JL    done521
 
-loop515:
+loop520:
 	PREFETCHT0   (AX)
 	PREFETCHT0   48(AX)
 	ADDQ         $0x60, AX
@@ -19299,12 +19379,12 @@ loop515:
 	ADDQ         $0x00000100, R8
 	SUBQ         $0x00000008, R9
 	CMPQ         R9, $0x00000008
-	JGE          loop515
+	JGE          loop520
 
-done516:
+done521:
 	MOVB         add+144(FP), AL
 	TESTB        AL, AL
-	JZ           replace517
+	JZ           replace522
 	VBROADCASTSS (CX), Y6
 	VCVTDQ2PS    Y0, Y0
 	VMULPS       (DX), Y0, Y0
@@ -19338,9 +19418,9 @@ done516:
 	VFMADD213PS  32(BX), Y0, Y5
 	VMOVUPS      Y5, 32(BX)
 	ADDQ         SI, BX
-	JMP          stored518
+	JMP          stored523
 
-replace517:
+replace522:
 	VBROADCASTSS (CX), Y6
 	VCVTDQ2PS    Y0, Y0
 	VMULPS       (DX), Y0, Y0
@@ -19375,13 +19455,13 @@ replace517:
 	VMOVUPS      Y5, 32(BX)
 	ADDQ         SI, BX
 
-stored518:
+stored523:
 	ADDQ $0x0c, CX
-	JMP  chosen503
+	JMP  chosen508
 
-other514:
+other519:
 	CMPQ  DI, $0x04
-	JNE   other519
+	JNE   other524
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -19395,9 +19475,9 @@ other514:
 	ADDQ  $0x00000800, AX
 	MOVQ  depth+136(FP), R9
 	CMPQ  R9, $0x00000008
-	JL    done521
+	JL    done526
 
-loop520:
+loop525:
 	PREFETCHT0   (AX)
 	PREFETCHT0   48(AX)
 	ADDQ         $0x60, AX
@@ -19493,12 +19573,12 @@ loop520:
 	ADDQ         $0x00000100, R8
 	SUBQ         $0x00000008, R9
 	CMPQ         R9, $0x00000008
-	JGE          loop520
+	JGE          loop525
 
-done521:
+done526:
 	MOVB         add+144(FP), AL
 	TESTB        AL, AL
-	JZ           replace522
+	JZ           replace527
 	VBROADCASTSS (CX), Y8
 	VCVTDQ2PS    Y0, Y0
 	VMULPS       (DX), Y0, Y0
@@ -19543,9 +19623,9 @@ done521:
 	VFMADD213PS  32(BX), Y0, Y7
 	VMOVUPS      Y7, 32(BX)
 	ADDQ         SI, BX
-	JMP          stored523
+	JMP          stored528
 
-replace522:
+replace527:
 	VBROADCASTSS (CX), Y8
 	VCVTDQ2PS    Y0, Y0
 	VMULPS       (DX), Y0, Y0
@@ -19591,13 +19671,13 @@ replace522:
 	VMOVUPS      Y7, 32(BX)
 	ADDQ         SI, BX
 
-stored523:
+stored528:
 	ADDQ $0x10, CX
-	JMP  chosen503
+	JMP  chosen508
 
-other519:
+other524:
 	CMPQ  DI, $0x05
-	JNE   other524
+	JNE   other529
 	VPXOR Y0, Y0, Y0
 	VPXOR Y1, Y1, Y1
 	VPXOR Y2, Y2, Y2
@@ -19613,9 +19693,9 @@ other519:
 	ADDQ  $0x00000a00, AX
 	MOVQ  depth+136(FP), R9
 	CMPQ  R9, $0x00000008
-	JL    done526
+	JL    done531
 
-loop525:
+loop530:
 	PREFETCHT0   (AX)
 	PREFETCHT0   48(AX)
 	ADDQ         $0x60, AX
@@ -19731,12 +19811,12 @@ loop525:
 	ADDQ         $0x00000100, R8
 	SUBQ         $0x00000008, R9
 	CMPQ         R9, $0x00000008
-	JGE          loop525
+	JGE          loop530
 
-done526:
+done531:
 	MOVB         add+144(FP), AL
 	TESTB        AL, AL
-	JZ           replace527
+	JZ           replace532
 	VBROADCASTSS (CX), Y10
 	VCVTDQ2PS    Y0, Y0
 	VMULPS       (DX), Y0, Y0
@@ -19792,9 +19872,9 @@ done526:
 	VFMADD213PS  32(BX), Y0, Y9
 	VMOVUPS      Y9, 32(BX)
 	ADDQ         SI, BX
-	JMP          stored528
+	JMP          stored533
 
-replace527:
+replace532:
 	VBROADCASTSS (CX), Y10
 	VCVTDQ2PS    Y0, Y0
 	VMULPS       (DX), Y0, Y0
@@ -19851,12 +19931,12 @@ replace527:
 	VMOVUPS      Y9, 32(BX)
 	ADDQ         SI, BX
 
-stored528:
+stored533:
 	ADDQ $0x14, CX
-	JMP  chosen503
+	JMP  chosen508
 
-other524:
-chosen503:
+other529:
+chosen508:
 	VZEROUPPER
 	RET
 
@@ -19867,9 +19947,9 @@ TEXT ·transposeAVX2(SB), NOSPLIT, $0-56
 	MOVQ src_base+24(FP), CX
 	MOVQ depth+48(FP), DX
 	CMPQ DX, $0x00000004
-	JL   done530
+	JL   done535
 
-loop529:
+loop534:
 	VMOVUPS     (CX), X0
 	VINSERTF128 $0x01, 4096(CX), Y0, Y0
 	VMOVUPS     1024(CX), X1
@@ -19914,9 +19994,9 @@ loop529:
 	ADDQ        $0x00000100, AX
 	SUBQ        $0x00000004, DX
 	CMPQ        DX, $0x00000004
-	JGE         loop529
+	JGE         loop534
 
-done530:
+done535:
 	VZEROUPPER
 	RET
 
@@ -19936,9 +20016,9 @@ TEXT ·deltaRuleAVX2(SB), NOSPLIT, $0-132
 	VPXOR Y7, Y7, Y7
 	MOVQ  k_len+80(FP), BX
 	CMPQ  BX, $0x00000001
-	JL    done532
+	JL    done537
 
-loop531:
+loop536:
 	VBROADCASTSS (DX), Y8
 	VBROADCASTSS (CX), Y9
 	VMOVUPS      (AX), Y10
@@ -19958,9 +20038,9 @@ loop531:
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, BX
 	CMPQ         BX, $0x00000001
-	JGE          loop531
+	JGE          loop536
 
-done532:
+done537:
 	MOVQ         out_base+0(FP), AX
 	MOVQ         v_base+96(FP), CX
 	MOVSS        decay+120(FP), X8
@@ -19993,9 +20073,9 @@ done532:
 	MOVQ         k_base+72(FP), CX
 	MOVQ         k_len+80(FP), DX
 	CMPQ         DX, $0x00000001
-	JL           done534
+	JL           done539
 
-loop533:
+loop538:
 	VBROADCASTSS (CX), Y4
 	VMULPS       (AX), Y8, Y5
 	VFMADD231PS  Y4, Y0, Y5
@@ -20013,9 +20093,9 @@ loop533:
 	ADDQ         $0x00000080, AX
 	SUBQ         $0x00000001, DX
 	CMPQ         DX, $0x00000001
-	JGE          loop533
+	JGE          loop538
 
-done534:
+done539:
 	VZEROUPPER
 	RET
 

@@ -14,6 +14,9 @@ func mulAVX2(dst []float32, a []float32, b []float32)
 func mulAddAVX2(dst []float32, a []float32, b []float32)
 
 //go:noescape
+func addPositiveAVX2(dst []float32, a []float32, b []float32)
+
+//go:noescape
 func sigmoidMulAVX2(dst []float32, a []float32, b []float32)
 
 //go:noescape
@@ -39,6 +42,9 @@ func expSumAVX2(x []float32, peak float32) float32
 
 //go:noescape
 func toHalvesAVX2(dst []uint16, x []float32)
+
+//go:noescape
+func bytesToHalvesAVX2(dst []uint16, x []int8, scales []uint16)
 
 //go:noescape
 func toWordsAVX2(dst []int16, x []float32, factor float32)

@@ -32,13 +32,14 @@ type Span struct {
 type Set struct {
 	Name string
 
-	Add        func(dst, a, b []float32)
-	Mul        func(dst, a, b []float32)
-	MulAdd     func(dst, a, b []float32) // dst += a * b
-	SigmoidMul func(dst, gate, x []float32)
-	SiLUMul    func(dst, gate, x []float32)
-	GELU       func(x []float32) // the tanh form
-	Affine     func(dst, x []float32, scale, shift float32)
+	Add         func(dst, a, b []float32)
+	Mul         func(dst, a, b []float32)
+	MulAdd      func(dst, a, b []float32) // dst += a * b
+	AddPositive func(dst, a, b []float32) // a + max(0, b)
+	SigmoidMul  func(dst, gate, x []float32)
+	SiLUMul     func(dst, gate, x []float32)
+	GELU        func(x []float32) // the tanh form
+	Affine      func(dst, x []float32, scale, shift float32)
 
 	Sum func(x []float32) float32
 	Dot func(a, b []float32) float32
@@ -47,6 +48,8 @@ type Set struct {
 	ExpSum func(x []float32, peak float32) float32
 
 	ToHalves func(dst []uint16, x []float32)
+	// BytesToHalves multiplies each 32 values, and any rest, by their float16 scale.
+	BytesToHalves func(dst []uint16, x []int8, scales []uint16)
 	// ToWords rounds x * factor. The length is a multiple of 16.
 	ToWords func(dst []int16, x []float32, factor float32)
 	// ToSpan rounds up to eight whole groups.

@@ -36,17 +36,18 @@ func againstTwin(t *testing.T, name string, most int, tolerance float64, compute
 
 func TestElementwise(t *testing.T) {
 	for name, call := range map[string]func(k *Set, dst, a, b []float32){
-		"Add":        func(k *Set, dst, a, b []float32) { k.Add(dst, a, b) },
-		"Mul":        func(k *Set, dst, a, b []float32) { k.Mul(dst, a, b) },
-		"MulAdd":     func(k *Set, dst, a, b []float32) { k.MulAdd(dst, a, b) },
-		"SigmoidMul": func(k *Set, dst, a, b []float32) { k.SigmoidMul(dst, a, b) },
-		"SiLUMul":    func(k *Set, dst, a, b []float32) { k.SiLUMul(dst, a, b) },
-		"GELU":       func(k *Set, dst, _, _ []float32) { k.GELU(dst) },
-		"Affine":     func(k *Set, dst, a, _ []float32) { k.Affine(dst, a, 3, -2) },
-		"Sum":        func(k *Set, dst, a, _ []float32) { dst[0] = k.Sum(a) },
-		"Dot":        func(k *Set, dst, a, b []float32) { dst[0] = k.Dot(a, b) },
-		"Max":        func(k *Set, dst, a, _ []float32) { affine(a, a, 1, -500); dst[0] = k.Max(a) },
-		"ExpSum":     func(k *Set, dst, _, _ []float32) { dst[0] += k.ExpSum(dst, slices.Max(dst)) },
+		"Add":         func(k *Set, dst, a, b []float32) { k.Add(dst, a, b) },
+		"Mul":         func(k *Set, dst, a, b []float32) { k.Mul(dst, a, b) },
+		"MulAdd":      func(k *Set, dst, a, b []float32) { k.MulAdd(dst, a, b) },
+		"AddPositive": func(k *Set, dst, a, b []float32) { k.AddPositive(dst, a, b) },
+		"SigmoidMul":  func(k *Set, dst, a, b []float32) { k.SigmoidMul(dst, a, b) },
+		"SiLUMul":     func(k *Set, dst, a, b []float32) { k.SiLUMul(dst, a, b) },
+		"GELU":        func(k *Set, dst, _, _ []float32) { k.GELU(dst) },
+		"Affine":      func(k *Set, dst, a, _ []float32) { k.Affine(dst, a, 3, -2) },
+		"Sum":         func(k *Set, dst, a, _ []float32) { dst[0] = k.Sum(a) },
+		"Dot":         func(k *Set, dst, a, b []float32) { dst[0] = k.Dot(a, b) },
+		"Max":         func(k *Set, dst, a, _ []float32) { affine(a, a, 1, -500); dst[0] = k.Max(a) },
+		"ExpSum":      func(k *Set, dst, _, _ []float32) { dst[0] += k.ExpSum(dst, slices.Max(dst)) },
 	} {
 		for _, scale := range []float64{1, 60} {
 			againstTwin(t, name, 75, 1e-5, func(k *Set, rng *rand.Rand, n int) []float32 {

@@ -11,23 +11,25 @@ import (
 )
 
 var portable = Set{
-	Name:       "Go",
-	Add:        pairwise(func(_, a, b float32) float32 { return a + b }),
-	Mul:        pairwise(func(_, a, b float32) float32 { return a * b }),
-	MulAdd:     pairwise(func(old, a, b float32) float32 { return old + a*b }),
-	SigmoidMul: pairwise(func(_, gate, x float32) float32 { return Sigmoid(gate) * x }),
-	SiLUMul:    pairwise(func(_, gate, x float32) float32 { return gate * Sigmoid(gate) * x }),
-	GELU:       gelu,
-	Affine:     affine,
+	Name:        "Go",
+	Add:         pairwise(func(_, a, b float32) float32 { return a + b }),
+	Mul:         pairwise(func(_, a, b float32) float32 { return a * b }),
+	MulAdd:      pairwise(func(old, a, b float32) float32 { return old + a*b }),
+	AddPositive: pairwise(func(_, a, b float32) float32 { return a + max(0, b) }),
+	SigmoidMul:  pairwise(func(_, gate, x float32) float32 { return Sigmoid(gate) * x }),
+	SiLUMul:     pairwise(func(_, gate, x float32) float32 { return gate * Sigmoid(gate) * x }),
+	GELU:        gelu,
+	Affine:      affine,
 
 	Sum:    sum,
 	Dot:    dot,
 	Max:    slices.Max[[]float32],
 	ExpSum: expSum,
 
-	ToHalves: toHalves,
-	ToWords:  toWords,
-	ToSpan:   toSpan,
+	ToHalves:      toHalves,
+	BytesToHalves: bytesToHalves,
+	ToWords:       toWords,
+	ToSpan:        toSpan,
 
 	Decode:       quant.Type.Decode,
 	MatVecFloats: matVecFloats,
@@ -92,6 +94,12 @@ func expSum(x []float32, peak float32) float32 {
 func toHalves(dst []uint16, x []float32) {
 	for i := range dst {
 		dst[i] = float16.Fromfloat32(x[i]).Bits()
+	}
+}
+
+func bytesToHalves(dst []uint16, x []int8, scales []uint16) {
+	for i := range dst {
+		dst[i] = float16.Fromfloat32(float32(x[i]) * float16.Frombits(scales[i/32]).Float32()).Bits()
 	}
 }
 

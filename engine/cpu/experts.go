@@ -1,0 +1,201 @@
+package cpu
+
+import (
+	"runtime"
+	"time"
+
+	"arclight/engine/compute"
+	"arclight/engine/cpu/kernel"
+	"arclight/engine/quant"
+)
+
+const (
+	// An expert with up to windowedRows rows takes them in windows. More repay packing its weights for tiles.
+	windowedRows = 3 * compute.MaxWindow
+	// tiledRows is the most rows that an expert takes at once.
+	tiledRows = 258
+	// readingCost is what it costs to read and unpack an expert, where each of its rows costs 1.
+	readingCost = 4
+	// downRows is about the fewest outputs that repay a task for rounding every hidden row.
+	downRows = 320
+	// diskDelay is longer than any read of memory takes, and shorter than any of a disk.
+	diskDelay = 40 * time.Microsecond
+)
+
+// experts runs a layer in three jobs: it groups the choices by expert, makes their hidden rows, and adds
+// their outputs. In the last, each task owns some values of every output row, so sums keep one order.
+type experts struct {
+	compute.Experts
+	in, out rows
+	choices []int32
+	weights []float32
+	places  []uint64
+
+	// sorted lists the choices that are computed, by their index in choices. hidden has a row for each.
+	sorted []int32
+	hidden rows
+	active []activeExpert
+	// ends is where each expert's part of sorted ends.
+	ends []int32
+}
+
+// activeExpert is an expert with its part of the sorted choices.
+type activeExpert struct{ index, from, to int32 }
+
+// position is where the expert's work begins, if the work on all experts is laid end to end.
+func (a activeExpert) position(rank int) int { return rank*readingCost + int(a.from) }
+
+func (p *program) experts(op compute.Experts) {
+	e := &experts{
+		Experts: op, in: resolve(op.In), out: resolve(op.Out), places: contents[uint64](op.Places),
+		choices: view[int32](resolve(op.Choices).values), weights: resolve(op.Weights).values,
+	}
+	e.sorted, e.ends = view[int32](p.shared(len(e.choices))), view[int32](p.shared(len(op.Host)))
+	e.active, e.hidden = view[activeExpert](p.shared(3*len(op.Host))), p.sharedRows(len(e.choices), op.Shape.Inner)
+	p.add(1, func(*worker, int) {
+		e.group()
+		e.pageIn()
+	})
+
+	threads := p.device.threads
+	ups := threads * min(16, 2+e.in.count/compute.MaxWindow)
+	p.add(ups, func(w *worker, task int) { e.up(w, task, ups) })
+	panels := ceilDiv(op.Shape.Width, kernel.PanelRows)
+	downs := min(panels, roundUp(ceilDiv(op.Shape.Width, downRows), threads))
+	p.add(downs, func(w *worker, task int) {
+		from, to := share(panels, downs, task)
+		e.down(w, from*kernel.PanelRows, min(op.Shape.Width, to*kernel.PanelRows))
+	})
+}
+
+// group is a counting sort.
+func (e *experts) group() {
+	present := func(expert int32) bool { return e.places == nil || e.places[expert] != 0 }
+	clear(e.ends)
+	for _, expert := range e.choices {
+		if present(expert) {
+			e.ends[expert]++
+		}
+	}
+	e.active = e.active[:0]
+	var at int32
+	for expert, count := range e.ends {
+		if count > 0 {
+			e.active = append(e.active, activeExpert{int32(expert), at, at + count})
+			e.ends[expert], at = at, at+count
+		}
+	}
+	for i, expert := range e.choices {
+		if present(expert) {
+			e.sorted[e.ends[expert]] = int32(i)
+			e.ends[expert]++
+		}
+	}
+}
+
+// pageIn has experts that are on disk read in large pieces. Asking for that costs about as much as computing
+// an expert that is in memory, so it begins only once a byte of one has been slow to come.
+func (e *experts) pageIn() {
+	onDisk := false
+	for _, a := range e.active {
+		expert := &e.Host[a.index]
+		if !onDisk {
+			began := time.Now()
+			runtime.KeepAlive(expert.Gate[len(expert.Gate)/2] + expert.Up[len(expert.Up)/2] + expert.Down[len(expert.Down)/2])
+			onDisk = time.Since(began) > diskDelay
+		}
+		if onDisk {
+			readAhead(expert.Gate)
+			readAhead(expert.Up)
+			readAhead(expert.Down)
+		}
+	}
+}
+
+// batches is the number of equal parts in which an expert takes its rows.
+func (a activeExpert) batches() int {
+	if rows := int(a.to - a.from); rows > windowedRows {
+		return ceilDiv(rows, tiledRows)
+	}
+	return ceilDiv(int(a.to-a.from), compute.MaxWindow)
+}
+
+func (a activeExpert) batch(i int) (from, to int) {
+	from, to = share(int(a.to-a.from), a.batches(), i)
+	return int(a.from) + from, int(a.from) + to
+}
+
+func (e *experts) rowOf(sorted int) int { return int(e.sorted[sorted]) / e.Choices.Width }
+
+// up makes one of `parts` equal shares of the hidden values.
+func (e *experts) up(w *worker, part, parts int) {
+	if len(e.active) == 0 {
+		return
+	}
+	s := e.Shape
+	total := len(e.active)*readingCost + int(e.active[len(e.active)-1].to)
+	first, end := share(total*s.Inner, parts, part)
+	for rank, a := range e.active {
+		cost, unit := readingCost+int(a.to-a.from), windowRows
+		if a.to-a.from > windowedRows {
+			unit = kernel.PanelRows
+		}
+		rowAt := func(work int) int {
+			return min(s.Inner, max(0, work-a.position(rank)*s.Inner+cost*unit-1)/(cost*unit)*unit)
+		}
+		if from, to := rowAt(first), rowAt(end); from < to {
+			e.upRows(w, a, from, to)
+		}
+	}
+}
+
+func (e *experts) upRows(w *worker, a activeExpert, from, to int) {
+	s, expert := e.Shape, &e.Host[a.index]
+	gate := quant.Matrix{Type: s.Gate, Rows: s.Inner, Cols: s.Width, Data: expert.Gate}
+	up := quant.Matrix{Type: s.Up, Rows: s.Inner, Cols: s.Width, Data: expert.Up}
+	for batch := range a.batches() {
+		first, end := a.batch(batch)
+		x := operand{count: end - first, width: s.Width}
+		x.arrange(w.hold, s.Gate, s.Up)
+		for i := range x.count {
+			x.set(w, i, e.in.row(e.rowOf(first+i)))
+		}
+		for r, step := from, x.rowsAtOnce(to-from); r < to; r += step {
+			w.multiplyGated(e.hidden.slice(first, end), gate, up, &x, patch{from: r, to: min(to, r+step), count: x.count})
+		}
+	}
+}
+
+// rowsAtOnce is how many of the weights' rows make a patch. A window streams them all.
+func (x *operand) rowsAtOnce(rows int) int {
+	if x.isWindow() {
+		return rows
+	}
+	return tileTaskRows
+}
+
+// down adds every expert's outputs [from, to).
+func (e *experts) down(w *worker, from, to int) {
+	s := e.Shape
+	for _, a := range e.active {
+		down := quant.Matrix{Type: s.Down, Rows: s.Width, Cols: s.Inner, Data: e.Host[a.index].Down}
+		for batch := range a.batches() {
+			first, end := a.batch(batch)
+			x := operand{count: end - first, width: s.Inner}
+			x.arrange(w.hold, s.Down)
+			for i := range x.count {
+				x.set(w, i, e.hidden.row(first+i))
+			}
+			for r, step := from, x.rowsAtOnce(to-from); r < to; r += step {
+				t := patch{from: r, to: min(to, r+step), count: x.count}
+				results := w.scratch(t.count * t.stride())
+				w.multiply(results, down, &x, t)
+				for i := range t.count {
+					y, out := results[i*t.stride():][:t.to-t.from], e.out.row(e.rowOf(first + i))[t.from:t.to]
+					w.Affine(y, y, e.weights[e.sorted[first+i]], 0)
+					w.Add(out, out, y)
+				}
+			}
+		}
+	}
+}
