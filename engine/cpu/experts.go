@@ -10,8 +10,6 @@ import (
 )
 
 const (
-	// An expert with up to windowedRows rows takes them in windows. More repay packing its weights for tiles.
-	windowedRows = 3 * compute.MaxWindow
 	// tiledRows is the most rows that an expert takes at once.
 	tiledRows = 258
 	// readingCost is what it costs to read and unpack an expert, where each of its rows costs 1.
@@ -113,12 +111,7 @@ func (e *experts) pageIn() {
 }
 
 // batches is the number of equal parts in which an expert takes its rows.
-func (a activeExpert) batches() int {
-	if rows := int(a.to - a.from); rows > windowedRows {
-		return ceilDiv(rows, tiledRows)
-	}
-	return ceilDiv(int(a.to-a.from), compute.MaxWindow)
-}
+func (a activeExpert) batches() int { return ceilDiv(int(a.to-a.from), tiledRows) }
 
 func (a activeExpert) batch(i int) (from, to int) {
 	from, to = share(int(a.to-a.from), a.batches(), i)
@@ -137,7 +130,7 @@ func (e *experts) up(w *worker, part, parts int) {
 	first, end := share(total*s.Inner, parts, part)
 	for rank, a := range e.active {
 		cost, unit := readingCost+int(a.to-a.from), windowRows
-		if a.to-a.from > windowedRows {
+		if a.to-a.from > compute.MaxWindow {
 			unit = kernel.PanelRows
 		}
 		rowAt := func(work int) int {

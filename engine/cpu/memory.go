@@ -83,12 +83,17 @@ type worker struct {
 	spare, held   []float32
 }
 
+// windowScratch is enough values for the tasks of a window, whose sizes may vary from run to run.
+const windowScratch = 1 << 16
+
 func newWorker(kernels *kernel.Set) *worker {
 	return &worker{
 		Set:         kernels,
 		staged:      aligned[float32](kernel.PanelRows * kernel.PanelDepth),
 		panel:       aligned[float32](kernel.PanelRows * kernel.PanelDepth),
 		decoded:     aligned[float32](kernel.PanelDepth),
+		spare:       aligned[float32](windowScratch),
+		held:        aligned[float32](windowScratch),
 		panelScales: aligned[float32](kernel.PanelRows),
 	}
 }
@@ -101,7 +106,7 @@ func (w *worker) hold(n int) []float32 { return grow(&w.held, n) }
 
 func grow(memory *[]float32, n int) []float32 {
 	if len(*memory) < n {
-		*memory = aligned[float32](n)
+		*memory = aligned[float32](max(n, 2*len(*memory)))
 	}
 	return (*memory)[:n]
 }

@@ -94,12 +94,9 @@ func (p *program) prepareNormalised(input compute.Rows, normalisation compute.No
 // by Cauchy-Schwarz, the product of two runs within 32.
 const wordLength = 32700
 
-// wordStep is what a run of words is padded to a multiple of.
-const wordStep = 16
-
 // roundToWords rounds a run of at most PanelDepth values, and returns their scale.
 func (w *worker) roundToWords(dst []int16, run []float32) float32 {
-	if padded := roundUp(len(run), wordStep); padded != len(run) {
+	if padded := roundUp(len(run), kernel.WordStep); padded != len(run) {
 		clear(w.decoded[copy(w.decoded, run):padded])
 		run = w.decoded[:padded]
 	}

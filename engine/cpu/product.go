@@ -71,7 +71,7 @@ func (w *worker) multiplyTiles(out []float32, weights quant.Matrix, x *operand, 
 				w.packWords(part, k, depth)
 				at := k/kernel.PanelDepth*x.count + t.first
 				w.TileWords(out[r:], t.stride(), x.words[at*kernel.PanelDepth:], x.wordScales[at:],
-					view[int16](w.panel), w.panelScales, t.count, roundUp(depth, wordStep), k > 0)
+					view[int16](w.panel), w.panelScales, t.count, roundUp(depth, kernel.WordStep), k > 0)
 			} else {
 				w.packFloats(part, k, depth)
 				w.TileFloats(out[r:], t.stride(), x.floats[t.first*x.width+k:], x.width, w.panel, kernel.PanelRows, t.count, depth, k > 0)
@@ -88,16 +88,20 @@ func (w *worker) packFloats(m quant.Matrix, k, depth int) {
 	}
 	// Words left there would read as denormals, which are slow.
 	clear(w.staged[m.Rows*kernel.PanelDepth:])
-	w.Transpose(w.panel, w.staged, depth)
+	w.Transpose(w.panel, w.staged, kernel.PanelDepth, depth)
 }
 
 func (w *worker) packWords(m quant.Matrix, k, depth int) {
-	offset, rowBytes := m.Type.Bytes(k), m.RowBytes()
-	for r := range m.Rows {
-		w.Decode(m.Type, w.decoded[:depth], m.Data[r*rowBytes+offset:])
-		w.panelScales[r] = w.roundToWords(view[int16](w.staged[r*kernel.PanelDepth:]), w.decoded[:depth])
+	staged := view[int16](w.staged)
+	if m.Type.Quantised() {
+		w.WeightsToWords(staged, w.panelScales, m, k, depth)
+	} else {
+		for r := range m.Rows {
+			w.Decode(m.Type, w.decoded[:depth], m.Data[r*m.RowBytes()+m.Type.Bytes(k):])
+			w.panelScales[r] = w.roundToWords(staged[r*kernel.PanelDepth:], w.decoded[:depth])
+		}
 	}
-	w.Transpose(w.panel, w.staged, roundUp(depth, wordStep)/2)
+	w.Transpose(w.panel, w.staged, kernel.PanelDepth/2, roundUp(depth, kernel.WordStep)/2)
 }
 
 func (p *program) project(op compute.Project) {

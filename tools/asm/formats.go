@@ -5,71 +5,150 @@ import (
 	. "github.com/mmcloughlin/avo/operand"
 )
 
-// floatFormat is a weight type that stores plain floats.
-type floatFormat struct {
-	name  string
-	bytes int
-	load  func(Mem) vector // eight weights
-}
-
-var (
-	f32  = floatFormat{"F32", 4, func(m Mem) vector { return load(m) }}
-	f16  = floatFormat{"F16", 2, func(m Mem) vector { return result(VCVTPH2PS, m) }}
-	bf16 = floatFormat{"BF16", 2, func(m Mem) vector { return result(VPSLLD, U8(16), result(VPMOVZXWD, m)) }}
-
-	floatFormats = []floatFormat{f32, f16, bf16}
-)
-
-// blockFormat is a quantised weight type. A block is one or eight groups of 32 weights,
-// and a weight is scale * quant - minimum.
-type blockFormat struct {
-	name          string
-	bytes, groups int
-	// signed quants are int8. The others are unsigned and under 128, so that their products cannot saturate.
-	signed bool
-	// byHalves says that each 16 weights have factors of their own.
-	byHalves bool
-	// factors returns the block's scales and its minimums, if it has any. A lone group's factor fills a
-	// vector; eight groups' take a lane each; those of halves take two vectors, in halfOffset's order.
-	factors func(block Mem) (scales, minimums []vector)
-	quants  func(block Mem, g int) vector
-}
-
-var blockFormats = []blockFormat{
+// plainFormats are the types whose quants are fields of bits.
+var plainFormats = []blockFormat{
 	{
-		name: "Q8", bytes: 34, groups: 1, signed: true,
-		factors: func(b Mem) (_, _ []vector) { return []vector{spreadHalf(b)}, nil },
-		quants:  func(b Mem, _ int) vector { return load(b.Offset(2)) },
+		name: "Q8", bytes: 34, groups: 1, largest: 128, factors: blockScales, constants: masks(),
+		quants: func(s source, p int) []quants { return signed(s.fromBlocks(p, 2), s.fromBlocks(p, 18)) },
 	},
 	{
-		name: "Q4K", bytes: 144, groups: 8, factors: sixBitFactors,
-		quants: func(b Mem, g int) vector { return field(b.Offset(16+32*(g/2)), 4*(g%2), 4, 0) },
-	},
-	{
-		name: "Q5K", bytes: 176, groups: 8, factors: sixBitFactors,
-		quants: func(b Mem, g int) vector {
-			return result(VPOR, field(b.Offset(48+32*(g/2)), 4*(g%2), 4, 0), field(b.Offset(16), g, 1, 4))
+		name: "Q2", bytes: 18, groups: 2, largest: 3, offset: 1, inFourths: true, factors: blockScales, constants: masks(3),
+		quants: func(s source, p int) (q []quants) {
+			v := result(VSHUFPD, U8(0b1100), twice(s.block(2*p+2).Offset(2)), twice(s.block(2*p).Offset(2)))
+			for i := range 4 {
+				q = append(q, quants{magnitudes: s.field(v, 2*i, 2*i, 2, 0)})
+			}
+			return q
 		},
 	},
 	{
-		name: "Q6K", bytes: 210, groups: 8, byHalves: true, factors: q6Factors,
-		quants: func(b Mem, g int) vector {
-			low := field(b.Offset(64*(g/4)+32*(g%2)), 4*(g%4/2), 4, 0)
-			return result(VPOR, low, field(b.Offset(128+32*(g/4)), 2*(g%4), 2, 4))
+		name: "Q4", bytes: 18, groups: 1, largest: 15, offset: 8, factors: blockScales, constants: masks(15),
+		quants: func(s source, p int) []quants { return unsigned(s.nibbles(s.fromBlocks(p, 2))) },
+	},
+	{
+		name: "Q5", bytes: 22, groups: 1, largest: 31, offset: 16, factors: blockScales, constants: masks(15, 16),
+		quants: fiveBits(2),
+	},
+	{
+		name: "Q5WithOffset", bytes: 24, groups: 1, largest: 31, constants: masks(15, 16), quants: fiveBits(4),
+		factors: func(s source) (_, _ []vector) {
+			return []vector{s.halves(0)}, []vector{result(VXORPS, bits(1<<31), s.halves(2))}
 		},
+	},
+	{
+		name: "Q3K", bytes: 110, groups: 8, largest: 7, offset: 4, constants: masks(3, 4),
+		factors: func(s source) (scales, _ []vector) {
+			packed, d := twice(s.w.Offset(94)), spreadHalf(s.w.Offset(108))
+			for half := range 2 {
+				low := perGroup(packed, 4, func(g int) int { return 16 + (2*g+half)%8*8 + g/4*4 })
+				high := perGroup(packed, 2, func(g int) int { return 80 + (2*g+half)%4*8 + g/2*2 })
+				scales = append(scales, sixBitScale(low, high, d))
+			}
+			return scales, nil
+		},
+		quants: byHalves(func(s source, p, half int) vector {
+			low := s.field(twice(s.w.Offset(32+32*(p/2)+16*half)), 4*(p%2), 4*(p%2)+2, 2, 0)
+			return result(VPOR, low, s.field(twice(s.w.Offset(16*half)), 2*p, 2*p+1, 1, 2))
+		}),
+	},
+	{
+		name: "Q4K", bytes: 144, groups: 8, largest: 15, factors: sixBitFactors, constants: masks(15),
+		quants: byHalves(func(s source, p, half int) vector { return s.field(twice(s.w.Offset(16+32*p+16*half)), 0, 4, 4, 0) }),
+	},
+	{
+		name: "Q5K", bytes: 176, groups: 8, largest: 31, factors: sixBitFactors, constants: masks(15, 16),
+		quants: byHalves(func(s source, p, half int) vector {
+			low := s.field(twice(s.w.Offset(48+32*p+16*half)), 0, 4, 4, 0)
+			return result(VPOR, low, s.field(twice(s.w.Offset(16+16*half)), 2*p, 2*p+1, 1, 4))
+		}),
+	},
+	{
+		name: "Q6K", bytes: 210, groups: 8, largest: 63, offset: 32, constants: masks(15, 48),
+		factors: func(s source) (scales, _ []vector) {
+			packed, d := twice(s.w.Offset(192)), spreadHalf(s.w.Offset(208))
+			for half := range 2 {
+				v := result(VPSHUFB, byteVector(func(i int) int { return 2*groupIn(i/4) + half }), packed)
+				scales = append(scales, result(VMULPS, d, result(VCVTDQ2PS, result(VPSRAD, U8(24), v))))
+			}
+			return scales, nil
+		},
+		quants: byHalves(func(s source, p, half int) vector {
+			nibbles := s.w.Offset(64*(p/2) + 16*half)
+			if p%2 == 0 {
+				s.carried[half] = joined(nibbles, nibbles.Offset(32))
+			}
+			low := s.field(s.carried[half], 4*(p%2), 4*(p%2), 4, 0)
+			return result(VPOR, low, s.field(twice(s.w.Offset(128+32*(p/2)+16*half)), 4*(p%2), 4*(p%2)+2, 2, 4))
+		}),
 	},
 }
 
-// field takes width bits from bit `from` of each of 32 bytes, and puts them at bit `to`.
-func field(m Mem, from, width, to int) vector {
-	v := load(m)
-	switch {
-	case from > to:
-		VPSRLW(U8(from-to), v, v)
-	case from < to:
-		VPSLLW(U8(to-from), v, v)
+func masks(bytes ...byte) func() []Mem {
+	return func() (constants []Mem) {
+		for _, b := range bytes {
+			constants = append(constants, everyByte(b))
+		}
+		return constants
 	}
-	return result(VPAND, everyByte((1<<width-1)<<to), v)
+}
+
+func byHalves(unpack func(s source, p, half int) vector) func(source, int) []quants {
+	return func(s source, p int) []quants { return unsigned(unpack(s, p, 0), unpack(s, p, 1)) }
+}
+
+// twice has the same 16 bytes in both halves.
+func twice(m Mem) vector { return result(VBROADCASTI128, m) }
+
+func joined(low, high Mem) vector { return result(VINSERTI128, U8(1), high, twice(low)) }
+
+// fromBlocks takes 16 bytes from each block of pair p.
+func (s source) fromBlocks(p, offset int) vector {
+	return joined(s.block(2*p).Offset(offset), s.block(2*p+1).Offset(offset))
+}
+
+// field takes width bits from each byte, from bit `even` in the low half and `odd` in the high, to bit `to`.
+func (s source) field(v vector, even, odd, width, to int) vector {
+	counts := func(sign int) Op {
+		return s.constant(dwordVector(func(lane int) int { return sign * ([]int{even, odd}[lane/4] - to) }))
+	}
+	switch {
+	case even == odd && even > to:
+		v = result(VPSRLW, U8(even-to), v)
+	case even < to:
+		v = result(VPSLLVD, counts(-1), v)
+	case odd > to:
+		v = result(VPSRLVD, counts(1), v)
+	}
+	return result(VPAND, s.constant(everyByte((1<<width-1)<<to)), v)
+}
+
+func (s source) nibbles(v vector) (low, high vector) {
+	return s.field(v, 0, 0, 4, 0), s.field(v, 4, 4, 4, 0)
+}
+
+// bitOfByte picks a different bit in each of eight bytes.
+func bitOfByte() Mem { return byteVector(func(i int) int { return 1 << (i % 8) }) }
+
+// bitSources spreads a pair's eight bytes of bits over one half's values.
+func bitSources(half int) Mem { return byteVector(func(i int) int { return i/16*4 + 2*half + i/8%2 }) }
+
+// bitsOf is not zero for the values of one half whose bits are set. The pair's bits fill each 8 bytes of packed.
+func (s source) bitsOf(packed vector, half int) vector {
+	return result(VPAND, s.constant(bitOfByte()), result(VPSHUFB, s.constant(bitSources(half)), packed))
+}
+
+// fiveBits unpacks blocks that have 32 fifth bits at an offset, and the nibbles after them.
+func fiveBits(offset int) func(source, int) []quants {
+	return func(s source, p int) []quants {
+		fifths := result(VPBROADCASTD, s.block(2*p).Offset(offset))
+		VPBLENDD(U8(0xf0), result(VPBROADCASTD, s.block(2*p+1).Offset(offset)), fifths, fifths)
+		q := unsigned(s.nibbles(s.fromBlocks(p, offset+4)))
+		for half := range q {
+			set := result(VPCMPEQB, s.constant(bitOfByte()), s.bitsOf(fifths, half))
+			VPOR(result(VPAND, s.constant(everyByte(16)), set), q[half].magnitudes, q[half].magnitudes)
+		}
+		return q
+	}
 }
 
 func spreadHalf(m Mem) vector {
@@ -79,37 +158,55 @@ func spreadHalf(m Mem) vector {
 	return v
 }
 
-// widen turns 16 bytes into two vectors of floats.
-func widen(bytes Op) (first, second vector) {
-	upper := XMM()
-	VPSRLDQ(U8(8), bytes, upper)
-	return result(VCVTDQ2PS, result(VPMOVSXBD, bytes)), result(VCVTDQ2PS, result(VPMOVSXBD, upper))
+// halves gathers the float16 at an offset in each group's block.
+func (s source) halves(offset int) vector {
+	v := YMM()
+	VPBROADCASTW(s.w.Offset(offset), v.AsX())
+	for g := s.format.groups; g < s.present; g += s.format.groups {
+		VPINSRW(U8(slot(g)), s.block(g).Offset(offset), v.AsX(), v.AsX())
+	}
+	if s.format.groups == 2 {
+		VPUNPCKLQDQ(v.AsX(), v.AsX(), v.AsX())
+	}
+	VCVTPH2PS(v.AsX(), v)
+	return v
+}
+
+func blockScales(s source) (scales, minimums []vector) { return []vector{s.halves(0)}, nil }
+
+// perGroup gives each group's slot the field that starts at bit from(g) of 16 bytes, which packed holds twice.
+func perGroup(packed vector, width int, from func(g int) int) vector {
+	v := result(VPSHUFB, byteVector(func(i int) int { return (from(groupIn(i/4))/8 + i%4) % 16 }), packed)
+	VPSRLVD(dwordVector(func(lane int) int { return from(groupIn(lane)) % 8 }), v, v)
+	return result(VPAND, bits(1<<width-1), v)
+}
+
+// sixBitScale is d (low + 16 high - 32).
+func sixBitScale(low, high, d vector) vector {
+	v := result(VPSUBD, bits(32), result(VPOR, low, result(VPSLLD, U8(4), high)))
+	return result(VMULPS, d, result(VCVTDQ2PS, v))
 }
 
 // sixBitFactors unpacks the eight scales and eight minimums that Q4_K and Q5_K keep in 12 bytes.
-func sixBitFactors(b Mem) (scales, minimums []vector) {
-	packed, low, high := XMM(), XMM(), XMM()
-	VMOVUPS(b, packed)
-	VPSHUFD(U8(0b11_10_11_01), packed, low)
-	VPSRLVD(table(0, 0, 0, 4), low, low)
-	VPAND(table(0x3f3f3f3f, 0x0f0f0f0f, 0x3f3f3f3f, 0x0f0f0f0f), low, low)
-	VPSHUFD(U8(0b10_00_01_00), packed, high)
-	VPSRLD(U8(2), high, high)
-	VPAND(table(0, 0x30303030, 0, 0x30303030), high, high)
-	VPOR(low, high, low)
-	s, m := widen(low)
-	return []vector{result(VMULPS, spreadHalf(b), s)}, []vector{result(VMULPS, spreadHalf(b.Offset(2)), m)}
-}
-
-func q6Factors(b Mem) (scales, minimums []vector) {
-	bytes := XMM()
-	VMOVUPS(b.Offset(192), bytes)
-	VPSHUFB(byteTable(0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15), bytes, bytes)
-	first, second := widen(bytes)
-	d := spreadHalf(b.Offset(208))
-	for _, s := range []vector{first, second} {
-		VMULPS(d, s, s)
-		scales, minimums = append(scales, s), append(minimums, result(VMULPS, float(32), s))
+// Each group gathers four bytes, whose masked and weighted sums are 4 times its scale and 16 times its minimum.
+func sixBitFactors(s source) (scales, minimums []vector) {
+	pattern := func(first, last func(g int) [4]int) Mem {
+		return byteVector(func(i int) int {
+			if g := groupIn(i / 4); g >= 4 {
+				return last(g)[i%4]
+			}
+			return first(groupIn(i / 4))[i%4]
+		})
 	}
-	return scales, minimums
+	same := func(bytes ...int) func(int) [4]int { return func(int) [4]int { return [4]int(bytes) } }
+	v := result(VPSHUFB, pattern(
+		func(g int) [4]int { return [4]int{4 + g, 0, 8 + g, 0} },
+		func(g int) [4]int { return [4]int{8 + g, g, 8 + g, 4 + g} }), twice(s.w))
+	VPAND(pattern(same(63, 0, 63, 0), same(0x0f, 0xc0, 0xf0, 0xc0)), v, v)
+	VPMADDUBSW(pattern(same(4, 0, 16, 0), same(4, 1, 1, 4)), v, v)
+	scale, minimum := result(VPSRLD, U8(2), result(VPAND, bits(0xffff), v)), result(VPSRLD, U8(20), v)
+	both := result(VPBROADCASTD, s.w)
+	VCVTPH2PS(both.AsX(), both)
+	return []vector{result(VMULPS, result(VMOVSLDUP, both), result(VCVTDQ2PS, scale))},
+		[]vector{result(VMULPS, result(VMOVSHDUP, both), result(VCVTDQ2PS, minimum))}
 }

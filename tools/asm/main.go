@@ -2,10 +2,10 @@
 package main
 
 import (
-	"encoding/binary"
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
@@ -25,8 +25,9 @@ func main() {
 	for _, f := range floatFormats {
 		f.generate()
 	}
-	for _, f := range blockFormats {
-		f.generate()
+	for _, f := range slices.Concat(plainFormats, codebookFormats) {
+		f.matVec()
+		f.words()
 	}
 	tiles()
 	deltaRule()
@@ -38,7 +39,7 @@ func main() {
 }
 
 func begin(name, signature string) {
-	TEXT(name, NOSPLIT, signature)
+	TEXT(name, 0, signature)
 	Pragma("noescape")
 }
 
@@ -90,6 +91,15 @@ func while(count integer, step int, body func()) {
 	CMPQ(count, U32(step))
 	JGE(LabelRef(top))
 	Label(done)
+}
+
+// repeat runs body count times, which is at least once.
+func repeat(count integer, body func()) {
+	top := newLabel("loop")
+	Label(top)
+	body()
+	DECQ(count)
+	JG(LabelRef(top))
 }
 
 // choose emits body for each value from 1 to most, and runs the one that equals value, if any.
@@ -145,6 +155,13 @@ func scratch(bytes int) integer {
 	return p
 }
 
+// keep moves a value to the stack.
+func keep(r integer) Mem {
+	m := AllocLocal(8)
+	MOVQ(r, m)
+	return m
+}
+
 var constants = map[string]Mem{}
 
 // table returns read-only data, stored once.
@@ -159,12 +176,21 @@ func table(words ...uint32) Mem {
 	return constants[key]
 }
 
-func byteTable(bytes ...byte) Mem {
-	var words []uint32
-	for ; len(bytes) > 0; bytes = bytes[4:] {
-		words = append(words, binary.LittleEndian.Uint32(bytes))
+func dwordVector(lane func(i int) int) Mem {
+	var words [8]uint32
+	for i := range words {
+		words[i] = uint32(lane(i))
 	}
-	return table(words...)
+	return table(words[:]...)
+}
+
+func byteVector(at func(i int) int) Mem {
+	return dwordVector(func(lane int) (word int) {
+		for i := range 4 {
+			word |= at(4*lane+i) & 255 << (8 * i)
+		}
+		return word
+	})
 }
 
 func bits(w uint32) Mem    { return table(w, w, w, w, w, w, w, w) }
@@ -196,9 +222,15 @@ func zeros(n int) []vector {
 	vs := make([]vector, n)
 	for i := range vs {
 		vs[i] = YMM()
-		VPXOR(vs[i], vs[i], vs[i])
 	}
+	zero(vs...)
 	return vs
+}
+
+func zero(vs ...vector) {
+	for _, v := range vs {
+		VPXOR(v, v, v)
+	}
 }
 
 // fold combines v's eight lanes into each of its low four.

@@ -1,191 +1,186 @@
 package main
 
 import (
+	"math"
+
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 )
 
-const (
-	maxColumns = 8
-	// lookAhead is how many bytes ahead weights are asked for. The hardware alone stops at each page's end.
-	lookAhead = 2048
-)
+const maxColumns = 8
 
-// sums are the running totals of one row for each column. Few columns get several each, to hide latency.
-type sums [][]vector
-
-func newSums(columns int) sums {
-	s := make(sums, columns)
-	for c := range s {
-		s[c] = zeros(max(1, 4/columns))
+// matVec multiplies quantised rows by spans. One column takes each pair as it is unpacked.
+// Several go through a loop, once the whole span is in registers.
+func (f blockFormat) matVec() {
+	const signature = "func(out []float32, outStride int, w []byte, rows, cols int, x *byte, columns int, book []int8)"
+	begin("matVec"+f.name+"AVX2", signature)
+	held := map[Mem]vector{}
+	for _, m := range append(f.constants(), sixteenBitOnes()) {
+		held[m] = load(m)
 	}
-	return s
-}
+	sums := zeros(2)
+	f.eachSpan(held, func(s source, n noted, x integer) {
+		turn := 0
+		add := func(i instruction, a, b Op) {
+			emit(i, a, b, sums[turn%len(sums)])
+			turn++
+		}
+		factors := n.times(x, add)
+		s.eachSet(func(p int, set []quants) { s.multiply(p, withSigns(set, nil), x, factors, add) })
+		ADDQ(U32(spanBytes), x)
+	}, func(out integer) {
+		VMOVSS(total(sums, VADDPS), at(out, 0))
+		zero(sums...)
+	})
 
-func (s sums) of(column, turn int) vector { return s[column][turn%len(s[column])] }
-
-// eachRow is the frame of every matrix-vector product: row adds up one row of weights, advancing w past it.
-func eachRow(row func(w integer, s sums)) {
-	w, out, rows := base("w"), base("out"), number("rows")
-	choose(number("columns"), maxColumns, func(columns int) {
-		while(rows, 1, func() {
-			s := newSums(columns)
-			row(w, s)
-			outs := newRows(out, stride("outStride", 4), columns)
-			for c := range s {
-				VMOVSS(total(s[c], VADDPS), outs.at(c, 0))
+	begin("matCols"+f.name+"AVX2", signature)
+	const signsAt = 32 * maxColumns
+	memory := scratch(signsAt + 256)
+	for c, zero := 0, zeros(1)[0]; c < maxColumns; c++ {
+		VMOVUPS(zero, at(memory, 32*c))
+	}
+	eachColumn := func(body func(sum Mem)) {
+		sum := duplicate(memory)
+		repeat(number("columns"), func() {
+			body(at(sum, 0))
+			ADDQ(U8(32), sum)
+		})
+	}
+	f.eachSpan(map[Mem]vector{sixteenBitOnes(): load(sixteenBitOnes())}, func(s source, n noted, x integer) {
+		sets := map[int][]term{}
+		s.eachSet(func(p int, set []quants) {
+			spill := at(memory, signsAt+64*p)
+			sets[p] = withSigns(set, &spill)
+		})
+		eachColumn(func(old Mem) {
+			sum := zeros(1)[0]
+			add := func(i instruction, a, b Op) { emit(i, a, b, sum) }
+			factors := n.times(x, add)
+			for p := 0; sets[p] != nil; p += len(sets[p]) / 2 {
+				s.multiply(p, sets[p], x, factors, add)
 			}
-			ADDQ(U8(4), out)
+			VMOVUPS(result(VADDPS, old, sum), old)
+			ADDQ(U32(spanBytes), x)
+		})
+	}, func(out integer) {
+		dst, step := duplicate(out), stride("outStride", 4)
+		eachColumn(func(sum Mem) {
+			VMOVSS(fold(load(sum), VADDPS), at(dst, 0))
+			VMOVUPS(zeros(1)[0], sum)
+			ADDQ(step, dst)
 		})
 	})
-	end()
 }
 
-func prefetch(w integer, bytes int) {
-	for line := 0; line < bytes; line += 64 {
-		PREFETCHT0(at(w, lookAhead+line))
-	}
-}
-
-func (f floatFormat) generate() {
-	begin("decode"+f.name+"AVX2", "func(dst []float32, w []byte)")
-	dst, w := base("dst"), base("w")
-	while(length("dst"), 8, func() {
-		VMOVUPS(f.load(at(w, 0)), at(dst, 0))
-		ADDQ(U8(32), dst)
-		ADDQ(U8(8*f.bytes), w)
-	})
-	end()
-
-	begin("matVec"+f.name+"AVX2", "func(out []float32, outStride int, w []byte, rows, cols int, x []float32, columns int)")
-	eachRow(func(w integer, s sums) {
-		left, x := number("cols"), newRows(base("x"), stride("cols", 4), len(s))
-		for _, vectors := range []int{4, 1} {
-			while(left, 8*vectors, func() {
-				prefetch(w, 8*vectors*f.bytes)
-				for i := range vectors {
-					weights := f.load(at(w, 8*i*f.bytes))
-					for c := range s {
-						VFMADD231PS(x.at(c, 32*i), weights, s.of(c, i))
-					}
-				}
-				ADDQ(U8(8*vectors*f.bytes), w)
-				x.advance(32 * vectors)
-			})
+// eachSpan is the frame of both products. span must advance x past its columns.
+func (f blockFormat) eachSpan(held map[Mem]vector, span func(s source, n noted, x integer), endRow func(out integer)) {
+	w, out, last := base("w"), base("out"), length("w")
+	LEAQ(Mem{Base: w, Index: last, Scale: 1, Disp: -f.bytes}, last)
+	ahead := lookAheadFrom(w, keep(last))
+	s := source{format: f, w: at(w, 0), notes: at(ahead.notes, 0), present: 8, book: base("book"), held: held}
+	prepare := func(from, in source) noted {
+		scales, minimums := f.factors(from)
+		if f.offset == 1 {
+			minimums = scales
+		} else if f.offset > 1 {
+			for _, scale := range scales {
+				minimums = append(minimums, result(VMULPS, float(float64(f.offset)), scale))
+			}
 		}
-		// The caller adds the last few weights of a row that is no multiple of eight.
-		LEAQ(Mem{Base: w, Index: left, Scale: uint8(f.bytes)}, w)
-	})
-}
-
-func (f blockFormat) generate() {
-	f.decode()
-
-	begin("matVec"+f.name+"AVX2", "func(out []float32, outStride int, w []byte, rows, cols int, x *byte, columns int)")
-	factors := scratch(64 * maxColumns)
-	eachRow(func(w integer, s sums) {
+		from.note(scales, minimums)
+		return in.recall(scales, minimums)
+	}
+	if f.groups == 8 {
+		prepare(s, s)
+	}
+	repeat(number("rows"), func() {
 		left, x := number("cols"), number("x")
-		while(left, 256, func() {
-			prefetch(w, 8/f.groups*f.bytes)
-			for g := 0; g < 8; g += f.groups {
-				f.multiplyBlock(at(w, g*f.bytes), at(x, 32*g), at(x, spanScales+4*g), factors, s, g)
-			}
-			ADDQ(U32(8/f.groups*f.bytes), w)
-			ADDQ(U32(spanBytes*len(s)), x)
-		})
-		if f.groups == 1 {
-			scales := duplicate(x)
-			while(left, 32, func() {
-				prefetch(w, f.bytes)
-				f.multiplyBlock(at(w, 0), at(x, 0), at(scales, spanScales), factors, s, 0)
-				ADDQ(U8(f.bytes), w)
-				ADDQ(U8(32), x)
-				ADDQ(U8(4), scales)
-			})
-		}
-	})
-}
-
-// multiplyBlock adds a block's products with each column, whose spans lie side by side.
-func (f blockFormat) multiplyBlock(block, x, xScales Mem, factors integer, s sums, turn int) {
-	scales, minimums := f.factors(block)
-	if f.groups > 1 {
-		for c := range s {
-			span := x.Offset(spanBytes * c)
-			for i, scale := range scales {
-				xScale, xSums := YMM(), span.Offset(spanSums)
-				if f.byHalves {
-					VBROADCASTF128(span.Offset(spanScales+16*i), xScale)
-					xSums = span.Offset(spanHalfSums + 32*i)
-				} else {
-					VMOVUPS(span.Offset(spanScales), xScale)
-				}
-				VMOVUPS(result(VMULPS, xScale, scale), at(factors, 64*c+32*i))
-				if minimums != nil {
-					VFNMADD231PS(xSums, minimums[i], s.of(c, i))
-				}
-			}
-		}
-	}
-
-	ones := load(sixteenBitOnes())
-	for g := range f.groups {
-		quants := f.quants(block, g)
-		magnitudes := quants
-		if f.signed {
-			magnitudes = result(VPABSB, quants)
-		}
-		for c := range s {
-			var values Op = x.Offset(spanBytes*c + 32*g)
-			if f.signed {
-				values = result(VPSIGNB, quants, load(values))
-			}
-			dots := result(VCVTDQ2PS, result(VPMADDWD, ones, result(VPMADDUBSW, values, magnitudes)))
-			factor := YMM()
-			switch {
-			case f.groups == 1:
-				VBROADCASTSS(xScales.Offset(spanBytes*c), factor)
-				VMULPS(scales[0], factor, factor)
-			case f.byHalves:
-				VPERMILPS(U8(0x55*(g%4)), at(factors, 64*c+32*(g/4)), factor)
-			default:
-				VBROADCASTSS(at(factors, 64*c+4*g), factor)
-			}
-			VFMADD231PS(dots, factor, s.of(c, turn+g))
-		}
-	}
-}
-
-func (f blockFormat) decode() {
-	begin("decode"+f.name+"AVX2", "func(dst []float32, w []byte)")
-	const scalesAt, minimumsAt = 256, 320
-	dst, w, unpacked := base("dst"), base("w"), scratch(minimumsAt+64)
-	while(length("dst"), 32*f.groups, func() {
-		scales, minimums := f.factors(at(w, 0))
-		for i := range scales {
-			VMOVUPS(scales[i], at(unpacked, scalesAt+32*i))
-			if minimums != nil {
-				VMOVUPS(minimums[i], at(unpacked, minimumsAt+32*i))
-			}
-		}
-		for g := range f.groups {
-			VMOVUPS(f.quants(at(w, 0), g), at(unpacked, 32*g))
-		}
-		for i := range 4 * f.groups {
-			factor := 4 * (i / 4)
-			if f.byHalves {
-				factor = halfOffset(i/4, i%4/2)
-			}
-			v, scale := result(VCVTDQ2PS, result(VPMOVSXBD, at(unpacked, 8*i))), result(VBROADCASTSS, at(unpacked, scalesAt+factor))
-			if minimums != nil {
-				VFMSUB213PS(result(VBROADCASTSS, at(unpacked, minimumsAt+factor)), scale, v)
+		step := func(groups int) {
+			s, bytes := s, groups/f.groups*f.bytes
+			s.present = groups
+			prefetch(at(w, lookAhead), bytes)
+			if f.groups == 8 {
+				span(s, prepare(ahead.following(s, U32(bytes)), s), x)
+				ahead.swap()
 			} else {
-				VMULPS(scale, v, v)
+				span(s, prepare(s, s), x)
 			}
-			VMOVUPS(v, at(dst, 32*i))
+			ADDQ(U32(bytes), w)
 		}
-		ADDQ(U32(128*f.groups), dst)
-		ADDQ(U32(f.bytes), w)
+		while(left, 256, func() { step(8) })
+		if f.groups < 8 {
+			f.eachLength(left, 7, step)
+		}
+		endRow(out)
+		ADDQ(U8(4), out)
 	})
 	end()
+}
+
+// accumulate applies a fused multiply-add to a running sum.
+type accumulate func(i instruction, a, b Op)
+
+// times takes a column's minimums from the sum, and returns the scales of its products.
+func (n noted) times(x integer, add accumulate) (factors []vector) {
+	sums := at(x, spanSums)
+	if len(n.scales) > 1 {
+		sums = at(x, spanHalfSums)
+	}
+	for i, minimum := range n.minimums {
+		add(VFNMADD231PS, sums.Offset(32*i), load(minimum))
+	}
+	scales := load(at(x, spanScales))
+	for _, scale := range n.scales {
+		factors = append(factors, result(VMULPS, scale, scales))
+	}
+	return factors
+}
+
+// term is quants whose signs may have been put in memory.
+type term struct {
+	magnitudes vector
+	signs      Op
+}
+
+func withSigns(set []quants, spill *Mem) (terms []term) {
+	for i, q := range set {
+		t := term{q.magnitudes, q.signs}
+		if q.signs != nil && spill != nil {
+			t.signs = spill.Offset(32 * i)
+			VMOVUPS(q.signs, t.signs)
+		}
+		terms = append(terms, t)
+	}
+	return terms
+}
+
+// multiply adds the products of a set that starts at pair p.
+func (s source) multiply(p int, set []term, x integer, factors []vector, add accumulate) {
+	values, spread := at(x, 64*p), U8(0x55*p)
+	if s.format.inFourths {
+		values, spread = values.Offset(spanFourths), spread+0x50
+	}
+	var products []vector
+	for i, t := range set {
+		var v Op = values.Offset(32 * i)
+		if t.signs != nil {
+			v = result(VPSIGNB, t.signs, load(v))
+		}
+		products = append(products, result(VPMADDUBSW, v, t.magnitudes))
+	}
+	widen := func(v vector) vector { return result(VPMADDWD, s.constant(sixteenBitOnes()), v) }
+	dots := products[0]
+	switch {
+	case len(factors) > 1:
+		// Each half is folded into its own two lanes.
+		dots = widen(result(VPADDW, result(VPBLENDD, U8(0xcc), products[1], dots), result(VPALIGNR, U8(8), dots, products[1])))
+	case len(set)*2*127*s.format.largest > math.MaxInt16:
+		dots = result(VPADDD, widen(dots), widen(products[1]))
+	default:
+		for _, product := range products[1:] {
+			VPADDW(product, dots, dots)
+		}
+		dots = widen(dots)
+	}
+	add(VFMADD231PS, result(VCVTDQ2PS, dots), result(VSHUFPS, spread, factors[len(factors)-1], factors[0]))
 }

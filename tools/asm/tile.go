@@ -126,17 +126,17 @@ func wordTile() {
 	})
 }
 
-// transpose turns 16 rows of 32-bit items, panelDepth apart, into rows of 16, four items a turn.
+// transpose turns 16 rows of 32-bit items into rows of 16, four items a turn.
 func transpose() {
-	begin("transposeAVX2", "func(dst, src []float32, depth int)")
-	dst, src := base("dst"), base("src")
+	begin("transposeAVX2", "func(dst, src []float32, stride, depth int)")
+	dst, src := base("dst"), newRows(base("src"), stride("stride", 4), panelRows)
 	while(number("depth"), 4, func() {
 		for half := range 2 {
 			var v [4]vector
 			for r := range v {
 				v[r] = YMM()
-				VMOVUPS(at(src, 4*panelDepth*(8*half+r)), v[r].AsX())
-				VINSERTF128(U8(1), at(src, 4*panelDepth*(8*half+r+4)), v[r], v[r])
+				VMOVUPS(src.at(8*half+r, 0), v[r].AsX())
+				VINSERTF128(U8(1), src.at(8*half+r+4, 0), v[r], v[r])
 			}
 			for i, unpack := range []instruction{VUNPCKLPS, VUNPCKHPS} {
 				upper, lower := result(unpack, v[1], v[0]), result(unpack, v[3], v[2])
@@ -144,7 +144,7 @@ func transpose() {
 				VMOVUPS(result(VUNPCKHPD, lower, upper), at(dst, 128*i+64+32*half))
 			}
 		}
-		ADDQ(U8(16), src)
+		src.advance(16)
 		ADDQ(U32(256), dst)
 	})
 	end()

@@ -71,28 +71,157 @@ func decodeBF16AVX2(dst []float32, w []byte)
 func matVecBF16AVX2(out []float32, outStride int, w []byte, rows int, cols int, x []float32, columns int)
 
 //go:noescape
-func decodeQ8AVX2(dst []float32, w []byte)
+func matVecQ8AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
 
 //go:noescape
-func matVecQ8AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
+func matColsQ8AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
 
 //go:noescape
-func decodeQ4KAVX2(dst []float32, w []byte)
+func wordsQ8AVX2(dst []int16, scales []float32, w []byte, rowBytes int, rows int, depth int, book []int8)
 
 //go:noescape
-func matVecQ4KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
+func matVecQ2AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
 
 //go:noescape
-func decodeQ5KAVX2(dst []float32, w []byte)
+func matColsQ2AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
 
 //go:noescape
-func matVecQ5KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
+func wordsQ2AVX2(dst []int16, scales []float32, w []byte, rowBytes int, rows int, depth int, book []int8)
 
 //go:noescape
-func decodeQ6KAVX2(dst []float32, w []byte)
+func matVecQ4AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
 
 //go:noescape
-func matVecQ6KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
+func matColsQ4AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func wordsQ4AVX2(dst []int16, scales []float32, w []byte, rowBytes int, rows int, depth int, book []int8)
+
+//go:noescape
+func matVecQ5AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func matColsQ5AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func wordsQ5AVX2(dst []int16, scales []float32, w []byte, rowBytes int, rows int, depth int, book []int8)
+
+//go:noescape
+func matVecQ5WithOffsetAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func matColsQ5WithOffsetAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func wordsQ5WithOffsetAVX2(dst []int16, scales []float32, w []byte, rowBytes int, rows int, depth int, book []int8)
+
+//go:noescape
+func matVecQ3KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func matColsQ3KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func wordsQ3KAVX2(dst []int16, scales []float32, w []byte, rowBytes int, rows int, depth int, book []int8)
+
+//go:noescape
+func matVecQ4KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func matColsQ4KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func wordsQ4KAVX2(dst []int16, scales []float32, w []byte, rowBytes int, rows int, depth int, book []int8)
+
+//go:noescape
+func matVecQ5KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func matColsQ5KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func wordsQ5KAVX2(dst []int16, scales []float32, w []byte, rowBytes int, rows int, depth int, book []int8)
+
+//go:noescape
+func matVecQ6KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func matColsQ6KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func wordsQ6KAVX2(dst []int16, scales []float32, w []byte, rowBytes int, rows int, depth int, book []int8)
+
+//go:noescape
+func matVecIQ4NLAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func matColsIQ4NLAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func wordsIQ4NLAVX2(dst []int16, scales []float32, w []byte, rowBytes int, rows int, depth int, book []int8)
+
+//go:noescape
+func matVecIQ4XSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func matColsIQ4XSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func wordsIQ4XSAVX2(dst []int16, scales []float32, w []byte, rowBytes int, rows int, depth int, book []int8)
+
+//go:noescape
+func matVecIQ2XXSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func matColsIQ2XXSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func wordsIQ2XXSAVX2(dst []int16, scales []float32, w []byte, rowBytes int, rows int, depth int, book []int8)
+
+//go:noescape
+func matVecIQ2XSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func matColsIQ2XSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func wordsIQ2XSAVX2(dst []int16, scales []float32, w []byte, rowBytes int, rows int, depth int, book []int8)
+
+//go:noescape
+func matVecIQ2SAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func matColsIQ2SAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func wordsIQ2SAVX2(dst []int16, scales []float32, w []byte, rowBytes int, rows int, depth int, book []int8)
+
+//go:noescape
+func matVecIQ3XXSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func matColsIQ3XXSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func wordsIQ3XXSAVX2(dst []int16, scales []float32, w []byte, rowBytes int, rows int, depth int, book []int8)
+
+//go:noescape
+func matVecIQ3SAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func matColsIQ3SAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func wordsIQ3SAVX2(dst []int16, scales []float32, w []byte, rowBytes int, rows int, depth int, book []int8)
+
+//go:noescape
+func matVecIQ1MAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func matColsIQ1MAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+
+//go:noescape
+func wordsIQ1MAVX2(dst []int16, scales []float32, w []byte, rowBytes int, rows int, depth int, book []int8)
 
 //go:noescape
 func tileF32AVX2(c []float32, cStride int, a []float32, aStride int, b []float32, bStride int, rows int, depth int, add bool)
@@ -104,7 +233,7 @@ func tileF16AVX2(c []float32, cStride int, a []float32, aStride int, b []uint16,
 func tileWordsAVX2(c []float32, cStride int, a []int16, aScales []float32, b []int16, bScales []float32, rows int, depth int, add bool)
 
 //go:noescape
-func transposeAVX2(dst []float32, src []float32, depth int)
+func transposeAVX2(dst []float32, src []float32, stride int, depth int)
 
 //go:noescape
 func deltaRuleAVX2(out []float32, state []float32, q []float32, k []float32, v []float32, decay float32, beta float32, kq float32)

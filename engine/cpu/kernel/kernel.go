@@ -13,18 +13,25 @@ const (
 	// A panel is PanelRows rows of weights, transposed, of at most PanelDepth weights each.
 	PanelRows  = 16
 	PanelDepth = 256
+	// LargestWord keeps the product of PanelDepth weights within 32 bits, if the other run's length is within 16.
+	LargestWord = 4090
+	// WordStep is what a run of words is padded to a multiple of.
+	WordStep = 64
 	// StripWidth is the number of value columns in which DeltaRule works best.
 	StripWidth = 32
 )
 
-// Span is a run of activations rounded to 8 bits, with a scale for each group of 32.
-// The sums, already scaled, serve the weight types that have a minimum.
+// Span is a run of activations rounded to 8 bits, with a scale for each group of 32, in the order that vectors
+// take them. Groups go in pairs.
 type Span struct {
-	Values [SpanValues]int8
-	Scales [8]float32
-	Sums   [8]float32
-	// HalfSums is indexed [group / 4][half][group % 4].
-	HalfSums [2][2][4]float32
+	// Values is indexed [pair][half][group][value].
+	Values [4][2][2][16]int8
+	// Scales and Sums are indexed [group][pair], and HalfSums first by the half. They are 0 for absent groups.
+	// The sums, already scaled, serve the weight types that have a minimum.
+	Scales, Sums [2][4]float32
+	HalfSums     [2][2][4]float32
+	// Fourths has the values again, for two-bit weights: [pair/2][value%4][group][pair%2][value/4].
+	Fourths [2][4][2][2][8]int8
 }
 
 // Set is one implementation of the kernels. Lengths come from the first slice; the others must be
@@ -50,21 +57,25 @@ type Set struct {
 	ToHalves func(dst []uint16, x []float32)
 	// BytesToHalves multiplies each 32 values, and any rest, by their float16 scale.
 	BytesToHalves func(dst []uint16, x []int8, scales []uint16)
-	// ToWords rounds x * factor. The length is a multiple of 16.
+	// ToWords rounds x * factor. The length is a multiple of WordStep, in which eights from the two halves alternate.
 	ToWords func(dst []int16, x []float32, factor float32)
 	// ToSpan rounds up to eight whole groups.
 	ToSpan func(dst *Span, x []float32)
 
+	// Decode takes the float types.
 	Decode func(t quant.Type, dst []float32, w []byte)
+	// WeightsToWords rounds up to PanelDepth columns of quantised weights, from column `from` on, to at most
+	// LargestWord in size. Each row gets a scale, and PanelDepth words of dst, ordered as by ToWords and padded with any such words.
+	WeightsToWords func(dst []int16, scales []float32, w quant.Matrix, from, depth int)
 	// MatVecFloats sets out[c*outStride + r] to row r of w times column c of x, for 1 to 8 columns
 	// that lie end to end.
 	MatVecFloats func(out []float32, outStride int, w quant.Matrix, x []float32, columns int)
 	// MatVecSpans is the same for quantised weights, with span s of column c at x[s*columns + c].
 	MatVecSpans func(out []float32, outStride int, w quant.Matrix, x []Span, columns int)
 
-	// Transpose makes a panel: dst[k*PanelRows + r] = src[r*PanelDepth + k], for k up to depth
+	// Transpose makes a panel: dst[k*PanelRows + r] = src[r*stride + k], for k up to depth
 	// rounded up to four. It moves bits, so it serves pairs of words too.
-	Transpose func(dst, src []float32, depth int)
+	Transpose func(dst, src []float32, stride, depth int)
 	// TileFloats sets, or adds to, PanelRows values in each of c's rows: c = a (rows x depth) times b (depth x PanelRows).
 	TileFloats func(c []float32, cStride int, a []float32, aStride int, b []float32, bStride, rows, depth int, add bool)
 	TileHalves func(c []float32, cStride int, a []float32, aStride int, b []uint16, bStride, rows, depth int, add bool)

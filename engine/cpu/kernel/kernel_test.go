@@ -61,7 +61,7 @@ func TestElementwise(t *testing.T) {
 }
 
 func TestDecodeIsExact(t *testing.T) {
-	for _, kind := range quant.Types {
+	for _, kind := range []quant.Type{quant.F32, quant.F16, quant.BF16} {
 		againstTwin(t, kind.String(), 19, 1e-7, func(k *Set, rng *rand.Rand, blocks int) []float32 {
 			values := make([]float32, blocks*kind.BlockValues())
 			k.Decode(kind, values, computetest.RandomMatrix(rng, kind, 1, len(values)).Data)
@@ -70,10 +70,47 @@ func TestDecodeIsExact(t *testing.T) {
 	}
 }
 
+func TestWeightsToWords(t *testing.T) {
+	for _, kind := range slices.DeleteFunc(slices.Clone(quant.Types), func(t quant.Type) bool { return !t.Quantised() }) {
+		againstTwin(t, kind.String(), 48, 1e-3, func(k *Set, rng *rand.Rand, n int) (values []float32) {
+			rows, depth := 1+n%PanelRows, (1+n%(PanelDepth/kind.BlockValues()))*kind.BlockValues()
+			from := n % 3 * PanelDepth
+			words, scales := make([]int16, rows*PanelDepth), make([]float32, rows)
+			k.WeightsToWords(words, scales, computetest.RandomMatrix(rng, kind, rows, from+depth), from, depth)
+			for r, scale := range scales {
+				for i, word := range words[r*PanelDepth:][:PanelDepth] {
+					if max(word, -word) > LargestWord+1 {
+						t.Fatalf("%s %v: the word %d is too large", k.Name, kind, word)
+					}
+					if i/WordStep*WordStep+i/8%2*32 < depth {
+						values = append(values, scale*float32(word))
+					}
+				}
+			}
+			return values
+		})
+	}
+}
+
+func TestBytesToHalves(t *testing.T) {
+	againstTwin(t, "BytesToHalves", 100, 0, func(k *Set, rng *rand.Rand, n int) (values []float32) {
+		bytes, scales, halves := make([]int8, n), make([]uint16, (n+31)/32), make([]uint16, n+8)
+		for i := range bytes {
+			bytes[i] = int8(rng.Uint32())
+		}
+		toHalves(scales, normals(rng, len(scales), 1))
+		k.BytesToHalves(halves[:n], bytes, scales)
+		for _, half := range halves {
+			values = append(values, float32(half))
+		}
+		return values
+	})
+}
+
 func TestMatVec(t *testing.T) {
 	for _, kind := range quant.Types {
 		againstTwin(t, kind.String(), 77, 2e-5, func(k *Set, rng *rand.Rand, n int) []float32 {
-			const rows, stride = 5, 7
+			const rows, stride = 7, 9
 			columns, cols := 1+n%8, n
 			if kind.Quantised() {
 				cols = (1 + n%19) * kind.BlockValues()
@@ -100,8 +137,8 @@ func TestRoundingKeepsNaN(t *testing.T) {
 		for i := range 32 {
 			x, span := make([]float32, 32), Span{}
 			x[i] = float32(math.NaN())
-			if k.ToSpan(&span, x); !math.IsNaN(float64(span.Scales[0])) {
-				t.Fatalf("%s: a NaN at %d gave the scale %g", k.Name, i, span.Scales[0])
+			if k.ToSpan(&span, x); !math.IsNaN(float64(span.Scales[0][0])) {
+				t.Fatalf("%s: a NaN at %d gave the scale %g", k.Name, i, span.Scales[0][0])
 			}
 		}
 	}

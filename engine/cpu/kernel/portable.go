@@ -31,9 +31,10 @@ var portable = Set{
 	ToWords:       toWords,
 	ToSpan:        toSpan,
 
-	Decode:       quant.Type.Decode,
-	MatVecFloats: matVecFloats,
-	MatVecSpans:  matVecSpans,
+	Decode:         quant.Type.Decode,
+	WeightsToWords: weightsToWords,
+	MatVecFloats:   matVecFloats,
+	MatVecSpans:    matVecSpans,
 
 	Transpose:  transpose,
 	TileFloats: tile(func(b float32) float32 { return b }),
@@ -105,11 +106,12 @@ func bytesToHalves(dst []uint16, x []int8, scales []uint16) {
 
 func toWords(dst []int16, x []float32, factor float32) {
 	for i := range dst {
-		dst[i] = int16(math.RoundToEven(float64(x[i] * factor)))
+		dst[i] = int16(math.RoundToEven(float64(x[i/WordStep*WordStep+i/8%2*32+i/16%4*8+i%8] * factor)))
 	}
 }
 
 func toSpan(dst *Span, x []float32) {
+	*dst = Span{}
 	for g := range len(x) / 32 {
 		group := x[32*g:][:32]
 		peak := max(slices.Max(group), -slices.Min(group))
@@ -117,12 +119,12 @@ func toSpan(dst *Span, x []float32) {
 		var sums [2]float32
 		for i, v := range group {
 			q := int8(math.RoundToEven(float64(v * factor)))
-			dst.Values[32*g+i] = q
+			dst.Values[g/2][i/16][g%2][i%16], dst.Fourths[g/4][i%4][g%2][g/2%2][i/4] = q, q
 			sums[i/16] += float32(q)
 		}
 		first, second := float32(sums[0]*scale), float32(sums[1]*scale)
-		dst.Scales[g], dst.Sums[g] = scale, first+second
-		dst.HalfSums[g/4][0][g%4], dst.HalfSums[g/4][1][g%4] = first, second
+		dst.Scales[g%2][g/2], dst.Sums[g%2][g/2] = scale, first+second
+		dst.HalfSums[0][g%2][g/2], dst.HalfSums[1][g%2][g/2] = first, second
 	}
 }
 
@@ -140,6 +142,18 @@ func eachRun(w quant.Matrix, first int, use func(row, from int, weights *[SpanVa
 }
 
 var runs = sync.Pool{New: func() any { return new([SpanValues]float32) }}
+
+func weightsToWords(dst []int16, scales []float32, w quant.Matrix, from, depth int) {
+	run := runs.Get().(*[SpanValues]float32)
+	defer runs.Put(run)
+	clear(run[depth:])
+	for r, weights := 0, run[:(depth+WordStep-1)/WordStep*WordStep]; r < w.Rows; r++ {
+		w.Type.Decode(weights[:depth], w.Row(r)[w.Type.Bytes(from):])
+		peak := max(slices.Max(weights), -slices.Min(weights))
+		toWords(dst[r*PanelDepth:][:len(weights)], weights, LargestWord/max(peak, 1e-30))
+		scales[r] = peak / LargestWord
+	}
+}
 
 func clearColumns(out []float32, outStride, rows, columns int) {
 	for c := range columns {
@@ -167,19 +181,21 @@ func matVecSpans(out []float32, outStride int, w quant.Matrix, x []Span, columns
 			span := &x[from/SpanValues*columns+c]
 			for g := range n / 32 {
 				var total float32
-				for i := 32 * g; i < 32*g+32; i++ {
-					total += weights[i] * float32(span.Values[i])
+				for half := range 2 {
+					for i, value := range &span.Values[g/2][half][g%2] {
+						total += weights[32*g+16*half+i] * float32(value)
+					}
 				}
-				out[c*outStride+r] += total * span.Scales[g]
+				out[c*outStride+r] += total * span.Scales[g%2][g/2]
 			}
 		}
 	})
 }
 
-func transpose(dst, src []float32, depth int) {
+func transpose(dst, src []float32, stride, depth int) {
 	for r := range PanelRows {
 		for k := range (depth + 3) &^ 3 {
-			dst[k*PanelRows+r] = src[r*PanelDepth+k]
+			dst[k*PanelRows+r] = src[r*stride+k]
 		}
 	}
 }
