@@ -78,6 +78,9 @@ func (b *buffer) Clear() error {
 }
 
 func (b *buffer) Free() {
+	if b.device.ahead.aimsAt(b.block.extent) {
+		b.device.landAhead()
+	}
 	b.bytes = 0
 	b.device.heap.free(&b.block)
 }

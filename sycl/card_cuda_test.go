@@ -33,7 +33,7 @@ func TestLimitAgainstNvidiaSMI(t *testing.T) {
 		used, err = strconv.Atoi(strings.TrimSpace(string(out)))
 		r.must(err)
 		m := r.Memory()
-		t.Logf("%s: nvidia-smi %d MiB; limit %d, held %d, driver %d", when, used, m.Limit>>20, m.Held>>20, m.Driver>>20)
+		t.Logf("%s: nvidia-smi %d MiB; limit %d, heap %d, driver %d", when, used, m.Limit>>20, r.heap.held>>20, r.driver.Share()>>20)
 		if used<<20 > limit || used<<20 > m.Held+m.Driver+growthGuard {
 			t.Errorf("%s, the process holds more than it counts or may", when)
 		}

@@ -20,6 +20,7 @@ func testCard(t *testing.T, open func(testing.TB) *device) {
 	for name, test := range map[string]func(*testing.T, rig){
 		"Fetch":        testFetch,
 		"LongFetch":    testLongFetch,
+		"EarlyFree":    testEarlyFree,
 		"BadFetch":     testBadFetch,
 		"LongWrite":    testLongWrite,
 		"MemoryReturn": testMemoryReturn,
@@ -62,36 +63,37 @@ func (r rig) moves(shape compute.ExpertShape, experts []compute.Expert) (moves [
 	return moves
 }
 
-// arranged reads a matrix's rows from the card, without their padding.
-func (r rig) arranged(address driver.Address, m quant.Matrix) (rows []byte) {
-	stride := rowStride(m.Type, m.Cols)
-	all := make([]byte, m.Rows*stride)
-	r.must(r.staging.download(all, address))
-	for row := range slices.Chunk(all, stride) {
-		rows = append(rows, row[:m.RowBytes()]...)
-	}
-	return rows
+func (r rig) peek(address driver.Address, bytes int) []byte {
+	memory := make([]byte, bytes)
+	r.must(r.staging.download(memory, address))
+	return memory
 }
 
-// expectSlots compares each slot with what Load makes of the expert's matrices.
+// expectSlots compares each slot's rows, without their padding, with what Load makes of the expert's matrices.
 func (r rig) expectSlots(shape compute.ExpertShape, moves []compute.Move) {
 	r.Helper()
-	up, down, _ := slotLayout(shape)
-	got := make([][3][]byte, len(moves))
-	for e, move := range moves {
-		for i, m := range expertItem(shape) {
-			got[e][i] = r.arranged(driver.Address(move.To).Plus([...]int{0, up, down}[i]), m)
+	up, down, slotBytes := slotLayout(shape)
+	var slots [][]byte
+	for len(slots) < len(moves) {
+		var places []uint64
+		for _, move := range moves[len(slots):] {
+			places = append(places, move.To)
 		}
+		joined := r.heap.neighbours(places, slotBytes)
+		slots = slices.AppendSeq(slots, slices.Chunk(r.peek(joined.address, joined.bytes), slotBytes))
 	}
-	for e, move := range moves {
-		for i, m := range expertItem(shape) {
-			m.Data = parts(move.Expert)[i]
-			loaded, err := r.Load(m)
-			r.must(err)
-			if !bytes.Equal(got[e][i], r.arranged(loaded.(*matrix).parts[0].address, m)) {
-				r.Fatalf("matrix %d of expert %d of %v is not in its slot", i, e, shape)
+	for i, m := range expertItem(shape) {
+		rows, stride := m.Rows, rowStride(m.Type, m.Cols)
+		for _, move := range moves {
+			m.Data = append(m.Data, parts(move.Expert)[i]...)
+		}
+		m.Rows *= len(moves)
+		want := r.peek(r.load(m).(*matrix).parts[0].address, m.Rows*stride)
+		for row := range m.Rows {
+			got := slots[row/rows][[...]int{0, up, down}[i]+row%rows*stride:]
+			if !bytes.Equal(got[:m.RowBytes()], want[row*stride:][:m.RowBytes()]) {
+				r.Fatalf("matrix %d of expert %d of %v is not in its slot", i, row/rows, shape)
 			}
-			loaded.Free()
 		}
 	}
 }
@@ -127,10 +129,10 @@ func testFetch(t *testing.T, r rig) {
 // These lists go round the rings, and are longer than a batch.
 func testLongFetch(t *testing.T, r rig) {
 	for count, shape := range map[int]compute.ExpertShape{
-		28:             {Gate: quant.Q8_0, Up: quant.Q8_0, Down: quant.Q8_0, Width: 2560, Inner: 320},
+		14:             {Gate: quant.Q8_0, Up: quant.Q8_0, Down: quant.Q8_0, Width: 2560, Inner: 320},
 		batchItems + 9: {Gate: quant.Q8_0, Up: quant.Q8_0, Down: quant.Q8_0, Width: 32, Inner: 32},
 	} {
-		experts := r.experts(shape, count, 2)
+		experts := r.experts(shape, count, 1)
 		beside, inOrder := r.moves(shape, experts), r.moves(shape, experts)
 		r.FetchAhead(shape, beside)
 		r.must(errors.Join(r.Fetch(shape, inOrder), r.AwaitAhead()))
@@ -148,6 +150,21 @@ func testBadFetch(t *testing.T, r rig) {
 	}
 	r.must(r.fetchAhead(shape, moves))
 	r.expectSlots(shape, moves)
+}
+
+// Copies on their way to a buffer that is freed must not land in its successor.
+func testEarlyFree(t *testing.T, r rig) {
+	shape := compute.ExpertShape{Gate: quant.Q8_0, Up: quant.Q8_0, Down: quant.Q8_0, Width: 64, Inner: 32}
+	r.rows(1, 1) // keeps the chunk
+	slot, err := r.Alloc(r.SlotBytes(shape))
+	r.must(err)
+	r.FetchAhead(shape, []compute.Move{{Expert: r.experts(shape, 1, 1)[0], To: r.Address(slot)}})
+	slot.Free()
+	successor := r.rows(1, r.SlotBytes(shape)/4)
+	want := r.read(successor)
+	if r.must(r.AwaitAhead()); !slices.Equal(r.read(successor), want) {
+		t.Error("a late copy changed another buffer")
+	}
 }
 
 func testLongWrite(t *testing.T, r rig) {

@@ -149,7 +149,7 @@ func (d *device) Close() {
 	}
 	if d.staging != nil {
 		_ = d.note(d.ahead.close())
-		d.staging.close()
+		d.staging.copiers.close()
 	}
 	for p := range d.programs {
 		p.Free()

@@ -137,8 +137,9 @@ func (a *ahead) wait() error {
 
 func (a *ahead) close() error {
 	err := a.wait()
+	a.started = nil
 	close(a.queued)
-	a.staging.close()
+	a.staging.copiers.close()
 	return err
 }
 
@@ -153,15 +154,23 @@ func (d *device) FetchAhead(shape compute.ExpertShape, moves []compute.Move) {
 		return
 	}
 	// The caller cannot know that a new buffer's zeros, or an earlier arrangement, are still in the main queue.
-	if slices.ContainsFunc(moves, func(m compute.Move) bool { return d.busy.overlaps(extent{driver.Address(m.To), bytes}) }) && d.Wait() != nil {
+	e := errand{it, moves, d.pinned}
+	if e.touches(d.busy) && d.Wait() != nil {
 		return
 	}
-	a.started = append(a.started, errand{it, moves, d.pinned})
+	a.started = append(a.started, e)
 	a.running.Add(1)
-	a.queued <- a.started[len(a.started)-1]
+	a.queued <- e
 }
 
 func (d *device) AwaitAhead() error {
+	d.landAhead()
+	err := cmp.Or(d.failed, d.ahead.refused)
+	d.ahead.refused = nil
+	return err
+}
+
+func (d *device) landAhead() {
 	a := d.ahead
 	if len(a.started) > 0 {
 		_ = d.note(a.wait())
@@ -169,10 +178,18 @@ func (d *device) AwaitAhead() error {
 	for i := range a.started {
 		d.settle(&a.started[i])
 	}
-	err := cmp.Or(d.failed, a.refused)
 	clear(a.started)
-	a.started, a.refused = a.started[:0], nil
-	return err
+	a.started = a.started[:0]
+}
+
+// aimsAt reports whether copies are on their way into some memory.
+func (a *ahead) aimsAt(memory extent) bool {
+	return slices.ContainsFunc(a.started, func(e errand) bool { return e.touches(memory) })
+}
+
+func (e errand) touches(memory extent) bool {
+	_, bytes := e.item.offsets()
+	return slices.ContainsFunc(e.moves, func(m compute.Move) bool { return memory.overlaps(extent{driver.Address(m.To), bytes}) })
 }
 
 // settle arranges experts that have landed in their slots, by way of the landing area. A failure loses the device.

@@ -2,9 +2,7 @@ package sycl
 
 import (
 	"cmp"
-	"runtime"
 	"slices"
-	"sync"
 
 	"arclight/sycl/driver"
 )
@@ -13,9 +11,6 @@ const (
 	// The device fetches one segment of a ring while the host fills the next. Each has a fence.
 	segmentBytes = 4 << 20
 	ringBytes    = driver.Fences * segmentBytes
-	// pieceBytes is what one goroutine copies at a time. One core cannot keep a link busy; mostCopiers can.
-	pieceBytes  = 256 << 10
-	mostCopiers = 8
 )
 
 // staging brings bytes to the device on one queue. Ordinary memory passes through a ring of the driver's host
@@ -30,9 +25,9 @@ type staging struct {
 	transfers []transfer
 	// open says that the last of them may be extended.
 	open    bool
-	pieces  chan piece
-	copying sync.WaitGroup
-	err     error
+	copiers *copiers
+	// err is the queue's first failure.
+	err error
 }
 
 type transfer struct {
@@ -40,26 +35,9 @@ type transfer struct {
 	src extent
 }
 
-type piece struct{ dst, src []byte }
-
 func newStaging(queue driver.Queue, ring []byte) *staging {
-	s := &staging{queue: queue, ring: ring, pieces: make(chan piece, 2*segmentBytes/pieceBytes)}
-	for range min(runtime.GOMAXPROCS(0), mostCopiers) - 1 {
-		go func() {
-			for p := range s.pieces {
-				s.fill(p)
-			}
-		}()
-	}
-	return s
+	return &staging{queue: queue, ring: ring, copiers: newCopiers()}
 }
-
-func (s *staging) fill(p piece) {
-	copy(p.dst, p.src)
-	s.copying.Done()
-}
-
-func (s *staging) close() { close(s.pieces) }
 
 // put adds a copy, which send must follow. src must stay as it is until then or, if it lies in pinned, until it has landed.
 func (s *staging) put(dst driver.Address, src []byte, pinned []extent) {
@@ -77,20 +55,10 @@ func (s *staging) put(dst driver.Address, src []byte, pinned []extent) {
 		}
 		bytes := min(len(src), pieceBytes, segmentBytes-s.used)
 		slot := s.ring[s.segment*segmentBytes+s.used:][:bytes]
-		s.hand(piece{slot, src[:bytes]})
+		s.copiers.start(slot, src[:bytes])
 		s.add(dst, hostExtent(slot), nil)
 		s.used, dst, src = s.used+bytes, dst.Plus(bytes), src[bytes:]
 	}
-}
-
-// hand passes a piece to the copiers, unless that would take longer than copying it.
-func (s *staging) hand(p piece) {
-	if len(p.src) < pieceBytes/2 {
-		copy(p.dst, p.src)
-		return
-	}
-	s.copying.Add(1)
-	s.pieces <- p
 }
 
 // continued returns the transfer that may be extended to dst, if there is one.
@@ -132,15 +100,7 @@ func (s *staging) turn() {
 
 // send queues all that has been put.
 func (s *staging) send() error {
-	for helping := true; helping; {
-		select {
-		case p := <-s.pieces:
-			s.fill(p)
-		default:
-			helping = false
-		}
-	}
-	s.copying.Wait()
+	s.copiers.finish()
 	for _, t := range s.transfers {
 		if s.err == nil {
 			s.err = s.queue.Copy(t.dst, t.src.address, t.src.bytes)
