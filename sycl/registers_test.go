@@ -12,7 +12,7 @@ import (
 
 // deltaSteps runs a DeltaNet, whose scan is heavy and whose other kernels are not, and returns its last output.
 func (r rig) deltaSteps(steps int) []float32 {
-	op := r.deltaNet(2, 1, 1)
+	op := r.deltaNet(32, 1, 1)
 	program := r.record(op)
 	for range steps {
 		r.must(program.Run(r.Context()))

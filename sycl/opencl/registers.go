@@ -24,7 +24,10 @@ const (
 const LargeGRF = "-cl-intel-256-GRF-per-thread"
 
 // heavyKernels start the names of the kernels that keep tiles, sums or state in registers.
-var heavyKernels = []string{"matvec", "tile", "flash", "attention_split", "delta_scan", "expert"}
+var heavyKernels = []string{
+	"matvec", "tile", "flash", "attention_split", "index_score", "delta_scan", "delta_window",
+	"experts_up", "experts_down", "streams_up", "streams_down",
+}
 
 // builds is a kernel's module, built for one size of register file or, while they are on trial, for both.
 type builds struct {
