@@ -211,12 +211,12 @@ func TestArcWaitsNeverGiveUp(t *testing.T) {
 }
 
 func TestArcLostForGood(t *testing.T) {
-	shape := compute.ExpertShape{Gate: quant.Q8_0, Up: quant.Q8_0, Down: quant.Q8_0, Width: 64, Inner: 32}
+	shape := smallExperts
 	for _, first := range []string{"Wait", "Read", "Write", "FetchAhead"} {
 		t.Run(first, func(t *testing.T) {
 			card := a770.New(t)
 			r := openDouble(t, card, Options{})
-			op, moves := r.hungry(4096), r.moves(shape, r.experts(shape, 2, 0))
+			op, moves := r.hungry(4096), r.moves(shape, r.hostExperts(shape, 2, 0))
 			program, large := r.record(op), r.bare(1, ringBytes).Buffer
 			calls := map[string]func() error{
 				"Wait":       r.Wait,
@@ -251,8 +251,8 @@ func TestArcLostForGood(t *testing.T) {
 func TestArcStartsWorkAtOnce(t *testing.T) {
 	card := a770.New(t)
 	r := openDouble(t, card, Options{})
-	shape := compute.ExpertShape{Gate: quant.Q8_0, Up: quant.Q8_0, Down: quant.Q8_0, Width: 64, Inner: 32}
-	experts := r.experts(shape, 6, 6)
+	shape := smallExperts
+	experts := r.hostExperts(shape, 6, 6)
 	row := r.rows(1, 64)
 	program := r.record(compute.Normalize{In: row, Norm: r.norm(64), Out: r.rows(1, 64)})
 	moves, beside := r.moves(shape, []compute.Expert{experts[4], experts[0], experts[2]}), r.moves(shape, experts[:2])

@@ -30,8 +30,8 @@ func testCard(t *testing.T, open func(testing.TB) *device) {
 	}
 }
 
-// experts returns distinct experts, of which the first lie end to end in the card's host memory.
-func (r rig) experts(shape compute.ExpertShape, count, pinned int) []compute.Expert {
+// hostExperts returns distinct experts, of which the first lie end to end in the card's host memory.
+func (r rig) hostExperts(shape compute.ExpertShape, count, pinned int) []compute.Expert {
 	it := expertItem(shape)
 	memory, err := r.AllocHost(max(1, pinned*it.fileBytes()))
 	r.must(err)
@@ -110,7 +110,7 @@ func testFetch(t *testing.T, r rig) {
 		{Gate: quant.Q4K, Up: quant.Q6K, Down: quant.Q8_0, Width: 256, Inner: 96},
 		{Gate: quant.F16, Up: quant.F32, Down: quant.BF16, Width: 37, Inner: 21},
 	} {
-		experts := r.experts(shape, 9, 5)
+		experts := r.hostExperts(shape, 9, 5)
 		for _, area := range []int{whole, 3 * r.SlotBytes(shape), r.SlotBytes(shape) / 5} {
 			for _, fetch := range []func(compute.ExpertShape, []compute.Move) error{r.Fetch, r.fetchAhead} {
 				r.landing.area.bytes = area
@@ -132,7 +132,7 @@ func testLongFetch(t *testing.T, r rig) {
 		14:             {Gate: quant.Q8_0, Up: quant.Q8_0, Down: quant.Q8_0, Width: 2560, Inner: 320},
 		batchItems + 9: {Gate: quant.Q8_0, Up: quant.Q8_0, Down: quant.Q8_0, Width: 32, Inner: 32},
 	} {
-		experts := r.experts(shape, count, 1)
+		experts := r.hostExperts(shape, count, 1)
 		beside, inOrder := r.moves(shape, experts), r.moves(shape, experts)
 		r.FetchAhead(shape, beside)
 		r.must(errors.Join(r.Fetch(shape, inOrder), r.AwaitAhead()))
@@ -141,8 +141,8 @@ func testLongFetch(t *testing.T, r rig) {
 }
 
 func testBadFetch(t *testing.T, r rig) {
-	shape := compute.ExpertShape{Gate: quant.Q8_0, Up: quant.Q8_0, Down: quant.Q8_0, Width: 64, Inner: 32}
-	moves := r.moves(shape, r.experts(shape, 2, 0))
+	shape := smallExperts
+	moves := r.moves(shape, r.hostExperts(shape, 2, 0))
 	short := slices.Clone(moves)
 	short[1].Expert.Up = short[1].Expert.Up[1:]
 	if r.Fetch(shape, short) == nil || r.fetchAhead(shape, short) == nil {
@@ -154,11 +154,11 @@ func testBadFetch(t *testing.T, r rig) {
 
 // Copies on their way to a buffer that is freed must not land in its successor.
 func testEarlyFree(t *testing.T, r rig) {
-	shape := compute.ExpertShape{Gate: quant.Q8_0, Up: quant.Q8_0, Down: quant.Q8_0, Width: 64, Inner: 32}
+	shape := smallExperts
 	r.rows(1, 1) // keeps the chunk
 	slot, err := r.Alloc(r.SlotBytes(shape))
 	r.must(err)
-	r.FetchAhead(shape, []compute.Move{{Expert: r.experts(shape, 1, 1)[0], To: r.Address(slot)}})
+	r.FetchAhead(shape, []compute.Move{{Expert: r.hostExperts(shape, 1, 1)[0], To: r.Address(slot)}})
 	slot.Free()
 	successor := r.rows(1, r.SlotBytes(shape)/4)
 	want := r.read(successor)

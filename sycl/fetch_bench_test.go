@@ -36,7 +36,7 @@ func benchmarkLink(b *testing.B, d *device) {
 	work := r.record(r.project(r.rows(4096, 4096), compute.Norm{}, quant.F16, 16*r.info.Cores, 16*r.info.Cores, 32*r.info.Cores))
 	r.timed(b, "Compute", 0, func() error { return work.Run(b.Context()) })
 	for name, pinned := range map[string]int{"pinned": most, "mapped": 0} {
-		experts := r.experts(shape, most, pinned)
+		experts := r.hostExperts(shape, most, pinned)
 		for e := range experts[pinned:] {
 			experts[e] = cloneExpert(experts[e])
 		}
