@@ -15,10 +15,18 @@ const (
 	longestSplit  = 1024
 )
 
-// flashKernels lists the widest head of each kernel in kernels/flash.cpp, and its block of queries.
-var flashKernels = []flashKernel{{64, 32}, {96, 32}, {128, 32}, {compute.MaxHeadSize, 16}}
+// A short prompt has too few queries to occupy the cores, so it too is split over the cells, within this much scratch memory.
+const mostSplitBytes = 64 << 20
 
-type flashKernel struct{ widest, block int }
+// flashKernel returns the `widest` and `block` of the kernel in kernels/flash.cpp that takes heads of a size.
+func (p *plan) flashKernel(size int) (widest, block int) {
+	kernels := []int{64, 96, 128, compute.MaxHeadSize}
+	i, _ := slices.BinarySearch(kernels, size)
+	if widest = kernels[i]; widest > 6*p.info.Lanes {
+		return widest, 16
+	}
+	return widest, 32
+}
 
 func (p *plan) attention(op compute.Attention) {
 	rows, size, cells, pairs := op.Q.Count, op.HeadSize, op.Cache.Cells, op.Turns.Width/2
@@ -58,15 +66,15 @@ func (p *plan) attention(op compute.Attention) {
 	if op.Start == nil {
 		cells = rows
 	}
-	if rows > mostWindowed {
-		flash := flashKernels[slices.IndexFunc(flashKernels, func(k flashKernel) bool { return size <= k.widest })]
-		p.heavy(fmt.Sprint("flash_", flash.widest), op.KVHeads*pieces(rows*ratio, flash.block), 4*flash.block*cells*size,
-			shape, inputs, gated, out)
+	widest, block := p.flashKernel(size)
+	flashGroups, blocks := op.KVHeads*pieces(rows*ratio, block), op.KVHeads*pieces(rows*ratio, splitQueries)
+	splits := max(pieces(cells, longestSplit), min(pieces(groupsPerCore*p.info.Cores, blocks), pieces(cells, shortestSplit)))
+	resultBytes := 4 * rows * op.Heads * splits * size
+	if rows > compute.MaxWindow && (flashGroups >= p.info.Cores || resultBytes > mostSplitBytes) {
+		p.heavy(fmt.Sprint("flash_", widest), flashGroups, 4*block*cells*size, shape, inputs, gated, out)
 		return
 	}
-	blocks := op.KVHeads * pieces(rows*ratio, splitQueries)
-	splits := max(pieces(cells, longestSplit), min(pieces(groupsPerCore*p.info.Cores, blocks), pieces(cells, shortestSplit)))
-	partial := []any{p.temporary(4 * rows * op.Heads * splits * size), p.temporary(8 * rows * op.Heads * splits)}
-	p.light("attention_split", blocks*splits, shape, inputs, partial, splits)
+	partial := []any{p.temporary(resultBytes), p.temporary(8 * rows * op.Heads * splits)}
+	p.heavy("attention_split", blocks*splits, 4*splitQueries*pieces(cells, splits)*size, shape, inputs, partial, splits)
 	p.light("attention_merge", rows*op.Heads*pieces(size, p.info.Lanes), shape, partial, gated, out, splits)
 }

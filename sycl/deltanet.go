@@ -2,8 +2,8 @@ package sycl
 
 import "arclight/engine/compute"
 
-// columnLanes is how many lanes share a column of the state in kernels/deltanet.cpp.
-const columnLanes = 16
+// scanColumns is how many columns of the state a group takes in kernels/deltanet.cpp.
+const scanColumns = 8
 
 func (p *plan) deltaNet(op compute.DeltaNet) {
 	rows, size := op.QKV.Count, op.HeadSize
@@ -20,7 +20,7 @@ func (p *plan) deltaNet(op compute.DeltaNet) {
 	p.light("delta_mix", rows*heads, shape, qkv, history, p.floats(op.Conv, heads*size*op.Taps),
 		p.rows(op.Beta, rows, op.ValueHeads), p.rows(op.Alpha, rows, op.ValueHeads),
 		p.floats(op.Decay, op.ValueHeads), p.floats(op.TimeBias, op.ValueHeads), mixed, rates, op.Taps)
-	p.light("delta_scan", pieces(width*columnLanes, groupThreads), shape, mixed, mixed, rates, p.floats(op.State, width*size), out)
+	p.light("delta_scan", op.ValueHeads*pieces(size, scanColumns), shape, mixed, mixed, rates, p.floats(op.State, width*size), out)
 	p.light("delta_gate", pieces(rows*op.ValueHeads, p.teams())+pieces(heads*size, groupThreads), shape,
 		qkv, p.rows(op.Gate, rows, width), p.floats(op.Norm.Gain, size), history, out, op.Taps, op.Norm.Epsilon)
 }

@@ -31,10 +31,16 @@ func TestSYCL(t *testing.T) { testDevice(t, openSYCL) }
 func BenchmarkSYCL(b *testing.B) { benchmarkDevice(b, openSYCL(b)) }
 
 func testDevice(t *testing.T, open func(testing.TB) *device) {
-	t.Run("Conformance", func(t *testing.T) {
+	// The number of cores decides between tiles and windows, and how finely attention is split.
+	t.Run("ConformanceOnOneCore", func(t *testing.T) {
 		d := open(t)
-		// With an allocation for each buffer, a memory checker sees overruns.
-		d.heap.chunkBytes = 0
+		d.info.Cores = 1
+		d.heap.chunkBytes = 0 // with an allocation for each buffer, a memory checker sees overruns
+		computetest.Run(t, d)
+	})
+	t.Run("ConformanceOnManyCores", func(t *testing.T) {
+		d := open(t)
+		d.info.Cores = 128
 		computetest.Run(t, d)
 	})
 	for name, test := range map[string]func(*testing.T, rig){
@@ -53,6 +59,7 @@ func testDevice(t *testing.T, open func(testing.TB) *device) {
 // Matrices cut by rows, and launches cut by groups, must give exactly what whole ones give.
 func testSplitWork(t *testing.T, r rig) {
 	const rows, cols = 1001, 512
+	r.info.Cores = 1
 	whole := r.info
 	results := func(kind quant.Type, tokens int) (values []float32, launches int) {
 		r.rng = rand.New(rand.NewPCG(3, 4))
@@ -174,7 +181,7 @@ func testEarlyClose(t *testing.T, r rig) {
 
 // At a length where each split is as long as it may be, decoding must agree with the prompt kernel.
 func testLongContext(t *testing.T, r rig) {
-	const rows, cells = mostWindowed + 1, 33 * longestSplit
+	const rows, cells = compute.MaxWindow + 1, 33 * longestSplit
 	r.info.Cores = 1
 	prompt := r.attention(rows, 4, 1, 64, cells)
 	step := prompt

@@ -26,8 +26,8 @@ const (
 const (
 	prepareValues = 1024
 	tileTokens    = 64
-	// Up to here, reading the weights for each window beats tiles that are mostly empty.
-	mostWindowed = 3 * compute.MaxWindow
+	// windowCost is the time for a window of tokens, as a share of the time for a tile of them. Measured on an H100.
+	windowCost = 0.4
 )
 
 // prepared is the input of products: floats padded to whole runs, and bytes with their scales.
@@ -114,7 +114,7 @@ func (p *plan) gatedProject(op compute.GatedProject) {
 	if p.err != nil {
 		return
 	}
-	if x.tokens > mostWindowed || op.Gate.(*matrix).kind != op.Up.(*matrix).kind {
+	if !p.windowed(x, gates) || op.Gate.(*matrix).kind != op.Up.(*matrix).kind {
 		p.multiply(x, gates)
 		p.multiply(x, ups)
 		return
@@ -125,8 +125,22 @@ func (p *plan) gatedProject(op compute.GatedProject) {
 	}
 }
 
+// windowed reports whether to read the weights once for each window of tokens. That beats tiles which are
+// mostly empty, or too few to occupy the cores.
+func (p *plan) windowed(x prepared, products []product) bool {
+	rows := 0
+	for _, r := range products {
+		rows += r.part.rows
+	}
+	blocks := pieces(rows, p.tileRows())
+	tiles := roundUp(blocks*pieces(x.tokens, tileTokens), p.info.Cores)
+	return windowCost*float64(blocks*pieces(x.tokens, compute.MaxWindow)) < float64(tiles)
+}
+
+func (p *plan) tileRows() int { return 4 * p.info.Lanes }
+
 func (p *plan) multiply(x prepared, products []product) {
-	if x.tokens <= mostWindowed {
+	if p.windowed(x, products) {
 		for batch := range slices.Chunk(products, productsPerLaunch) {
 			p.matVec(x, batch, 0)
 		}
@@ -147,10 +161,9 @@ func (p *plan) matVec(x prepared, batch []product, up driver.Address) {
 }
 
 func (p *plan) tiles(kernel string, x prepared, products []product) {
-	tileRows := 4 * p.info.Lanes
 	for batch := range slices.Chunk(products, productsPerLaunch) {
-		blocks, args := productArgs(x, batch, tileRows)
-		p.heavy(kernel, blocks*pieces(x.tokens, tileTokens), 2*tileRows*tileTokens*x.cols, args)
+		blocks, args := productArgs(x, batch, p.tileRows())
+		p.heavy(kernel, blocks*pieces(x.tokens, tileTokens), 2*p.tileRows()*tileTokens*x.cols, args)
 	}
 }
 

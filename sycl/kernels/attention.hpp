@@ -17,9 +17,13 @@ template <class Kernel> DEVICE int cells_seen(const Kernel &k, int query) {
   return k.start ? least(*k.start + query / k.ratio + 1, k.cells) : k.rows;
 }
 
-// Writes value i of a query's result, through its gate if `gated` points at the rows of Q.
-template <class Kernel> DEVICE void store_result(const Kernel &k, int kv_head, int query, int i, float v) {
-  const int head = (query / k.ratio * k.kv_heads + kv_head) * k.ratio + query % k.ratio;
+// Which head of the output, counting through all its rows, a query in a list is for.
+template <class Kernel> DEVICE int head_of(const Kernel &k, int kv_head, int query) {
+  return query + (query / k.ratio * (k.kv_heads - 1) + kv_head) * k.ratio;
+}
+
+// Writes value i of a head, through its gate if `gated` points at the rows of Q.
+template <class Kernel> DEVICE void store_result(const Kernel &k, int head, int i, float v) {
   k.out[head * k.size + i] = k.gated ? v * sigmoid(k.gated[(2 * head + 1) * k.size + i]) : v;
 }
 

@@ -34,7 +34,7 @@ struct AttentionMerge {
         sum += p[0];
         weights += p[1];
       }
-      store_result(*this, query / listed, query % listed, i, sum / weights);
+      store_result(*this, head_of(*this, query / listed, query % listed), i, sum * inverse(weights));
     }
   }
 };

@@ -8,7 +8,7 @@ struct AttentionSplit {
   const Quad *keys, *values;
   float *results;  // [KV head][query][split][size]
   Float2 *totals;  // [KV head][query][split]
-  int splits;
+  int splits, first_group;
   static constexpr int threads = 128, teams = threads / lanes, longest = 1024;
 
   // Eight lanes share two keys, which makes their loads whole cache lines, and end with one score each.
@@ -45,7 +45,7 @@ struct AttentionSplit {
     GROUP_ARRAY(Float4, q, 4 * 64);
     GROUP_ARRAY(float, shared, 4 * longest);  // [cell][query] scores, then 32 sums from each thread
     const int listed = rows * ratio, blocks = pieces(listed, 4), quads = size / 8;
-    const int first_query = group() % blocks * 4, kv_head = group() / blocks % kv_heads, split = group() / blocks / kv_heads;
+    const int at = first_group + group(), first_query = at % blocks * 4, kv_head = at / blocks % kv_heads, split = at / blocks / kv_heads;
     const int stretch = split_length(*this), first = split * stretch;
     const int length = least(stretch, cells_seen(*this, listed - 1) - first);
     const int in_cache = (kv_head * cells + first) * quads, in_list = kv_head * listed + first_query;

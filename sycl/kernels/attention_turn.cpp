@@ -17,7 +17,7 @@ struct AttentionTurn {
     if (gain) {
       float squares = 0;
       LOAD_AHEAD for (int i = lane(); i < size; i += lanes) squares += x[i] * x[i];
-      scale = inverse_root(team_sum(squares) / size + epsilon);
+      scale = inverse_root(team_sum(squares) * inverse(size) + epsilon);
     }
     LOAD_AHEAD for (int p = lane(); p < size / 2; p += lanes) {
       const bool turned = p < pairs, apart = turned && !adjacent;

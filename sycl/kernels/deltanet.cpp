@@ -52,46 +52,47 @@ struct DeltaScan {
   const Float2 *rates;
   Float4 *state;  // [value head][column][key]
   float *out;
-  static constexpr int threads = 128, span = 16;
-
-  struct Step {
-    Float8 q, k;
-    float v;
-    Float2 rate;
-  };
-
-  DEVICE Step load(int row, int head, int column, int part) const {
-    const int first = row * (2 * key_heads + value_heads);
-    const Float4 *q = mixed + (first + head % key_heads) * (widest / 4) + part, *k = q + key_heads * (widest / 4);
-    const float v = mixed_values[(first + 2 * key_heads + head) * widest + column];
-    return {join(q[0], q[span]), join(k[0], k[span]), v, rates[row * value_heads + head]};
-  }
+  static constexpr int threads = 128, span = 16, columns = threads / span, quads = widest / 4;
+  // Rows reach the group this many at a time, so that it waits for memory once for all of them.
+  static constexpr int batch = span;
 
   BODY {
-    const int width = value_heads * size, part = lane() % span;
-    const int wanted = (group() * threads + team() * lanes + lane()) / span, at = least(wanted, width - 1);
-    const int head = at / size, column = at % size;
-    Float4 *mine = state + at * (size / 4) + part;
-    const bool has_low = 4 * part < size && wanted < width, has_high = 4 * (part + span) < size && wanted < width;
+    GROUP_ARRAY(Float4, queries, batch * quads);
+    GROUP_ARRAY(Float4, keys, batch * quads);
+    GROUP_ARRAY(Float4, steps, batch * columns);  // a column's value, β and λ
+    const int heads = 2 * key_heads + value_heads, groups = pieces(size, columns);
+    const int head = group() / groups, first_column = group() % groups * columns, key_head = head % key_heads;
+    const int part = lane() % span, slot = team() * (lanes / span) + lane() / span, column = first_column + slot;
+    Float4 *mine = state + (head * size + column) * (size / 4) + part;
+    const bool has_low = column < size && 4 * part < size, has_high = column < size && 4 * (part + span) < size;
     Float8 s = join(has_low ? mine[0] : Float4{}, has_high ? mine[span] : Float4{});
-    Step next = load(0, head, column, part);
-    for (int row = 0; row < rows; row++) {
-      // The next row's loads are in flight while this one is worked on.
-      const Step now = next;
-      next = load(least(row + 1, rows - 1), head, column, part);
-      const float beta = now.rate[0], keep = now.rate[1];
-      float recalled = 0, result = 0;
-      UNROLL for (int i = 0; i < 8; i++) recalled += s.at[i] * now.k.at[i];
-      const float change = beta * (now.v - keep * span_sum<span>(recalled));
-      UNROLL for (int i = 0; i < 8; i++) {
-        s.at[i] = keep * s.at[i] + change * now.k.at[i];
-        result += s.at[i] * now.q.at[i];
+    for (int first = 0; first < rows; first += batch) {
+      const int count = least(batch, rows - first);
+      sync_group();
+      LOAD_AHEAD for (int pass = 0; pass < batch * quads / threads; pass++) {
+        const int i = pass * threads + thread(), row = least(first + i / quads, rows - 1);
+        queries[i] = mixed[(row * heads + key_head) * quads + i % quads];
+        keys[i] = mixed[(row * heads + key_heads + key_head) * quads + i % quads];
       }
-      result = span_sum<span>(result);
-      if (part == 0 && has_low) out[row * width + at] = result;
+      const int row = least(first + thread() / columns, rows - 1);
+      const float v = mixed_values[(row * heads + 2 * key_heads + head) * widest + first_column + thread() % columns];
+      const Float2 rate = rates[row * value_heads + head];
+      steps[thread()] = Float4{v, rate[0], rate[1], 0};
+      sync_group();
+
+      float result = 0;  // lane i of a column keeps its result for row i
+      LOAD_AHEAD for (int i = 0; i < count; i++) {
+        const Float8 k = join(keys[i * quads + part], keys[i * quads + part + span]);
+        const Float4 step = steps[i * columns + slot];
+        const float keep = step[2], change = step[1] * (step[0] - keep * span_sum<span>(dot(s, k)));
+        UNROLL for (int j = 0; j < 8; j++) s.at[j] = keep * s.at[j] + change * k.at[j];
+        const float sum = span_sum<span>(dot(s, join(queries[i * quads + part], queries[i * quads + part + span])));
+        result = i == part ? sum : result;
+      }
+      if (part < count && column < size) out[((first + part) * value_heads + head) * size + column] = result;
     }
-    if (has_low) mine[0] = Float4{s.at[0], s.at[1], s.at[2], s.at[3]};
-    if (has_high) mine[span] = Float4{s.at[4], s.at[5], s.at[6], s.at[7]};
+    if (has_low) mine[0] = s.low();
+    if (has_high) mine[span] = s.high();
   }
 };
 EXPORT(delta_scan, DeltaScan)
@@ -114,7 +115,7 @@ struct DeltaGate {
       gates[j] = i < size ? silu(gate[head * size + i]) * (gain ? gain[i] : 1) : 0;
       squares += x[j] * x[j];
     }
-    const float scale = gain ? inverse_root(team_sum(squares) / size + epsilon) : 1;
+    const float scale = gain ? inverse_root(team_sum(squares) * inverse(size) + epsilon) : 1;
     UNROLL for (int j = 0; j < widest / lanes; j++) {
       const int i = j * lanes + lane();
       if (i < size) out[head * size + i] = x[j] * scale * gates[j];

@@ -19,6 +19,7 @@
   extern "C" __global__ void __launch_bounds__(__VA_ARGS__::threads) name(__VA_ARGS__ k) { k.run(); }
 // For loops that wait on memory. An Arc has too few registers to gain by it.
 #define LOAD_AHEAD _Pragma("unroll 4")
+#define PAIRED _Pragma("unroll 2")
 
 constexpr int lanes = 32;
 
@@ -31,6 +32,11 @@ DEVICE int group() { return blockIdx.x; }
 DEVICE int thread() { return threadIdx.x; }
 DEVICE int team() { return threadIdx.x / lanes; }
 DEVICE int lane() { return threadIdx.x % lanes; }
+// Returns v, which all lanes must agree on. What depends on the result cannot be moved earlier.
+DEVICE int pinned(int v) {
+  asm volatile("" : "+r"(v));
+  return v;
+}
 DEVICE void sync_group() { __syncthreads(); }
 template <class T> DEVICE T lane_xor(T v, int mask) { return __shfl_xor_sync(~0u, v, mask); }
 DEVICE float team_sum(float v) {
@@ -54,7 +60,6 @@ DEVICE float inverse_root(float v) { return rsqrtf(v); }
 DEVICE float larger(float a, float b) { return fmaxf(a, b); }
 
 #else
-#include <sycl/ext/oneapi/dot_product.hpp>
 #include <sycl/sycl.hpp>
 namespace here = sycl::ext::oneapi::this_work_item;
 
@@ -69,6 +74,7 @@ namespace here = sycl::ext::oneapi::this_work_item;
   class name;             \
   void emit(sycl::handler &h, sycl::nd_range<1> r, __VA_ARGS__ k) { h.parallel_for<name>(r, k); }
 #define LOAD_AHEAD NO_UNROLL
+#define PAIRED NO_UNROLL
 
 // Twice the registers a lane of 32 would have, on both Arc generations.
 constexpr int lanes = 16;
@@ -76,23 +82,33 @@ constexpr int lanes = 16;
 template <class T, int n> using Vector = T __attribute__((ext_vector_type(n)));
 
 DEVICE int group() { return here::get_nd_item<1>().get_group(0); }
-DEVICE int thread() { return here::get_nd_item<1>().get_local_id(0); }
-DEVICE int team() { return here::get_sub_group().get_group_linear_id(); }
-DEVICE int lane() { return here::get_sub_group().get_local_linear_id(); }
+// The masks tell the compiler that these are small and not negative, which simplifies the index arithmetic.
+DEVICE int thread() { return here::get_nd_item<1>().get_local_id(0) & 255; }
+DEVICE int pinned(int v) { return sycl::group_broadcast(here::get_sub_group(), v); }
+// The broadcast tells the CPU runtime that all lanes agree, which spares it masking their branches.
+DEVICE int team() { return pinned(here::get_sub_group().get_group_linear_id()) & 15; }
+DEVICE int lane() { return here::get_sub_group().get_local_linear_id() & 15; }
 // Orders group memory only. No kernel passes data between its threads any other way.
 DEVICE void sync_group() { here::get_nd_item<1>().barrier(sycl::access::fence_space::local_space); }
 template <class T> DEVICE T lane_xor(T v, int mask) { return __spirv_SubgroupShuffleXorINTEL(v, uint32_t(mask)); }
 DEVICE float team_sum(float v) { return sycl::reduce_over_group(here::get_sub_group(), v, sycl::plus<float>()); }
 DEVICE float team_max(float v) { return sycl::reduce_over_group(here::get_sub_group(), v, sycl::maximum<float>()); }
 
-DEVICE int dot4(int a, int b, int sum) { return sycl::ext::oneapi::dot_acc(a, b, sum); }
+// SYCL's own dot_acc does become dp4a on an Arc, but with each operand taken apart and rebuilt byte by byte.
+// This one is a single instruction. It saturates, which no sum of ours comes near.
+SYCL_EXTERNAL int __spirv_SDotAccSatKHR(int a, int b, int sum, int packing);
+DEVICE int dot4(int a, int b, int sum) { return __spirv_SDotAccSatKHR(a, b, sum, 0); }
 DEVICE float from_half(uint16_t h) { return __builtin_bit_cast(_Float16, h); }
 DEVICE uint16_t to_half(float v) { return __builtin_bit_cast(uint16_t, _Float16(v)); }
 DEVICE float from_bits(uint32_t bits) { return __builtin_bit_cast(float, bits); }
 DEVICE uint32_t to_bits(float v) { return __builtin_bit_cast(uint32_t, v); }
 DEVICE float two_to(float v) { return sycl::exp2(v); }
 DEVICE float log_one_plus(float v) { return sycl::log1p(v); }
-DEVICE float inverse(float v) { return 1 / v; }
+// Exact division takes some 200 instructions on an Arc. The CPU runtime's estimate has 12 bits, hence the Newton step.
+DEVICE float inverse(float v) {
+  const float estimate = sycl::native::recip(v);
+  return estimate + estimate * (1 - v * estimate);
+}
 DEVICE float inverse_root(float v) { return sycl::rsqrt(v); }
 DEVICE float larger(float a, float b) { return sycl::fmax(a, b); }
 #endif

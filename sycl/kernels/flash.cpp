@@ -7,60 +7,66 @@
 template <int widest> struct Flash {
   ATTENTION_ARGUMENTS
   const Float4 *queries;
-  const Quad *keys, *values;
+  const Quad *keys;
+  const uint32_t *values;
   const float *gated;
   float *out;
   int first_group;
   static constexpr int threads = 128, teams = threads / lanes;
-  static constexpr int block = widest > 128 ? 16 : 32, mine = block / teams;
+  static constexpr int block = widest > 6 * lanes ? 16 : 32, mine = block / teams;
   static constexpr int tile = 4 * lanes, columns = widest / lanes;
   // Keys, then values, pass through one slab: some columns of all the tile's keys, or some of its values whole.
-  static constexpr int slab_size = 4096, key_quads = slab_size / tile / 8;
+  static constexpr int slab_size = 1024, key_quads = slab_size / tile / 2;
   static constexpr int value_cells = widest > 128 ? 16 : widest > 64 ? 32 : 64;
 
   // Cells past `length` repeat the last one, because the cache may hold anything there.
-  DEVICE void score(float (&scores)[mine][4], float *slab, const int (&query_at)[mine], const Quad *key, int length) const {
+  DEVICE void score(float (&scores)[mine][4], Float4 *slab, const int (&query_at)[mine], const Quad *key, int length) const {
     const int quads = size / 8;
     for (int first = 0; first < quads; first += key_quads) {
       const int count = least(key_quads, quads - first), cell = thread() % tile;
       sync_group();
       LOAD_AHEAD for (int i = thread() / tile; i < count; i += threads / tile) {
         const Float8 k = from_halves(key[least(cell, length - 1) * quads + first + i]);
-        UNROLL for (int j = 0; j < 8; j++) slab[(8 * i + j) * tile + cell] = k.at[j];
+        slab[2 * i * tile + cell] = k.low();
+        slab[(2 * i + 1) * tile + cell] = k.high();
       }
       sync_group();
       LOAD_AHEAD for (int i = 0; i < 2 * count; i++) {
         Float4 q[mine];
         UNROLL for (int u = 0; u < mine; u++) q[u] = queries[query_at[u] + 2 * first + i];
-        UNROLL for (int j = 0; j < 4; j++) {
-          UNROLL for (int c = 0; c < 4; c++) {
-            const float k = slab[(4 * i + j) * tile + c * lanes + lane()];
-            UNROLL for (int u = 0; u < mine; u++) scores[u][c] += k * q[u][j];
+        UNROLL for (int c = 0; c < 4; c++) {
+          const Float4 k = slab[i * tile + c * lanes + lane()];
+          UNROLL for (int j = 0; j < 4; j++) {
+            UNROLL for (int u = 0; u < mine; u++) scores[u][c] += k[j] * q[u][j];
           }
         }
       }
     }
   }
 
-  DEVICE void mix(float (&sums)[mine][columns], float *slab, const float *weights, const Quad *value, int length) const {
-    const int quads = size / 8;
+  // The slab holds values as [four cells][column], so that a lane reads four cells of its column at once.
+  DEVICE void mix(float (&sums)[mine][columns], Float4 *slab, const float *weights, const uint32_t *value, int length) const {
+    constexpr int pairs = widest / 2;
     for (int first = 0; first < length; first += value_cells) {
       sync_group();
-      LOAD_AHEAD for (int pass = 0; pass < value_cells * widest / 8 / threads; pass++) {
-        const int i = pass * threads + thread(), cell = first + i / (widest / 8), column = i % (widest / 8);
-        const Float8 v = from_halves(value[least(cell, length - 1) * quads + least(column, quads - 1)]);
-        UNROLL for (int j = 0; j < 8; j++) slab[8 * i + j] = v.at[j];
+      LOAD_AHEAD for (int pass = 0; pass < value_cells / 4 * pairs / threads; pass++) {
+        const int i = pass * threads + thread(), cell = first + i / pairs * 4, pair = least(i % pairs, size / 2 - 1);
+        uint32_t v[4];
+        UNROLL for (int j = 0; j < 4; j++) v[j] = value[least(cell + j, length - 1) * (size / 2) + pair];
+        UNROLL for (int h = 0; h < 2; h++) {
+          slab[2 * i + h] = Float4{from_half(v[0] >> 16 * h), from_half(v[1] >> 16 * h), from_half(v[2] >> 16 * h), from_half(v[3] >> 16 * h)};
+        }
       }
       sync_group();
-      LOAD_AHEAD for (int cell = 0; cell < value_cells; cell += 4) {
+      LOAD_AHEAD for (int i = 0; i < value_cells / 4; i++) {
         float weight[mine][4];
         UNROLL for (int u = 0; u < mine; u++) {
-          UNROLL for (int j = 0; j < 4; j++) weight[u][j] = weights[u * tile + first + cell + j];
+          UNROLL for (int j = 0; j < 4; j++) weight[u][j] = weights[u * tile + first + 4 * i + j];
         }
-        UNROLL for (int j = 0; j < 4; j++) {
-          UNROLL for (int c = 0; c < columns; c++) {
-            const float v = slab[(cell + j) * widest + c * lanes + lane()];
-            UNROLL for (int u = 0; u < mine; u++) sums[u][c] += weight[u][j] * v;
+        UNROLL for (int c = 0; c < columns; c++) {
+          const Float4 v = slab[i * widest + c * lanes + lane()];
+          UNROLL for (int j = 0; j < 4; j++) {
+            UNROLL for (int u = 0; u < mine; u++) sums[u][c] += weight[u][j] * v[j];
           }
         }
       }
@@ -68,7 +74,7 @@ template <int widest> struct Flash {
   }
 
   BODY {
-    GROUP_ARRAY(float, slab, slab_size);
+    GROUP_ARRAY(Float4, slab, slab_size);
     GROUP_ARRAY(float, all_weights, block * tile);
     float *weights = all_weights + team() * mine * tile;
     // The last blocks see the most cells, so they start first.
@@ -102,13 +108,14 @@ template <int widest> struct Flash {
         totals[u] = totals[u] * shrink + team_sum(total);
         tops[u] = top;
       }
-      mix(sums, slab, weights, values + in_cache, length);
+      mix(sums, slab, weights, values + 4 * in_cache, length);
     }
     UNROLL for (int u = 0; u < mine; u++) {
       const float scale = inverse(totals[u]);
+      const int head = head_of(*this, kv_head, my_first + u);
       UNROLL for (int c = 0; c < columns; c++) {
         const int i = c * lanes + lane();
-        if (my_first + u < listed && i < size) store_result(*this, kv_head, my_first + u, i, sums[u][c] * scale);
+        if (my_first + u < listed && i < size) store_result(*this, head, i, sums[u][c] * scale);
       }
     }
   }

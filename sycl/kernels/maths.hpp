@@ -12,11 +12,14 @@ DEVICE int least(int a, int b) { return a < b ? a : b; }
 DEVICE constexpr int pieces(int n, int size) { return unsigned(n + size - 1) / unsigned(size); }
 DEVICE float magnitude(float v) { return from_bits(to_bits(v) & 0x7fffffff); }
 DEVICE float exponential(float v) { return two_to(v * log2e); }
-DEVICE float sigmoid(float v) { return inverse(1 + exponential(-v)); }
+// The bound keeps infinity from `inverse`, and lets a NaN through.
+DEVICE float sigmoid(float v) { return inverse(1 + exponential(v < -80 ? 80 : -v)); }
 DEVICE float silu(float v) { return v * sigmoid(v); }
 
 struct Float8 {
   float at[8];
+  DEVICE Float4 low() const { return Float4{at[0], at[1], at[2], at[3]}; }
+  DEVICE Float4 high() const { return Float4{at[4], at[5], at[6], at[7]}; }
 };
 
 DEVICE Float8 from_halves(Quad halves) {
@@ -26,6 +29,12 @@ DEVICE Float8 from_halves(Quad halves) {
 }
 
 DEVICE Float8 join(Float4 a, Float4 b) { return {{a[0], a[1], a[2], a[3], b[0], b[1], b[2], b[3]}}; }
+
+DEVICE float dot(const Float8 &a, const Float8 &b) {
+  float sum = a.at[0] * b.at[0];
+  UNROLL for (int i = 1; i < 8; i++) sum += a.at[i] * b.at[i];
+  return sum;
+}
 
 // Sums each of n values over every `span` neighbouring lanes. Lane l gets the sum of v[l % n].
 // Lanes trade halves of their values, so this takes about n shuffles instead of n log(span).

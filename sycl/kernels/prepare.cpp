@@ -17,7 +17,7 @@ struct Prepare {
     sum = team_sum(sum);
     if (lane() == 0) partial[team()] = sum;
     sync_group();
-    return team_sum(lane() < teams ? partial[lane()] : 0) / width;
+    return team_sum(lane() < teams ? partial[lane()] : 0) * inverse(width);
   }
 
   DEVICE void quantise(int row, int first, const float (&v)[4]) const {

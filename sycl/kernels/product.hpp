@@ -67,11 +67,11 @@ DEVICE int dot16(Quad a, Quad b, int sum) {
 }
 
 // Adds to sum the product of a run of weights and a run of a prepared row.
-template <bool two_scales, bool offset> DEVICE void add_run(float &sum, const Run &w, Quad low, Quad high, Float2 scale) {
+template <bool two_scales> DEVICE void add_run(float &sum, const Run &w, Quad low, Quad high, Float2 scale) {
   if constexpr (two_scales) {
     sum += scale[0] * (w.scale * dot16(w.low, low, 0) + w.extra * dot16(w.high, high, 0));
   } else {
     sum += scale[0] * w.scale * dot16(w.high, high, dot16(w.low, low, 0));
-    if constexpr (offset) sum += scale[1] * w.extra;
+    sum += scale[1] * w.extra;
   }
 }

@@ -4,36 +4,33 @@
 struct TileFloats {
   PRODUCT_ARGUMENTS
   int first_group;
-  static constexpr int threads = tile_threads;
-  static constexpr int pitch = tile_rows + 1;  // spreads the stores over the banks
+  static constexpr int lane_rows = 4, threads = Tile<lane_rows>::threads;
+  // Both arrays are [four columns][row or token], padded to spread the stores over the banks.
+  static constexpr int w_pitch = tile_rows + 1, x_pitch = tile_tokens + 1;
 
   BODY {
-    GROUP_ARRAY(float, w, 32 * pitch);
-    GROUP_ARRAY(Float4, x, tile_tokens * 8);
-    Tile tile(*this);
+    GROUP_ARRAY(Float4, w, 8 * w_pitch);
+    GROUP_ARRAY(Float4, x, 8 * x_pitch);
+    Tile<lane_rows> tile(*this);
     for (int run = 0; run < runs; run++) {
-      FloatTypes::with(tile.product.type(), [&](auto t) INLINED {
-        using Type = decltype(t);
-        UNROLL for (int pass = 0; pass < 2; pass++) {
-          const int r = pass * threads / 4 + thread() / 4, part = thread() % 4;
-          const Float8 v = Type::unpack(tile.row<Type>(runs, r), 4 * run + part);
-          UNROLL for (int j = 0; j < 8; j++) w[(8 * part + j) * pitch + r] = v.at[j];
-        }
-      });
-      UNROLL for (int pass = 0; pass < tile_tokens * 8 / threads; pass++) {
-        const int i = pass * threads + thread();
-        x[i] = floats[(least(tile.first_token + i / 8, tokens - 1) * runs + run) * 8 + i % 8];
+      LOAD_AHEAD for (int pass = 0; pass < tile_rows * 4 / threads; pass++) {
+        const int i = pass * threads + thread(), row = i >> 2, part = i & 3;
+        const Float8 v = tile.unpack<FloatTypes, Float8>(runs, row, 4 * run + part);
+        w[2 * part * w_pitch + row] = v.low();
+        w[(2 * part + 1) * w_pitch + row] = v.high();
+      }
+      LOAD_AHEAD for (int pass = 0; pass < tile_tokens * 8 / threads; pass++) {
+        const int i = pass * threads + thread(), token = i >> 3, part = i & 7;
+        x[part * x_pitch + token] = floats[(least(tile.first_token + token, tokens - 1) * runs + run) * 8 + part];
       }
       sync_group();
-      if (tile.team_has_work(tokens)) {
-        LOAD_AHEAD for (int k = 0; k < 8; k++) {
-          Float4 xs[8];
-          UNROLL for (int t = 0; t < 8; t++) xs[t] = x[(8 * team() + t) * 8 + k];
+      LOAD_AHEAD for (int k = 0; k < 8; k++) {
+        Float4 xs[8];
+        UNROLL for (int t = 0; t < 8; t++) xs[t] = (x + k * x_pitch + tile.my_tokens())[t];
+        UNROLL for (int r = 0; r < lane_rows; r++) {
+          const Float4 weights = w[k * w_pitch + tile.my_row(r)];
           UNROLL for (int j = 0; j < 4; j++) {
-            UNROLL for (int r = 0; r < 4; r++) {
-              const float weight = w[(4 * k + j) * pitch + r * lanes + lane()];
-              UNROLL for (int t = 0; t < 8; t++) tile.sums[r][t] += weight * xs[t][j];
-            }
+            UNROLL for (int t = 0; t < 8; t++) tile.sums[r][t] += weights[j] * xs[t][j];
           }
         }
       }

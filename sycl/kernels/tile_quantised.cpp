@@ -4,65 +4,56 @@
 struct TileQuantised {
   PRODUCT_ARGUMENTS
   int first_group;
-  static constexpr int threads = tile_threads, depth = 4;
-  static constexpr int pitch = tile_rows + 4;  // spreads the stores over the banks
-  static constexpr int run_words = 10 * pitch;
+  // An Arc's registers hold the sums and runs of two rows, and no more.
+  static constexpr int lane_rows = lanes / 8, threads = Tile<lane_rows>::threads, depth = 4;
+  static_assert(threads == tile_tokens * depth, "a thread fetches one run of one token");
 
-  static DEVICE void put(uint32_t *at, const Run &run) {
-    UNROLL for (int j = 0; j < 4; j++) {
-      at[j * pitch] = run.low[j];
-      at[(4 + j) * pitch] = run.high[j];
-    }
-    at[8 * pitch] = to_bits(run.scale);
-    at[9 * pitch] = to_bits(run.extra);
-  }
+  // Runs of rows or of tokens, padded to spread the stores over the banks.
+  template <int n, class Scales> struct Runs {
+    Quad low[depth][n + 2], high[depth][n + 2];
+    Scales scales[depth][n + 32 / sizeof(Scales)];
+  };
+  struct Stage {
+    Runs<tile_rows, Float4> w;  // with the scales of the low and high halves, and the offset
+    Runs<tile_tokens, Float2> x;
+  };
 
-  static DEVICE Run get(const uint32_t *at) {
-    return run_of(from_bits(at[8 * pitch]), from_bits(at[9 * pitch]), [&](int j) INLINED { return at[j * pitch]; });
-  }
-
-  template <bool two_scales>
-  static DEVICE void multiply(Tile &tile, const uint32_t *w, const Quad *x, const Float2 *x_scales, int count) {
-    NO_UNROLL for (int k = 0; k < count; k++) {
-      UNROLL for (int r = 0; r < 4; r++) {
-        const Run run = get(w + k * run_words + r * lanes + lane());
-        UNROLL for (int t = 0; t < 8; t++) {
-          const int at = (8 * team() + t) * depth + k;
-          add_run<two_scales, true>(tile.sums[r][t], run, x[2 * at], x[2 * at + 1], x_scales[at]);
-        }
+  static DEVICE void multiply(Tile<lane_rows> &tile, const Stage &stage, int k) {
+    const Quad *x_low = stage.x.low[k] + tile.my_tokens(), *x_high = stage.x.high[k] + tile.my_tokens();
+    const Float2 *x_scales = stage.x.scales[k] + tile.my_tokens();
+    UNROLL for (int r = 0; r < lane_rows; r++) {
+      const Quad low = stage.w.low[k][tile.my_row(r)], high = stage.w.high[k][tile.my_row(r)];
+      const Float4 scales = stage.w.scales[k][tile.my_row(r)];
+      UNROLL for (int t = 0; t < 8; t++) {
+        const Float2 x_scale = x_scales[t];
+        tile.sums[r][t] += x_scale[0] * (scales[0] * dot16(low, x_low[t], 0) + scales[1] * dot16(high, x_high[t], 0));
+        tile.sums[r][t] += x_scale[1] * scales[2];
       }
     }
   }
 
   BODY {
-    GROUP_ARRAY(uint32_t, w, depth * run_words);
-    GROUP_ARRAY(Quad, x, tile_tokens * depth * 2);
-    GROUP_ARRAY(Float2, x_scales, tile_tokens * depth);
-    Tile tile(*this);
-    bool two_scales = false;
-    QuantisedTypes::with(tile.product.type(), [&](auto t) INLINED { two_scales = decltype(t)::two_scales; });
+    GROUP_ARRAY(Stage, stages, 1);
+    Stage &stage = stages[0];
+    Tile<lane_rows> tile(*this);
+    const bool two_scales = TwoScaleTypes::has(tile.product.type());
+    const int k = thread() % depth, token = thread() / depth, at = least(tile.first_token + token, tokens - 1) * runs;
     for (int first = 0; first < runs; first += depth) {
-      const int k = thread() % depth, run = least(first + k, runs - 1);
-      QuantisedTypes::with(tile.product.type(), [&](auto t) INLINED {
-        using Type = decltype(t);
-        LOAD_AHEAD for (int pass = 0; pass < 2; pass++) {
-          const int r = pass * threads / depth + thread() / depth;
-          put(w + k * run_words + r, Type::unpack(tile.row<Type>(runs, r), run));
-        }
-      });
-      LOAD_AHEAD for (int pass = 0; pass < tile_tokens * depth / threads; pass++) {
-        const int i = pass * threads + thread(), at = least(tile.first_token + i / depth, tokens - 1) * runs;
-        x[2 * i] = bytes[2 * at + run];
-        x[2 * i + 1] = bytes[2 * at + runs + run];
-        x_scales[i] = scales[at + run];
+      const int run = least(first + k, runs - 1);
+      const Quad low = bytes[2 * at + run], high = bytes[2 * at + runs + run];
+      const Float2 scale = scales[at + run];
+      UNROLL for (int pass = 0; pass < tile_rows / tile_tokens; pass++) {
+        const int row = pass * tile_tokens + token;
+        const Run w = tile.unpack<QuantisedTypes, Run>(runs, row, run);
+        stage.w.low[k][row] = w.low;
+        stage.w.high[k][row] = w.high;
+        stage.w.scales[k][row] = two_scales ? Float4{w.scale, w.extra, 0, 0} : Float4{w.scale, w.scale, w.extra, 0};
       }
+      stage.x.low[k][token] = low;
+      stage.x.high[k][token] = high;
+      stage.x.scales[k][token] = first + k < runs ? scale : Float2{};
       sync_group();
-      const int count = tile.team_has_work(tokens) ? least(depth, runs - first) : 0;
-      if (two_scales) {
-        multiply<true>(tile, w, x, x_scales, count);
-      } else {
-        multiply<false>(tile, w, x, x_scales, count);
-      }
+      NO_UNROLL for (int i = 0; i < depth; i++) multiply(tile, stage, i);
       sync_group();
     }
     tile.store(tokens);

@@ -7,7 +7,7 @@
 #include "maths.hpp"
 
 // 32 weights as signed bytes: 0 to 15 in low, and 16 to 31 in high. Each is worth byte * scale + extra or,
-// for a type with `two_scales`, byte * scale in low and byte * extra in high.
+// for one of the TwoScaleTypes, byte * scale in low and byte * extra in high.
 struct Run {
   Quad low, high;
   float scale, extra;
@@ -53,7 +53,6 @@ template <class Word> DEVICE Run run_of(float scale, float extra, Word word) {
 
 struct Q8_0 {
   static constexpr int id = 8, block_runs = 1, bytes_per_256 = 8 * 34;
-  static constexpr bool two_scales = false, offset = false;
   static DEVICE void arrange(Row row, int i, Block b) {
     row.plane<Quad>(0)[i] = b.quad(2);
     row.plane<Quad>(16)[i] = b.quad(18);
@@ -67,7 +66,6 @@ struct Q8_0 {
 // Q4_K, and with a fifth bit Q5_K.
 template <bool fifth> struct WithMinimum {
   static constexpr int id = fifth ? 13 : 12, block_runs = 8, bytes_per_256 = fifth ? 176 : 144;
-  static constexpr bool two_scales = false, offset = true;
   static constexpr int headers = fifth ? 20 : 16;
   static DEVICE void arrange(Row row, int i, Block b) {
     const int g = i & 7;
@@ -92,7 +90,6 @@ template <bool fifth> struct WithMinimum {
 // which is four times too large.
 struct Q6_K {
   static constexpr int id = 14, block_runs = 8, bytes_per_256 = 210;
-  static constexpr bool two_scales = true, offset = false;
   using Tops = Vector<uint32_t, 2>;
   static DEVICE void arrange(Row row, int i, Block b) {
     const int g = i & 7, tops = 128 + 32 * (g / 4), shift = 2 * (g % 4);
@@ -133,10 +130,27 @@ struct BF16 {
   }
 };
 
-template <class... Types> struct TypeList {
-  // Calls use(Type{}) if the list has a type with this GGUF number.
-  template <class Use> static DEVICE void with(int id, Use use) { (void)((id == Types::id && (use(Types{}), true)) || ...); }
+// Turns a type's GGUF number into a call of use(Type{}).
+template <class First, class... Rest> struct TypeList {
+  static DEVICE bool has(int id) { return ((id == First::id) || ... || (id == Rest::id)); }
+  // For a number known to be in the list.
+  template <class Use> static DEVICE void pick(int id, Use use) {
+    if constexpr (sizeof...(Rest) == 0) {
+      use(First{});
+    } else if (id == First::id) {
+      use(First{});
+    } else {
+      TypeList<Rest...>::pick(id, use);
+    }
+  }
+  template <class Use> static DEVICE void with(int id, Use use) {
+    if (has(id)) pick(id, use);
+  }
 };
 
-using QuantisedTypes = TypeList<Q8_0, WithMinimum<false>, WithMinimum<true>, Q6_K>;
 using FloatTypes = TypeList<F32, F16, BF16>;
+using OneScaleTypes = TypeList<Q8_0, WithMinimum<false>, WithMinimum<true>>;
+using TwoScaleTypes = TypeList<Q6_K>;
+
+template <class... A, class... B> TypeList<A..., B...> both(TypeList<A...>, TypeList<B...>);
+using QuantisedTypes = decltype(both(OneScaleTypes{}, TwoScaleTypes{}));

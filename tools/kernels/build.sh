@@ -27,7 +27,7 @@ PATH=$dpcpp/bin:$PATH icpx -I. -O2 -Wall -Werror -fsycl -fsycl-device-only -fsyc
   "$work/all.cpp" -o "$work/all.bc"
 "$dpcpp/bin/compiler/sycl-post-link" -split=kernel -symbols -o "$work/split.table" "$work/all.bc"
 for symbol in "$work"/split_*.sym; do
-  "$dpcpp/bin/compiler/llvm-spirv" --spirv-max-version=1.2 --spirv-ext=-all,+SPV_INTEL_subgroups \
+  "$dpcpp/bin/compiler/llvm-spirv" --spirv-max-version=1.2 --spirv-ext=-all,+SPV_INTEL_subgroups,+SPV_KHR_integer_dot_product \
     "${symbol%.sym}.bc" -o "$work/built/$(sed 's/^_ZTS[0-9]*//' "$symbol").spv"
 done
 

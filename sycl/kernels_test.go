@@ -1,0 +1,129 @@
+package sycl
+
+import (
+	"crypto/sha256"
+	"debug/elf"
+	"encoding/binary"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"arclight/sycl/opencl"
+)
+
+// must unwraps a result that only a broken checkout or machine could deny.
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func kernelSources() []string { return must(filepath.Glob("kernels/*.[ch]pp")) }
+
+func TestBuiltKernelsAreCurrent(t *testing.T) {
+	var sums strings.Builder
+	for _, path := range append(kernelSources(), "../tools/kernels/build.sh") {
+		fmt.Fprintf(&sums, "%x  %s\n", sha256.Sum256(must(os.ReadFile(path))), filepath.Join("sycl", path))
+	}
+	if sums.String() != string(must(os.ReadFile("kernels/built/sources.sha256"))) {
+		t.Error("the embedded kernels were built from other sources; run `make kernels`")
+	}
+}
+
+func TestKernelsCompileForTheA770(t *testing.T) {
+	if _, err := exec.LookPath("ocloc"); err != nil {
+		t.Fatalf("this test needs Intel's ocloc, which `make test` installs: %v", err)
+	}
+	ptx, exports, found := string(must(module("all.ptx"))), regexp.MustCompile(`(?m)^EXPORT\((\w+),`), 0
+	for _, path := range kernelSources() {
+		for _, match := range exports.FindAllStringSubmatch(string(must(os.ReadFile(path))), -1) {
+			name := match[1]
+			found++
+			if !strings.Contains(ptx, ".entry "+name+"(") {
+				t.Errorf("the PTX lacks %s", name)
+			}
+			t.Run(name, func(t *testing.T) { checkForA770(t, name) })
+		}
+	}
+	if modules := must(filepath.Glob("kernels/built/*.spv.gz")); found == 0 || found != len(modules) {
+		t.Errorf("the sources export %d kernels, but %d are built", found, len(modules))
+	}
+}
+
+func checkForA770(t *testing.T, name string) {
+	spirv := must(module(name + ".spv"))
+	if hasInstruction(spirv, opCapability, capabilityFloat64) {
+		t.Fatal("it uses fp64, which an A770 lacks")
+	}
+	info, assembly := compileForA770(t, spirv)
+	number := func(key string) (n int) {
+		if match := regexp.MustCompile(key + `: +(\d+)`).FindStringSubmatch(info); match != nil {
+			n = must(strconv.Atoi(match[1]))
+		}
+		return n
+	}
+	count := func(pattern string) int { return len(regexp.MustCompile(pattern).FindAllStringIndex(assembly, -1)) }
+	expect := func(ok bool, fault string) {
+		if !ok {
+			t.Error(fault)
+		}
+	}
+	expect(strings.Contains(info, name), "the binary lacks the kernel")
+	expect(number("simd_size") == 16 && hasInstruction(spirv, opExecutionMode, modeSubgroupSize, 16), "its sub-groups are not held to 16 lanes")
+	expect(number("grf_count") == 128, "it does not use the ordinary register file")
+	expect(number("slm_size") <= 32<<10, "it takes so much group memory that only one group fits a core")
+	expect(!strings.Contains(info, "per_thread_memory_buffers"), "it spills, or keeps an array in memory")
+	if product := strings.HasPrefix(name, "matvec") || strings.HasPrefix(name, "tile"); !product {
+		return
+	}
+	expect(count(`load\.ugm\.d32x4`) >= 4, "it does not load weights 16 bytes at a time")
+	if name != "tile_floats" {
+		dots := count(`\bdp4a\b`)
+		expect(dots >= 32, "it does not use dp4a")
+		expect(count(`\) +r\d+\.\d<4>:u?b `) < dots, "it builds dp4a's operands byte by byte")
+	}
+}
+
+// From the SPIR-V specification.
+const (
+	opExecutionMode, modeSubgroupSize = 16, 35
+	opCapability, capabilityFloat64   = 17, 10
+)
+
+// hasInstruction reports whether a module has an instruction whose last operands are these.
+func hasInstruction(spirv []byte, opcode uint32, operands ...uint32) bool {
+	const headerWords = 5
+	words := make([]uint32, len(spirv)/4)
+	must(binary.Decode(spirv, binary.LittleEndian, words))
+	for words = words[headerWords:]; len(words) > 0; words = words[words[0]>>16:] {
+		if end := int(words[0] >> 16); words[0]&0xffff == opcode && slices.Equal(words[end-len(operands):end], operands) {
+			return true
+		}
+	}
+	return false
+}
+
+// compileForA770 returns the binary's description of its kernel, and the kernel's assembly.
+func compileForA770(t *testing.T, spirv []byte) (info, assembly string) {
+	dir := t.TempDir()
+	command := exec.CommandContext(t.Context(), "ocloc", "compile", "-q", "-spirv_input", "-file", "kernel.spv",
+		"-device", "dg2-g10", "--format", "zebin", "-options", opencl.ExactDivision)
+	command.Dir, command.Env = dir, append(os.Environ(), "IGC_ShaderDumpEnable=1", "IGC_DumpToCustomDir="+dir)
+	if err := os.WriteFile(filepath.Join(dir, "kernel.spv"), spirv, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	output, err := command.CombinedOutput()
+	binaries, listings := must(filepath.Glob(dir+"/kernel*.bin")), must(filepath.Glob(dir+"/*.asm"))
+	if err != nil || len(binaries) != 1 || len(listings) == 0 {
+		t.Fatalf("ocloc left %d binaries and %d listings: %v\n%s", len(binaries), len(listings), err, output)
+	}
+	file := must(elf.NewFile(strings.NewReader(string(must(os.ReadFile(binaries[0]))))))
+	return string(must(file.Section(".ze_info").Data())), string(must(os.ReadFile(listings[0])))
+}
