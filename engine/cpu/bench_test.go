@@ -23,7 +23,7 @@ type bench struct {
 	rng *rand.Rand
 }
 
-func newBench(b *testing.B) bench {
+func newBench(b testing.TB) bench {
 	device := New(0)
 	b.Cleanup(device.Close)
 	return bench{compute.NewArena(device), rand.New(rand.NewPCG(1, 1))}
@@ -47,51 +47,90 @@ func measure(b *testing.B, programs []compute.Program) {
 	}
 }
 
-// BenchmarkExperts routes evenly, so 32 rows bring an expert 2.5 on average, and 256 bring it 20.
-func BenchmarkExperts(b *testing.B) {
-	for _, types := range [][2]quant.Type{{quant.IQ3S, quant.IQ4NL}, {quant.IQ2S, quant.Q2_0}, {quant.Q4K, quant.Q5_1}} {
-		b.Run(fmt.Sprint(types[0], "+", types[1]), func(b *testing.B) {
-			f := newBench(b)
-			op := compute.Experts{Shape: compute.ExpertShape{Gate: types[0], Up: types[0], Down: types[1], Width: benchWidth, Inner: benchInner}}
-			up := computetest.RandomMatrix(f.rng, types[0], benchInner, benchWidth).Data
-			down := computetest.RandomMatrix(f.rng, types[1], benchWidth, benchInner).Data
-			for range benchExperts {
-				op.Host = append(op.Host, compute.Expert{Gate: slices.Clone(up), Up: slices.Clone(up), Down: slices.Clone(down)})
-			}
-			for _, count := range []int{1, 4, 32, 256} {
-				op.In, op.Out = f.normalRows(count, benchWidth), f.Rows(count, benchWidth)
-				var programs []compute.Program
-				for range benchLayers {
-					op.Routing = compute.Routing{Choices: f.Rows(count, benchChosen), Weights: f.Rows(count, benchChosen)}
-					programs = append(programs, f.Record([]compute.Op{compute.Route{Logits: f.normalRows(count, benchExperts), Routing: op.Routing}, op}))
-				}
-				b.Run(fmt.Sprint(count), func(b *testing.B) { measure(b, programs) })
-			}
-		})
+func (b bench) norm(width int) compute.Norm { return compute.Norm{Gain: b.normalRows(1, width).Buffer} }
+
+func (b bench) start(cell int32) compute.Buffer {
+	start := b.Alloc(4)
+	b.Fail(start.Write(0, compute.Bytes([]int32{cell})))
+	return start
+}
+
+// mixture returns a function that routes evenly among n experts.
+func (b bench) mixture(upType, downType quant.Type, n int) func(count int) compute.Program {
+	op := compute.Experts{Shape: compute.ExpertShape{Gate: upType, Up: upType, Down: downType, Width: benchWidth, Inner: benchInner}}
+	up := computetest.RandomMatrix(b.rng, upType, benchInner, benchWidth).Data
+	down := computetest.RandomMatrix(b.rng, downType, benchWidth, benchInner).Data
+	for range n {
+		op.Host = append(op.Host, compute.Expert{Gate: slices.Clone(up), Up: slices.Clone(up), Down: slices.Clone(down)})
+	}
+	return func(count int) compute.Program {
+		op.In, op.Out = b.normalRows(count, benchWidth), b.Rows(count, benchWidth)
+		op.Routing = compute.Routing{Choices: b.Rows(count, benchChosen), Weights: b.Rows(count, benchChosen)}
+		return b.Record([]compute.Op{compute.Route{Logits: b.normalRows(count, n), Routing: op.Routing}, op})
 	}
 }
 
-func BenchmarkReadStreams(b *testing.B) {
+func (b bench) readStreams(count int) compute.Program {
 	const wide = benchStreams * benchWidth
-	f := newBench(b)
 	weights := func(rows, cols int) compute.Matrix {
-		return f.Load(computetest.RandomMatrix(f.rng, quant.BF16, rows, cols))
+		m := computetest.RandomMatrix(b.rng, quant.BF16, benchStreams, cols)
+		m.Rows, m.Data = rows, slices.Repeat(m.Data, rows/benchStreams)
+		return b.Load(m)
 	}
-	layers := make([]compute.ReadStreams, benchLayers)
-	for i := range layers {
-		layers[i] = compute.ReadStreams{Down: weights(benchRank, wide), Up: weights(wide, benchRank), Inject: weights(benchStreams, wide)}
-	}
-	for _, count := range []int{1, 4, 8, 256} {
-		var programs []compute.Program
-		for _, op := range layers {
-			op.Streams, op.Norm = f.normalRows(count, wide), compute.Norm{Gain: f.normalRows(1, wide).Buffer}
-			op.Out, op.Weights = f.Rows(count, benchWidth), f.Rows(count, benchStreams)
-			op.Normed, op.Low = f.Rows(count, wide), f.Rows(count, benchRank)
-			programs = append(programs, f.Record([]compute.Op{op}))
+	return b.Record([]compute.Op{compute.ReadStreams{
+		Down: weights(benchRank, wide), Up: weights(wide, benchRank), Inject: weights(benchStreams, wide),
+		Streams: b.normalRows(count, wide), Norm: b.norm(wide), Normed: b.Rows(count, wide), Low: b.Rows(count, benchRank),
+		Out: b.Rows(count, benchWidth), Weights: b.Rows(count, benchStreams),
+	}})
+}
+
+// sparseAttention ends at cell 32,768 of an int8 cache. The blocks' keys are random bits of modest size.
+func (b bench) sparseAttention(count int) compute.Program {
+	const cells, heads, kvHeads, size, indexHeads, indexSize, block = 32768, 24, 2, 256, 4, 128, 4
+	filled := func(halves int) compute.Buffer {
+		values := make([]uint16, halves)
+		for i := range values {
+			values[i] = uint16(b.rng.Uint32())&0x87ff | 0x2000
 		}
+		buffer := b.Alloc(2 * halves)
+		b.Fail(buffer.Write(0, compute.Bytes(values)))
+		return buffer
+	}
+	values := kvHeads * cells * size
+	return b.Record([]compute.Op{compute.Attention{
+		Q: b.normalRows(count, 2*heads*size), K: b.normalRows(count, kvHeads*size), V: b.normalRows(count, kvHeads*size),
+		Heads: heads, KVHeads: kvHeads, HeadSize: size, Gated: true, Start: b.start(int32(cells - count)), Out: b.Rows(count, heads*size),
+		Cache: compute.Cache{
+			Keys: filled(values / 2), Values: filled(values / 2), Cells: cells,
+			KeyScales: filled(values / compute.ScaleGroup), ValueScales: filled(values / compute.ScaleGroup),
+		},
+		Indexer: &compute.Indexer{
+			Q: b.normalRows(count, indexHeads*indexSize), K: b.normalRows(count, indexSize), Heads: indexHeads, HeadSize: indexSize,
+			Block: block, Budget: 512, Recent: b.Alloc(4 * compute.RecentCells * indexSize), Keys: filled(cells / block * indexSize),
+		},
+	}})
+}
+
+func measureCounts(b *testing.B, layers int, record func(count int) compute.Program) {
+	for _, count := range []int{1, 4, 32, 256} {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
-			b.SetBytes(int64(quant.BF16.Bytes(wide * (2*benchRank + benchStreams))))
+			programs := make([]compute.Program, layers)
+			for i := range programs {
+				programs[i] = record(count)
+			}
 			measure(b, programs)
 		})
 	}
 }
+
+func BenchmarkExperts(b *testing.B) {
+	for _, types := range [][2]quant.Type{{quant.IQ3S, quant.IQ4NL}, {quant.IQ2S, quant.Q2_0}, {quant.Q4K, quant.Q5_1}} {
+		b.Run(fmt.Sprint(types[0], "+", types[1]), func(b *testing.B) {
+			measureCounts(b, benchLayers, newBench(b).mixture(types[0], types[1], benchExperts))
+		})
+	}
+}
+
+func BenchmarkReadStreams(b *testing.B) { measureCounts(b, benchLayers/2, newBench(b).readStreams) }
+
+func BenchmarkSparseAttention(b *testing.B) { measureCounts(b, 1, newBench(b).sparseAttention) }

@@ -16,7 +16,8 @@ var codebookFormats = []blockFormat{
 		factors: func(s source) (_, _ []vector) {
 			packed := twice(s.w)
 			low, high := perGroup(packed, 4, func(g int) int { return 32 + 4*g }), perGroup(packed, 2, func(g int) int { return 16 + 2*g })
-			return []vector{sixBitScale(low, high, spreadHalf(s.w))}, nil
+			sixBits := result(VPSUBD, bits(32), result(VPOR, low, result(VPSLLD, U8(4), high)))
+			return []vector{result(VMULPS, spreadHalf(s.w), result(VCVTDQ2PS, sixBits))}, nil
 		},
 		quants: func(s source, p int) []quants { return s.levels(load(s.w.Offset(8 + 32*p))) },
 	},

@@ -36,19 +36,22 @@ var plainFormats = []blockFormat{
 		},
 	},
 	{
-		name: "Q3K", bytes: 110, groups: 8, largest: 7, offset: 4, constants: masks(3, 4),
-		factors: func(s source) (scales, _ []vector) {
-			packed, d := twice(s.w.Offset(94)), spreadHalf(s.w.Offset(108))
-			for half := range 2 {
-				low := perGroup(packed, 4, func(g int) int { return 16 + (2*g+half)%8*8 + g/4*4 })
-				high := perGroup(packed, 2, func(g int) int { return 80 + (2*g+half)%4*8 + g/2*2 })
-				scales = append(scales, sixBitScale(low, high, d))
-			}
-			return scales, nil
+		name: "Q3K", bytes: 110, groups: 8, largest: 7, offset: 4, constants: masks(15, 0x33),
+		factors: func(s source) (_, _ []vector) {
+			low := result(VPSRLVD, dwordVector(func(lane int) int { return lane % 4 / 2 * 4 }), result(VPBROADCASTQ, s.w.Offset(96)))
+			high := result(VPSRLVD, dwordVector(func(lane int) int { return lane % 4 * 2 }), result(VPBROADCASTD, s.w.Offset(104)))
+			bytes := result(VPADDB, s.field(low, 0, 0, 4, 0), result(VPSHUFB, s.field(high, 0, 0, 2, 0), load(bits(0x1000f0e0))))
+			return byteScales(bytes, s.w.Offset(108)), nil
 		},
+		// Two pairs are put together at once, as nibbles.
 		quants: byHalves(func(s source, p, half int) vector {
-			low := s.field(twice(s.w.Offset(32+32*(p/2)+16*half)), 4*(p%2), 4*(p%2)+2, 2, 0)
-			return result(VPOR, low, s.field(twice(s.w.Offset(16*half)), 2*p, 2*p+1, 1, 2))
+			if p%2 == 0 {
+				thirds := byteVector(func(i int) int { return i>>(i/16)&1<<2 | i%16>>(i/16+2)&1<<6 })
+				high := result(VPSHUFB, s.field(twice(s.w.Offset(16*half)), 2*p, 2*p, 4, 0), load(thirds))
+				low := result(VPSRLVD, dwordVector(func(lane int) int { return lane / 4 * 2 }), twice(s.w.Offset(32+16*p+16*half)))
+				s.carried[half] = result(VPOR, high, result(VPAND, s.constant(everyByte(0x33)), low))
+			}
+			return s.field(s.carried[half], 4*(p%2), 4*(p%2), 4, 0)
 		}),
 	},
 	{
@@ -64,14 +67,7 @@ var plainFormats = []blockFormat{
 	},
 	{
 		name: "Q6K", bytes: 210, groups: 8, largest: 63, offset: 32, constants: masks(15, 48),
-		factors: func(s source) (scales, _ []vector) {
-			packed, d := twice(s.w.Offset(192)), spreadHalf(s.w.Offset(208))
-			for half := range 2 {
-				v := result(VPSHUFB, byteVector(func(i int) int { return 2*groupIn(i/4) + half }), packed)
-				scales = append(scales, result(VMULPS, d, result(VCVTDQ2PS, result(VPSRAD, U8(24), v))))
-			}
-			return scales, nil
-		},
+		factors: func(s source) (_, _ []vector) { return byteScales(twice(s.w.Offset(192)), s.w.Offset(208)), nil },
 		quants: byHalves(func(s source, p, half int) vector {
 			nibbles := s.w.Offset(64*(p/2) + 16*half)
 			if p%2 == 0 {
@@ -181,10 +177,14 @@ func perGroup(packed vector, width int, from func(g int) int) vector {
 	return result(VPAND, bits(1<<width-1), v)
 }
 
-// sixBitScale is d (low + 16 high - 32).
-func sixBitScale(low, high, d vector) vector {
-	v := result(VPSUBD, bits(32), result(VPOR, low, result(VPSLLD, U8(4), high)))
-	return result(VMULPS, d, result(VCVTDQ2PS, v))
+// byteScales multiplies a float16 by a signed byte for each 16 weights. Each is converted as the top of its lane.
+func byteScales(bytes vector, d Mem) (scales []vector) {
+	unit := result(VMULPS, float(1.0/(1<<24)), spreadHalf(d))
+	for half := range 2 {
+		tops := result(VPSHUFB, dwordVector(func(lane int) int { return (2*groupIn(lane)+half)<<24 | 0x808080 }), bytes)
+		scales = append(scales, result(VMULPS, unit, result(VCVTDQ2PS, tops)))
+	}
+	return scales
 }
 
 // sixBitFactors unpacks the eight scales and eight minimums that Q4_K and Q5_K keep in 12 bytes.

@@ -19093,53 +19093,46 @@ chosen531:
 // func matVecQ3KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·matVecQ3KAVX2(SB), $648-112
-	VMOVUPS        constant31<>+0(SB), Y0
-	VMOVUPS        constant44<>+0(SB), Y1
-	VMOVUPS        constant22<>+0(SB), Y2
-	VPXOR          Y3, Y3, Y3
-	VPXOR          Y4, Y4, Y4
-	MOVQ           w_base+32(FP), AX
-	MOVQ           out_base+0(FP), CX
-	MOVQ           w_len+40(FP), DX
-	LEAQ           -110(AX)(DX*1), DX
-	MOVQ           DX, (SP)
-	LEAQ           39(SP), DX
-	ANDQ           $-32, DX
-	LEAQ           359(SP), BX
-	ANDQ           $-32, BX
-	MOVQ           book_base+88(FP), SI
-	VBROADCASTI128 94(AX), Y5
-	VPBROADCASTW   108(AX), X6
-	VCVTPH2PS      X6, Y6
-	VPSHUFB        constant45<>+0(SB), Y5, Y7
-	VPSRLVD        constant46<>+0(SB), Y7, Y7
-	VPAND          constant47<>+0(SB), Y7, Y7
-	VPSHUFB        constant48<>+0(SB), Y5, Y8
-	VPSRLVD        constant49<>+0(SB), Y8, Y8
-	VPAND          constant50<>+0(SB), Y8, Y8
-	VPSLLD         $0x04, Y8, Y8
-	VPOR           Y7, Y8, Y7
-	VPSUBD         constant51<>+0(SB), Y7, Y7
-	VCVTDQ2PS      Y7, Y7
-	VMULPS         Y6, Y7, Y7
-	VPSHUFB        constant52<>+0(SB), Y5, Y8
-	VPSRLVD        constant46<>+0(SB), Y8, Y8
-	VPAND          constant47<>+0(SB), Y8, Y8
-	VPSHUFB        constant53<>+0(SB), Y5, Y5
-	VPSRLVD        constant49<>+0(SB), Y5, Y5
-	VPAND          constant50<>+0(SB), Y5, Y5
-	VPSLLD         $0x04, Y5, Y5
-	VPOR           Y8, Y5, Y5
-	VPSUBD         constant51<>+0(SB), Y5, Y5
-	VCVTDQ2PS      Y5, Y5
-	VMULPS         Y6, Y5, Y5
-	VMULPS         constant32<>+0(SB), Y7, Y6
-	VMULPS         constant32<>+0(SB), Y5, Y8
-	VMOVUPS        Y7, (DX)
-	VMOVUPS        Y5, 32(DX)
-	VMOVUPS        Y6, 64(DX)
-	VMOVUPS        Y8, 96(DX)
-	MOVQ           rows+56(FP), SI
+	VMOVUPS      constant34<>+0(SB), Y0
+	VMOVUPS      constant44<>+0(SB), Y1
+	VMOVUPS      constant22<>+0(SB), Y2
+	VPXOR        Y3, Y3, Y3
+	VPXOR        Y4, Y4, Y4
+	MOVQ         w_base+32(FP), AX
+	MOVQ         out_base+0(FP), CX
+	MOVQ         w_len+40(FP), DX
+	LEAQ         -110(AX)(DX*1), DX
+	MOVQ         DX, (SP)
+	LEAQ         39(SP), DX
+	ANDQ         $-32, DX
+	LEAQ         359(SP), BX
+	ANDQ         $-32, BX
+	MOVQ         book_base+88(FP), SI
+	VPBROADCASTQ 96(AX), Y5
+	VPSRLVD      constant45<>+0(SB), Y5, Y5
+	VPBROADCASTD 104(AX), Y6
+	VPSRLVD      constant46<>+0(SB), Y6, Y6
+	VPAND        Y0, Y5, Y5
+	VPAND        constant31<>+0(SB), Y6, Y6
+	VMOVUPS      constant47<>+0(SB), Y7
+	VPSHUFB      Y6, Y7, Y6
+	VPADDB       Y5, Y6, Y5
+	VPBROADCASTW 108(AX), X6
+	VCVTPH2PS    X6, Y6
+	VMULPS       constant48<>+0(SB), Y6, Y6
+	VPSHUFB      constant49<>+0(SB), Y5, Y7
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VPSHUFB      constant50<>+0(SB), Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y6, Y5, Y5
+	VMULPS       constant32<>+0(SB), Y7, Y6
+	VMULPS       constant32<>+0(SB), Y5, Y8
+	VMOVUPS      Y7, (DX)
+	VMOVUPS      Y5, 32(DX)
+	VMOVUPS      Y6, 64(DX)
+	VMOVUPS      Y8, 96(DX)
+	MOVQ         rows+56(FP), SI
 
 loop548:
 	MOVQ cols+64(FP), DI
@@ -19154,29 +19147,22 @@ loop549:
 	ADDQ           $0x0000006e, R9
 	CMPQ           R9, (SP)
 	CMOVQHI        AX, R9
-	VBROADCASTI128 94(R9), Y5
+	VPBROADCASTQ   96(R9), Y5
+	VPSRLVD        constant45<>+0(SB), Y5, Y5
+	VPBROADCASTD   104(R9), Y6
+	VPSRLVD        constant46<>+0(SB), Y6, Y6
+	VPAND          Y0, Y5, Y5
+	VPAND          constant31<>+0(SB), Y6, Y6
+	VMOVUPS        constant47<>+0(SB), Y7
+	VPSHUFB        Y6, Y7, Y6
+	VPADDB         Y5, Y6, Y5
 	VPBROADCASTW   108(R9), X6
 	VCVTPH2PS      X6, Y6
-	VPSHUFB        constant45<>+0(SB), Y5, Y7
-	VPSRLVD        constant46<>+0(SB), Y7, Y7
-	VPAND          constant47<>+0(SB), Y7, Y7
-	VPSHUFB        constant48<>+0(SB), Y5, Y8
-	VPSRLVD        constant49<>+0(SB), Y8, Y8
-	VPAND          constant50<>+0(SB), Y8, Y8
-	VPSLLD         $0x04, Y8, Y8
-	VPOR           Y7, Y8, Y7
-	VPSUBD         constant51<>+0(SB), Y7, Y7
+	VMULPS         constant48<>+0(SB), Y6, Y6
+	VPSHUFB        constant49<>+0(SB), Y5, Y7
 	VCVTDQ2PS      Y7, Y7
 	VMULPS         Y6, Y7, Y7
-	VPSHUFB        constant52<>+0(SB), Y5, Y8
-	VPSRLVD        constant46<>+0(SB), Y8, Y8
-	VPAND          constant47<>+0(SB), Y8, Y8
-	VPSHUFB        constant53<>+0(SB), Y5, Y5
-	VPSRLVD        constant49<>+0(SB), Y5, Y5
-	VPAND          constant50<>+0(SB), Y5, Y5
-	VPSLLD         $0x04, Y5, Y5
-	VPOR           Y8, Y5, Y5
-	VPSUBD         constant51<>+0(SB), Y5, Y5
+	VPSHUFB        constant50<>+0(SB), Y5, Y5
 	VCVTDQ2PS      Y5, Y5
 	VMULPS         Y6, Y5, Y5
 	VMULPS         constant32<>+0(SB), Y7, Y6
@@ -19192,43 +19178,37 @@ loop549:
 	VMOVUPS        256(R8), Y5
 	VMULPS         (DX), Y5, Y6
 	VMULPS         32(DX), Y5, Y5
-	VBROADCASTI128 32(AX), Y7
-	VPSRLVD        constant54<>+0(SB), Y7, Y7
+	VBROADCASTI128 (AX), Y7
 	VPAND          Y0, Y7, Y7
-	VBROADCASTI128 (AX), Y8
-	VPSLLVD        constant55<>+0(SB), Y8, Y8
+	VMOVUPS        constant51<>+0(SB), Y8
+	VPSHUFB        Y7, Y8, Y7
+	VBROADCASTI128 32(AX), Y8
+	VPSRLVD        constant52<>+0(SB), Y8, Y8
 	VPAND          Y1, Y8, Y8
 	VPOR           Y7, Y8, Y7
-	VBROADCASTI128 48(AX), Y8
-	VPSRLVD        constant54<>+0(SB), Y8, Y8
-	VPAND          Y0, Y8, Y8
+	VPAND          Y0, Y7, Y8
 	VBROADCASTI128 16(AX), Y9
-	VPSLLVD        constant55<>+0(SB), Y9, Y9
-	VPAND          Y1, Y9, Y9
-	VPOR           Y8, Y9, Y8
-	VPMADDUBSW     (R8), Y7, Y7
-	VPMADDUBSW     32(R8), Y8, Y8
-	VPBLENDD       $0xcc, Y8, Y7, Y9
-	VPALIGNR       $0x08, Y7, Y8, Y7
-	VPADDW         Y9, Y7, Y7
-	VPMADDWD       Y2, Y7, Y7
-	VCVTDQ2PS      Y7, Y7
-	VSHUFPS        $0x00, Y5, Y6, Y8
-	VFMADD231PS    Y7, Y8, Y3
-	VBROADCASTI128 32(AX), Y7
-	VPSRLVD        constant56<>+0(SB), Y7, Y7
+	VPAND          Y0, Y9, Y9
+	VMOVUPS        constant51<>+0(SB), Y10
+	VPSHUFB        Y9, Y10, Y9
+	VBROADCASTI128 48(AX), Y10
+	VPSRLVD        constant52<>+0(SB), Y10, Y10
+	VPAND          Y1, Y10, Y10
+	VPOR           Y9, Y10, Y9
+	VPAND          Y0, Y9, Y10
+	VPMADDUBSW     (R8), Y8, Y8
+	VPMADDUBSW     32(R8), Y10, Y10
+	VPBLENDD       $0xcc, Y10, Y8, Y11
+	VPALIGNR       $0x08, Y8, Y10, Y8
+	VPADDW         Y11, Y8, Y8
+	VPMADDWD       Y2, Y8, Y8
+	VCVTDQ2PS      Y8, Y8
+	VSHUFPS        $0x00, Y5, Y6, Y10
+	VFMADD231PS    Y8, Y10, Y3
+	VPSRLW         $0x04, Y7, Y7
 	VPAND          Y0, Y7, Y7
-	VBROADCASTI128 (AX), Y8
-	VPSRLVD        constant57<>+0(SB), Y8, Y8
-	VPAND          Y1, Y8, Y8
-	VPOR           Y7, Y8, Y7
-	VBROADCASTI128 48(AX), Y8
-	VPSRLVD        constant56<>+0(SB), Y8, Y8
+	VPSRLW         $0x04, Y9, Y8
 	VPAND          Y0, Y8, Y8
-	VBROADCASTI128 16(AX), Y9
-	VPSRLVD        constant57<>+0(SB), Y9, Y9
-	VPAND          Y1, Y9, Y9
-	VPOR           Y8, Y9, Y8
 	VPMADDUBSW     64(R8), Y7, Y7
 	VPMADDUBSW     96(R8), Y8, Y8
 	VPBLENDD       $0xcc, Y8, Y7, Y9
@@ -19238,43 +19218,39 @@ loop549:
 	VCVTDQ2PS      Y7, Y7
 	VSHUFPS        $0x55, Y5, Y6, Y8
 	VFMADD231PS    Y7, Y8, Y4
-	VBROADCASTI128 64(AX), Y7
-	VPSRLVD        constant54<>+0(SB), Y7, Y7
+	VBROADCASTI128 (AX), Y7
+	VPSRLW         $0x04, Y7, Y7
 	VPAND          Y0, Y7, Y7
-	VBROADCASTI128 (AX), Y8
-	VPSRLVD        constant58<>+0(SB), Y8, Y8
+	VMOVUPS        constant51<>+0(SB), Y8
+	VPSHUFB        Y7, Y8, Y7
+	VBROADCASTI128 64(AX), Y8
+	VPSRLVD        constant52<>+0(SB), Y8, Y8
 	VPAND          Y1, Y8, Y8
 	VPOR           Y7, Y8, Y7
-	VBROADCASTI128 80(AX), Y8
-	VPSRLVD        constant54<>+0(SB), Y8, Y8
-	VPAND          Y0, Y8, Y8
+	VPAND          Y0, Y7, Y8
 	VBROADCASTI128 16(AX), Y9
-	VPSRLVD        constant58<>+0(SB), Y9, Y9
-	VPAND          Y1, Y9, Y9
-	VPOR           Y8, Y9, Y8
-	VPMADDUBSW     128(R8), Y7, Y7
-	VPMADDUBSW     160(R8), Y8, Y8
-	VPBLENDD       $0xcc, Y8, Y7, Y9
-	VPALIGNR       $0x08, Y7, Y8, Y7
-	VPADDW         Y9, Y7, Y7
-	VPMADDWD       Y2, Y7, Y7
-	VCVTDQ2PS      Y7, Y7
-	VSHUFPS        $0xaa, Y5, Y6, Y8
-	VFMADD231PS    Y7, Y8, Y3
-	VBROADCASTI128 64(AX), Y7
-	VPSRLVD        constant56<>+0(SB), Y7, Y7
+	VPSRLW         $0x04, Y9, Y9
+	VPAND          Y0, Y9, Y9
+	VMOVUPS        constant51<>+0(SB), Y10
+	VPSHUFB        Y9, Y10, Y9
+	VBROADCASTI128 80(AX), Y10
+	VPSRLVD        constant52<>+0(SB), Y10, Y10
+	VPAND          Y1, Y10, Y10
+	VPOR           Y9, Y10, Y9
+	VPAND          Y0, Y9, Y10
+	VPMADDUBSW     128(R8), Y8, Y8
+	VPMADDUBSW     160(R8), Y10, Y10
+	VPBLENDD       $0xcc, Y10, Y8, Y11
+	VPALIGNR       $0x08, Y8, Y10, Y8
+	VPADDW         Y11, Y8, Y8
+	VPMADDWD       Y2, Y8, Y8
+	VCVTDQ2PS      Y8, Y8
+	VSHUFPS        $0xaa, Y5, Y6, Y10
+	VFMADD231PS    Y8, Y10, Y3
+	VPSRLW         $0x04, Y7, Y7
 	VPAND          Y0, Y7, Y7
-	VBROADCASTI128 (AX), Y8
-	VPSRLVD        constant59<>+0(SB), Y8, Y8
-	VPAND          Y1, Y8, Y8
-	VPOR           Y7, Y8, Y7
-	VBROADCASTI128 80(AX), Y8
-	VPSRLVD        constant56<>+0(SB), Y8, Y8
+	VPSRLW         $0x04, Y9, Y8
 	VPAND          Y0, Y8, Y8
-	VBROADCASTI128 16(AX), Y9
-	VPSRLVD        constant59<>+0(SB), Y9, Y9
-	VPAND          Y1, Y9, Y9
-	VPOR           Y8, Y9, Y8
 	VPMADDUBSW     192(R8), Y7, Y7
 	VPMADDUBSW     224(R8), Y8, Y8
 	VPBLENDD       $0xcc, Y8, Y7, Y9
@@ -19310,159 +19286,110 @@ done550:
 	VZEROUPPER
 	RET
 
-DATA constant44<>+0(SB)/8, $0x0404040404040404
-DATA constant44<>+8(SB)/8, $0x0404040404040404
-DATA constant44<>+16(SB)/8, $0x0404040404040404
-DATA constant44<>+24(SB)/8, $0x0404040404040404
+DATA constant44<>+0(SB)/8, $0x3333333333333333
+DATA constant44<>+8(SB)/8, $0x3333333333333333
+DATA constant44<>+16(SB)/8, $0x3333333333333333
+DATA constant44<>+24(SB)/8, $0x3333333333333333
 GLOBL constant44<>(SB), RODATA|NOPTR, $32
 
-DATA constant45<>+0(SB)/8, $0x0908070605040302
-DATA constant45<>+8(SB)/8, $0x0908070605040302
-DATA constant45<>+16(SB)/8, $0x0b0a090807060504
-DATA constant45<>+24(SB)/8, $0x0b0a090807060504
+DATA constant45<>+0(SB)/8, $0x0000000000000000
+DATA constant45<>+8(SB)/8, $0x0000000400000004
+DATA constant45<>+16(SB)/8, $0x0000000000000000
+DATA constant45<>+24(SB)/8, $0x0000000400000004
 GLOBL constant45<>(SB), RODATA|NOPTR, $32
 
-DATA constant46<>+0(SB)/8, $0x0000000000000000
-DATA constant46<>+8(SB)/8, $0x0000000400000004
-DATA constant46<>+16(SB)/8, $0x0000000000000000
-DATA constant46<>+24(SB)/8, $0x0000000400000004
+DATA constant46<>+0(SB)/8, $0x0000000200000000
+DATA constant46<>+8(SB)/8, $0x0000000600000004
+DATA constant46<>+16(SB)/8, $0x0000000200000000
+DATA constant46<>+24(SB)/8, $0x0000000600000004
 GLOBL constant46<>(SB), RODATA|NOPTR, $32
 
-DATA constant47<>+0(SB)/8, $0x0000000f0000000f
-DATA constant47<>+8(SB)/8, $0x0000000f0000000f
-DATA constant47<>+16(SB)/8, $0x0000000f0000000f
-DATA constant47<>+24(SB)/8, $0x0000000f0000000f
+DATA constant47<>+0(SB)/8, $0x1000f0e01000f0e0
+DATA constant47<>+8(SB)/8, $0x1000f0e01000f0e0
+DATA constant47<>+16(SB)/8, $0x1000f0e01000f0e0
+DATA constant47<>+24(SB)/8, $0x1000f0e01000f0e0
 GLOBL constant47<>(SB), RODATA|NOPTR, $32
 
-DATA constant48<>+0(SB)/8, $0x0d0c0b0a0d0c0b0a
-DATA constant48<>+8(SB)/8, $0x0d0c0b0a0d0c0b0a
-DATA constant48<>+16(SB)/8, $0x0f0e0d0c0f0e0d0c
-DATA constant48<>+24(SB)/8, $0x0f0e0d0c0f0e0d0c
+DATA constant48<>+0(SB)/8, $0x3380000033800000
+DATA constant48<>+8(SB)/8, $0x3380000033800000
+DATA constant48<>+16(SB)/8, $0x3380000033800000
+DATA constant48<>+24(SB)/8, $0x3380000033800000
 GLOBL constant48<>(SB), RODATA|NOPTR, $32
 
-DATA constant49<>+0(SB)/8, $0x0000000200000000
-DATA constant49<>+8(SB)/8, $0x0000000600000004
-DATA constant49<>+16(SB)/8, $0x0000000200000000
-DATA constant49<>+24(SB)/8, $0x0000000600000004
+DATA constant49<>+0(SB)/8, $0x0480808000808080
+DATA constant49<>+8(SB)/8, $0x0c80808008808080
+DATA constant49<>+16(SB)/8, $0x0680808002808080
+DATA constant49<>+24(SB)/8, $0x0e8080800a808080
 GLOBL constant49<>(SB), RODATA|NOPTR, $32
 
-DATA constant50<>+0(SB)/8, $0x0000000300000003
-DATA constant50<>+8(SB)/8, $0x0000000300000003
-DATA constant50<>+16(SB)/8, $0x0000000300000003
-DATA constant50<>+24(SB)/8, $0x0000000300000003
+DATA constant50<>+0(SB)/8, $0x0580808001808080
+DATA constant50<>+8(SB)/8, $0x0d80808009808080
+DATA constant50<>+16(SB)/8, $0x0780808003808080
+DATA constant50<>+24(SB)/8, $0x0f8080800b808080
 GLOBL constant50<>(SB), RODATA|NOPTR, $32
 
-DATA constant51<>+0(SB)/8, $0x0000002000000020
-DATA constant51<>+8(SB)/8, $0x0000002000000020
-DATA constant51<>+16(SB)/8, $0x0000002000000020
-DATA constant51<>+24(SB)/8, $0x0000002000000020
+DATA constant51<>+0(SB)/8, $0x4440444004000400
+DATA constant51<>+8(SB)/8, $0x4440444004000400
+DATA constant51<>+16(SB)/8, $0x0404000004040000
+DATA constant51<>+24(SB)/8, $0x4444404044444040
 GLOBL constant51<>(SB), RODATA|NOPTR, $32
 
-DATA constant52<>+0(SB)/8, $0x0a09080706050403
-DATA constant52<>+8(SB)/8, $0x0a09080706050403
-DATA constant52<>+16(SB)/8, $0x0c0b0a0908070605
-DATA constant52<>+24(SB)/8, $0x0c0b0a0908070605
+DATA constant52<>+0(SB)/8, $0x0000000000000000
+DATA constant52<>+8(SB)/8, $0x0000000000000000
+DATA constant52<>+16(SB)/8, $0x0000000200000002
+DATA constant52<>+24(SB)/8, $0x0000000200000002
 GLOBL constant52<>(SB), RODATA|NOPTR, $32
-
-DATA constant53<>+0(SB)/8, $0x0e0d0c0b0e0d0c0b
-DATA constant53<>+8(SB)/8, $0x0e0d0c0b0e0d0c0b
-DATA constant53<>+16(SB)/8, $0x000f0e0d000f0e0d
-DATA constant53<>+24(SB)/8, $0x000f0e0d000f0e0d
-GLOBL constant53<>(SB), RODATA|NOPTR, $32
-
-DATA constant54<>+0(SB)/8, $0x0000000000000000
-DATA constant54<>+8(SB)/8, $0x0000000000000000
-DATA constant54<>+16(SB)/8, $0x0000000200000002
-DATA constant54<>+24(SB)/8, $0x0000000200000002
-GLOBL constant54<>(SB), RODATA|NOPTR, $32
-
-DATA constant55<>+0(SB)/8, $0x0000000200000002
-DATA constant55<>+8(SB)/8, $0x0000000200000002
-DATA constant55<>+16(SB)/8, $0x0000000100000001
-DATA constant55<>+24(SB)/8, $0x0000000100000001
-GLOBL constant55<>(SB), RODATA|NOPTR, $32
-
-DATA constant56<>+0(SB)/8, $0x0000000400000004
-DATA constant56<>+8(SB)/8, $0x0000000400000004
-DATA constant56<>+16(SB)/8, $0x0000000600000006
-DATA constant56<>+24(SB)/8, $0x0000000600000006
-GLOBL constant56<>(SB), RODATA|NOPTR, $32
-
-DATA constant57<>+0(SB)/8, $0x0000000000000000
-DATA constant57<>+8(SB)/8, $0x0000000000000000
-DATA constant57<>+16(SB)/8, $0x0000000100000001
-DATA constant57<>+24(SB)/8, $0x0000000100000001
-GLOBL constant57<>(SB), RODATA|NOPTR, $32
-
-DATA constant58<>+0(SB)/8, $0x0000000200000002
-DATA constant58<>+8(SB)/8, $0x0000000200000002
-DATA constant58<>+16(SB)/8, $0x0000000300000003
-DATA constant58<>+24(SB)/8, $0x0000000300000003
-GLOBL constant58<>(SB), RODATA|NOPTR, $32
-
-DATA constant59<>+0(SB)/8, $0x0000000400000004
-DATA constant59<>+8(SB)/8, $0x0000000400000004
-DATA constant59<>+16(SB)/8, $0x0000000500000005
-DATA constant59<>+24(SB)/8, $0x0000000500000005
-GLOBL constant59<>(SB), RODATA|NOPTR, $32
 
 // func matColsQ3KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·matColsQ3KAVX2(SB), $1192-112
-	LEAQ           31(SP), AX
-	ANDQ           $-32, AX
-	VPXOR          Y0, Y0, Y0
-	VMOVUPS        Y0, (AX)
-	VMOVUPS        Y0, 32(AX)
-	VMOVUPS        Y0, 64(AX)
-	VMOVUPS        Y0, 96(AX)
-	VMOVUPS        Y0, 128(AX)
-	VMOVUPS        Y0, 160(AX)
-	VMOVUPS        Y0, 192(AX)
-	VMOVUPS        Y0, 224(AX)
-	VMOVUPS        constant22<>+0(SB), Y0
-	MOVQ           w_base+32(FP), CX
-	MOVQ           out_base+0(FP), DX
-	MOVQ           w_len+40(FP), BX
-	LEAQ           -110(CX)(BX*1), BX
-	MOVQ           BX, 544(SP)
-	LEAQ           583(SP), BX
-	ANDQ           $-32, BX
-	LEAQ           903(SP), SI
-	ANDQ           $-32, SI
-	MOVQ           book_base+88(FP), DI
-	VBROADCASTI128 94(CX), Y1
-	VPBROADCASTW   108(CX), X2
-	VCVTPH2PS      X2, Y2
-	VPSHUFB        constant45<>+0(SB), Y1, Y3
-	VPSRLVD        constant46<>+0(SB), Y3, Y3
-	VPAND          constant47<>+0(SB), Y3, Y3
-	VPSHUFB        constant48<>+0(SB), Y1, Y4
-	VPSRLVD        constant49<>+0(SB), Y4, Y4
-	VPAND          constant50<>+0(SB), Y4, Y4
-	VPSLLD         $0x04, Y4, Y4
-	VPOR           Y3, Y4, Y3
-	VPSUBD         constant51<>+0(SB), Y3, Y3
-	VCVTDQ2PS      Y3, Y3
-	VMULPS         Y2, Y3, Y3
-	VPSHUFB        constant52<>+0(SB), Y1, Y4
-	VPSRLVD        constant46<>+0(SB), Y4, Y4
-	VPAND          constant47<>+0(SB), Y4, Y4
-	VPSHUFB        constant53<>+0(SB), Y1, Y1
-	VPSRLVD        constant49<>+0(SB), Y1, Y1
-	VPAND          constant50<>+0(SB), Y1, Y1
-	VPSLLD         $0x04, Y1, Y1
-	VPOR           Y4, Y1, Y1
-	VPSUBD         constant51<>+0(SB), Y1, Y1
-	VCVTDQ2PS      Y1, Y1
-	VMULPS         Y2, Y1, Y1
-	VMULPS         constant32<>+0(SB), Y3, Y2
-	VMULPS         constant32<>+0(SB), Y1, Y4
-	VMOVUPS        Y3, (BX)
-	VMOVUPS        Y1, 32(BX)
-	VMOVUPS        Y2, 64(BX)
-	VMOVUPS        Y4, 96(BX)
-	MOVQ           rows+56(FP), DI
+	LEAQ         31(SP), AX
+	ANDQ         $-32, AX
+	VPXOR        Y0, Y0, Y0
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y0, 32(AX)
+	VMOVUPS      Y0, 64(AX)
+	VMOVUPS      Y0, 96(AX)
+	VMOVUPS      Y0, 128(AX)
+	VMOVUPS      Y0, 160(AX)
+	VMOVUPS      Y0, 192(AX)
+	VMOVUPS      Y0, 224(AX)
+	VMOVUPS      constant22<>+0(SB), Y0
+	MOVQ         w_base+32(FP), CX
+	MOVQ         out_base+0(FP), DX
+	MOVQ         w_len+40(FP), BX
+	LEAQ         -110(CX)(BX*1), BX
+	MOVQ         BX, 544(SP)
+	LEAQ         583(SP), BX
+	ANDQ         $-32, BX
+	LEAQ         903(SP), SI
+	ANDQ         $-32, SI
+	MOVQ         book_base+88(FP), DI
+	VPBROADCASTQ 96(CX), Y1
+	VPSRLVD      constant45<>+0(SB), Y1, Y1
+	VPBROADCASTD 104(CX), Y2
+	VPSRLVD      constant46<>+0(SB), Y2, Y2
+	VPAND        constant34<>+0(SB), Y1, Y1
+	VPAND        constant31<>+0(SB), Y2, Y2
+	VMOVUPS      constant47<>+0(SB), Y3
+	VPSHUFB      Y2, Y3, Y2
+	VPADDB       Y1, Y2, Y1
+	VPBROADCASTW 108(CX), X2
+	VCVTPH2PS    X2, Y2
+	VMULPS       constant48<>+0(SB), Y2, Y2
+	VPSHUFB      constant49<>+0(SB), Y1, Y3
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y2, Y3, Y3
+	VPSHUFB      constant50<>+0(SB), Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y2, Y1, Y1
+	VMULPS       constant32<>+0(SB), Y3, Y2
+	VMULPS       constant32<>+0(SB), Y1, Y4
+	VMOVUPS      Y3, (BX)
+	VMOVUPS      Y1, 32(BX)
+	VMOVUPS      Y2, 64(BX)
+	VMOVUPS      Y4, 96(BX)
+	MOVQ         rows+56(FP), DI
 
 loop551:
 	MOVQ cols+64(FP), R8
@@ -19477,29 +19404,22 @@ loop552:
 	ADDQ           $0x0000006e, R10
 	CMPQ           R10, 544(SP)
 	CMOVQHI        CX, R10
-	VBROADCASTI128 94(R10), Y1
+	VPBROADCASTQ   96(R10), Y1
+	VPSRLVD        constant45<>+0(SB), Y1, Y1
+	VPBROADCASTD   104(R10), Y2
+	VPSRLVD        constant46<>+0(SB), Y2, Y2
+	VPAND          constant34<>+0(SB), Y1, Y1
+	VPAND          constant31<>+0(SB), Y2, Y2
+	VMOVUPS        constant47<>+0(SB), Y3
+	VPSHUFB        Y2, Y3, Y2
+	VPADDB         Y1, Y2, Y1
 	VPBROADCASTW   108(R10), X2
 	VCVTPH2PS      X2, Y2
-	VPSHUFB        constant45<>+0(SB), Y1, Y3
-	VPSRLVD        constant46<>+0(SB), Y3, Y3
-	VPAND          constant47<>+0(SB), Y3, Y3
-	VPSHUFB        constant48<>+0(SB), Y1, Y4
-	VPSRLVD        constant49<>+0(SB), Y4, Y4
-	VPAND          constant50<>+0(SB), Y4, Y4
-	VPSLLD         $0x04, Y4, Y4
-	VPOR           Y3, Y4, Y3
-	VPSUBD         constant51<>+0(SB), Y3, Y3
+	VMULPS         constant48<>+0(SB), Y2, Y2
+	VPSHUFB        constant49<>+0(SB), Y1, Y3
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         Y2, Y3, Y3
-	VPSHUFB        constant52<>+0(SB), Y1, Y4
-	VPSRLVD        constant46<>+0(SB), Y4, Y4
-	VPAND          constant47<>+0(SB), Y4, Y4
-	VPSHUFB        constant53<>+0(SB), Y1, Y1
-	VPSRLVD        constant49<>+0(SB), Y1, Y1
-	VPAND          constant50<>+0(SB), Y1, Y1
-	VPSLLD         $0x04, Y1, Y1
-	VPOR           Y4, Y1, Y1
-	VPSUBD         constant51<>+0(SB), Y1, Y1
+	VPSHUFB        constant50<>+0(SB), Y1, Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y2, Y1, Y1
 	VMULPS         constant32<>+0(SB), Y3, Y2
@@ -19508,62 +19428,52 @@ loop552:
 	VMOVUPS        Y1, 32(SI)
 	VMOVUPS        Y2, 64(SI)
 	VMOVUPS        Y4, 96(SI)
-	VBROADCASTI128 32(CX), Y1
-	VPSRLVD        constant54<>+0(SB), Y1, Y1
-	VPAND          constant31<>+0(SB), Y1, Y1
-	VBROADCASTI128 (CX), Y2
-	VPSLLVD        constant55<>+0(SB), Y2, Y2
+	VBROADCASTI128 (CX), Y1
+	VPAND          constant34<>+0(SB), Y1, Y1
+	VMOVUPS        constant51<>+0(SB), Y2
+	VPSHUFB        Y1, Y2, Y1
+	VBROADCASTI128 32(CX), Y2
+	VPSRLVD        constant52<>+0(SB), Y2, Y2
 	VPAND          constant44<>+0(SB), Y2, Y2
 	VPOR           Y1, Y2, Y1
-	VBROADCASTI128 48(CX), Y2
-	VPSRLVD        constant54<>+0(SB), Y2, Y2
-	VPAND          constant31<>+0(SB), Y2, Y2
+	VPAND          constant34<>+0(SB), Y1, Y2
 	VBROADCASTI128 16(CX), Y3
-	VPSLLVD        constant55<>+0(SB), Y3, Y3
-	VPAND          constant44<>+0(SB), Y3, Y3
-	VPOR           Y2, Y3, Y2
-	VBROADCASTI128 32(CX), Y3
-	VPSRLVD        constant56<>+0(SB), Y3, Y3
-	VPAND          constant31<>+0(SB), Y3, Y3
-	VBROADCASTI128 (CX), Y4
-	VPSRLVD        constant57<>+0(SB), Y4, Y4
+	VPAND          constant34<>+0(SB), Y3, Y3
+	VMOVUPS        constant51<>+0(SB), Y4
+	VPSHUFB        Y3, Y4, Y3
+	VBROADCASTI128 48(CX), Y4
+	VPSRLVD        constant52<>+0(SB), Y4, Y4
 	VPAND          constant44<>+0(SB), Y4, Y4
 	VPOR           Y3, Y4, Y3
-	VBROADCASTI128 48(CX), Y4
-	VPSRLVD        constant56<>+0(SB), Y4, Y4
-	VPAND          constant31<>+0(SB), Y4, Y4
-	VBROADCASTI128 16(CX), Y5
-	VPSRLVD        constant57<>+0(SB), Y5, Y5
-	VPAND          constant44<>+0(SB), Y5, Y5
-	VPOR           Y4, Y5, Y4
-	VBROADCASTI128 64(CX), Y5
-	VPSRLVD        constant54<>+0(SB), Y5, Y5
-	VPAND          constant31<>+0(SB), Y5, Y5
-	VBROADCASTI128 (CX), Y6
-	VPSRLVD        constant58<>+0(SB), Y6, Y6
+	VPAND          constant34<>+0(SB), Y3, Y4
+	VPSRLW         $0x04, Y1, Y1
+	VPAND          constant34<>+0(SB), Y1, Y1
+	VPSRLW         $0x04, Y3, Y3
+	VPAND          constant34<>+0(SB), Y3, Y3
+	VBROADCASTI128 (CX), Y5
+	VPSRLW         $0x04, Y5, Y5
+	VPAND          constant34<>+0(SB), Y5, Y5
+	VMOVUPS        constant51<>+0(SB), Y6
+	VPSHUFB        Y5, Y6, Y5
+	VBROADCASTI128 64(CX), Y6
+	VPSRLVD        constant52<>+0(SB), Y6, Y6
 	VPAND          constant44<>+0(SB), Y6, Y6
 	VPOR           Y5, Y6, Y5
-	VBROADCASTI128 80(CX), Y6
-	VPSRLVD        constant54<>+0(SB), Y6, Y6
-	VPAND          constant31<>+0(SB), Y6, Y6
+	VPAND          constant34<>+0(SB), Y5, Y6
 	VBROADCASTI128 16(CX), Y7
-	VPSRLVD        constant58<>+0(SB), Y7, Y7
-	VPAND          constant44<>+0(SB), Y7, Y7
-	VPOR           Y6, Y7, Y6
-	VBROADCASTI128 64(CX), Y7
-	VPSRLVD        constant56<>+0(SB), Y7, Y7
-	VPAND          constant31<>+0(SB), Y7, Y7
-	VBROADCASTI128 (CX), Y8
-	VPSRLVD        constant59<>+0(SB), Y8, Y8
+	VPSRLW         $0x04, Y7, Y7
+	VPAND          constant34<>+0(SB), Y7, Y7
+	VMOVUPS        constant51<>+0(SB), Y8
+	VPSHUFB        Y7, Y8, Y7
+	VBROADCASTI128 80(CX), Y8
+	VPSRLVD        constant52<>+0(SB), Y8, Y8
 	VPAND          constant44<>+0(SB), Y8, Y8
 	VPOR           Y7, Y8, Y7
-	VBROADCASTI128 80(CX), Y8
-	VPSRLVD        constant56<>+0(SB), Y8, Y8
-	VPAND          constant31<>+0(SB), Y8, Y8
-	VBROADCASTI128 16(CX), Y9
-	VPSRLVD        constant59<>+0(SB), Y9, Y9
-	VPAND          constant44<>+0(SB), Y9, Y9
-	VPOR           Y8, Y9, Y8
+	VPAND          constant34<>+0(SB), Y7, Y8
+	VPSRLW         $0x04, Y5, Y5
+	VPAND          constant34<>+0(SB), Y5, Y5
+	VPSRLW         $0x04, Y7, Y7
+	VPAND          constant34<>+0(SB), Y7, Y7
 	MOVQ           AX, R10
 	MOVQ           columns+80(FP), R11
 
@@ -19576,8 +19486,8 @@ loop554:
 	VMOVUPS      256(R9), Y10
 	VMULPS       (BX), Y10, Y11
 	VMULPS       32(BX), Y10, Y10
-	VPMADDUBSW   (R9), Y1, Y12
-	VPMADDUBSW   32(R9), Y2, Y13
+	VPMADDUBSW   (R9), Y2, Y12
+	VPMADDUBSW   32(R9), Y4, Y13
 	VPBLENDD     $0xcc, Y13, Y12, Y14
 	VPALIGNR     $0x08, Y12, Y13, Y12
 	VPADDW       Y14, Y12, Y12
@@ -19585,8 +19495,8 @@ loop554:
 	VCVTDQ2PS    Y12, Y12
 	VSHUFPS      $0x00, Y10, Y11, Y13
 	VFMADD231PS  Y12, Y13, Y9
-	VPMADDUBSW   64(R9), Y3, Y12
-	VPMADDUBSW   96(R9), Y4, Y13
+	VPMADDUBSW   64(R9), Y1, Y12
+	VPMADDUBSW   96(R9), Y3, Y13
 	VPBLENDD     $0xcc, Y13, Y12, Y14
 	VPALIGNR     $0x08, Y12, Y13, Y12
 	VPADDW       Y14, Y12, Y12
@@ -19594,8 +19504,8 @@ loop554:
 	VCVTDQ2PS    Y12, Y12
 	VSHUFPS      $0x55, Y10, Y11, Y13
 	VFMADD231PS  Y12, Y13, Y9
-	VPMADDUBSW   128(R9), Y5, Y12
-	VPMADDUBSW   160(R9), Y6, Y13
+	VPMADDUBSW   128(R9), Y6, Y12
+	VPMADDUBSW   160(R9), Y8, Y13
 	VPBLENDD     $0xcc, Y13, Y12, Y14
 	VPALIGNR     $0x08, Y12, Y13, Y12
 	VPADDW       Y14, Y12, Y12
@@ -19603,8 +19513,8 @@ loop554:
 	VCVTDQ2PS    Y12, Y12
 	VSHUFPS      $0xaa, Y10, Y11, Y13
 	VFMADD231PS  Y12, Y13, Y9
-	VPMADDUBSW   192(R9), Y7, Y12
-	VPMADDUBSW   224(R9), Y8, Y13
+	VPMADDUBSW   192(R9), Y5, Y12
+	VPMADDUBSW   224(R9), Y7, Y13
 	VPBLENDD     $0xcc, Y13, Y12, Y14
 	VPALIGNR     $0x08, Y12, Y13, Y12
 	VPADDW       Y14, Y12, Y12
@@ -19657,73 +19567,66 @@ loop555:
 // func wordsQ3KAVX2(dst []int16, scales []float32, w []byte, rowBytes int, rows int, depth int, book []int8)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·wordsQ3KAVX2(SB), $656-120
-	MOVQ           dst_base+0(FP), AX
-	MOVQ           scales_base+24(FP), CX
-	MOVQ           w_base+48(FP), DX
-	MOVQ           rowBytes+72(FP), BX
-	MOVQ           rows+80(FP), SI
-	DECQ           SI
-	IMULQ          BX, SI
-	ADDQ           DX, SI
-	MOVQ           SI, (SP)
-	LEAQ           39(SP), SI
-	ANDQ           $-32, SI
-	LEAQ           359(SP), DI
-	ANDQ           $-32, DI
-	MOVQ           book_base+96(FP), R8
-	MOVQ           depth+88(FP), R8
-	SHRQ           $0x08, R8
-	CMPQ           R8, $0x01
-	JNE            other557
-	VBROADCASTI128 94(DX), Y0
-	VPBROADCASTW   108(DX), X1
-	VCVTPH2PS      X1, Y1
-	VPSHUFB        constant45<>+0(SB), Y0, Y2
-	VPSRLVD        constant46<>+0(SB), Y2, Y2
-	VPAND          constant47<>+0(SB), Y2, Y2
-	VPSHUFB        constant48<>+0(SB), Y0, Y3
-	VPSRLVD        constant49<>+0(SB), Y3, Y3
-	VPAND          constant50<>+0(SB), Y3, Y3
-	VPSLLD         $0x04, Y3, Y3
-	VPOR           Y2, Y3, Y2
-	VPSUBD         constant51<>+0(SB), Y2, Y2
-	VCVTDQ2PS      Y2, Y2
-	VMULPS         Y1, Y2, Y2
-	VPSHUFB        constant52<>+0(SB), Y0, Y3
-	VPSRLVD        constant46<>+0(SB), Y3, Y3
-	VPAND          constant47<>+0(SB), Y3, Y3
-	VPSHUFB        constant53<>+0(SB), Y0, Y0
-	VPSRLVD        constant49<>+0(SB), Y0, Y0
-	VPAND          constant50<>+0(SB), Y0, Y0
-	VPSLLD         $0x04, Y0, Y0
-	VPOR           Y3, Y0, Y0
-	VPSUBD         constant51<>+0(SB), Y0, Y0
-	VCVTDQ2PS      Y0, Y0
-	VMULPS         Y1, Y0, Y0
-	VMULPS         constant35<>+0(SB), Y2, Y1
-	VANDPS         constant16<>+0(SB), Y1, Y2
-	VMULPS         constant35<>+0(SB), Y0, Y0
-	VANDPS         constant16<>+0(SB), Y0, Y3
-	VPMAXUD        Y3, Y2, Y2
-	VEXTRACTF128   $0x01, Y2, X3
-	VPMAXUD        X3, X2, X2
-	VPERMILPS      $0x4e, X2, X3
-	VPMAXUD        X3, X2, X2
-	VPERMILPS      $0xb1, X2, X3
-	VPMAXUD        X3, X2, X2
-	VBROADCASTSS   X2, Y2
-	VMULPS         constant25<>+0(SB), Y2, Y3
-	VMAXPS         constant18<>+0(SB), Y2, Y2
-	VMOVUPS        constant26<>+0(SB), Y4
-	VDIVPS         Y2, Y4, Y2
-	VMOVSS         X3, 648(SP)
-	VMULPS         Y1, Y2, Y1
-	VCVTPS2DQ      Y1, Y1
-	VMULPS         Y0, Y2, Y0
-	VCVTPS2DQ      Y0, Y0
-	VMOVUPS        Y1, (SI)
-	VMOVUPS        Y0, 32(SI)
-	MOVQ           rows+80(FP), R8
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         scales_base+24(FP), CX
+	MOVQ         w_base+48(FP), DX
+	MOVQ         rowBytes+72(FP), BX
+	MOVQ         rows+80(FP), SI
+	DECQ         SI
+	IMULQ        BX, SI
+	ADDQ         DX, SI
+	MOVQ         SI, (SP)
+	LEAQ         39(SP), SI
+	ANDQ         $-32, SI
+	LEAQ         359(SP), DI
+	ANDQ         $-32, DI
+	MOVQ         book_base+96(FP), R8
+	MOVQ         depth+88(FP), R8
+	SHRQ         $0x08, R8
+	CMPQ         R8, $0x01
+	JNE          other557
+	VPBROADCASTQ 96(DX), Y0
+	VPSRLVD      constant45<>+0(SB), Y0, Y0
+	VPBROADCASTD 104(DX), Y1
+	VPSRLVD      constant46<>+0(SB), Y1, Y1
+	VPAND        constant34<>+0(SB), Y0, Y0
+	VPAND        constant31<>+0(SB), Y1, Y1
+	VMOVUPS      constant47<>+0(SB), Y2
+	VPSHUFB      Y1, Y2, Y1
+	VPADDB       Y0, Y1, Y0
+	VPBROADCASTW 108(DX), X1
+	VCVTPH2PS    X1, Y1
+	VMULPS       constant48<>+0(SB), Y1, Y1
+	VPSHUFB      constant49<>+0(SB), Y0, Y2
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y1, Y2, Y2
+	VPSHUFB      constant50<>+0(SB), Y0, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y1, Y0, Y0
+	VMULPS       constant35<>+0(SB), Y2, Y1
+	VANDPS       constant16<>+0(SB), Y1, Y2
+	VMULPS       constant35<>+0(SB), Y0, Y0
+	VANDPS       constant16<>+0(SB), Y0, Y3
+	VPMAXUD      Y3, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X3
+	VPMAXUD      X3, X2, X2
+	VPERMILPS    $0x4e, X2, X3
+	VPMAXUD      X3, X2, X2
+	VPERMILPS    $0xb1, X2, X3
+	VPMAXUD      X3, X2, X2
+	VBROADCASTSS X2, Y2
+	VMULPS       constant25<>+0(SB), Y2, Y3
+	VMAXPS       constant18<>+0(SB), Y2, Y2
+	VMOVUPS      constant26<>+0(SB), Y4
+	VDIVPS       Y2, Y4, Y2
+	VMOVSS       X3, 648(SP)
+	VMULPS       Y1, Y2, Y1
+	VCVTPS2DQ    Y1, Y1
+	VMULPS       Y0, Y2, Y0
+	VCVTPS2DQ    Y0, Y0
+	VMOVUPS      Y1, (SI)
+	VMOVUPS      Y0, 32(SI)
+	MOVQ         rows+80(FP), R8
 
 loop558:
 	MOVL           648(SP), R9
@@ -19738,29 +19641,22 @@ loop558:
 	ADDQ           BX, R9
 	CMPQ           R9, (SP)
 	CMOVQHI        DX, R9
-	VBROADCASTI128 94(R9), Y0
+	VPBROADCASTQ   96(R9), Y0
+	VPSRLVD        constant45<>+0(SB), Y0, Y0
+	VPBROADCASTD   104(R9), Y1
+	VPSRLVD        constant46<>+0(SB), Y1, Y1
+	VPAND          constant34<>+0(SB), Y0, Y0
+	VPAND          constant31<>+0(SB), Y1, Y1
+	VMOVUPS        constant47<>+0(SB), Y2
+	VPSHUFB        Y1, Y2, Y1
+	VPADDB         Y0, Y1, Y0
 	VPBROADCASTW   108(R9), X1
 	VCVTPH2PS      X1, Y1
-	VPSHUFB        constant45<>+0(SB), Y0, Y2
-	VPSRLVD        constant46<>+0(SB), Y2, Y2
-	VPAND          constant47<>+0(SB), Y2, Y2
-	VPSHUFB        constant48<>+0(SB), Y0, Y3
-	VPSRLVD        constant49<>+0(SB), Y3, Y3
-	VPAND          constant50<>+0(SB), Y3, Y3
-	VPSLLD         $0x04, Y3, Y3
-	VPOR           Y2, Y3, Y2
-	VPSUBD         constant51<>+0(SB), Y2, Y2
+	VMULPS         constant48<>+0(SB), Y1, Y1
+	VPSHUFB        constant49<>+0(SB), Y0, Y2
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         Y1, Y2, Y2
-	VPSHUFB        constant52<>+0(SB), Y0, Y3
-	VPSRLVD        constant46<>+0(SB), Y3, Y3
-	VPAND          constant47<>+0(SB), Y3, Y3
-	VPSHUFB        constant53<>+0(SB), Y0, Y0
-	VPSRLVD        constant49<>+0(SB), Y0, Y0
-	VPAND          constant50<>+0(SB), Y0, Y0
-	VPSLLD         $0x04, Y0, Y0
-	VPOR           Y3, Y0, Y0
-	VPSUBD         constant51<>+0(SB), Y0, Y0
+	VPSHUFB        constant50<>+0(SB), Y0, Y0
 	VCVTDQ2PS      Y0, Y0
 	VMULPS         Y1, Y0, Y0
 	VMULPS         constant35<>+0(SB), Y2, Y1
@@ -19786,56 +19682,50 @@ loop558:
 	VCVTPS2DQ      Y0, Y0
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y0, 32(DI)
-	VBROADCASTI128 32(DX), Y0
-	VPSRLVD        constant54<>+0(SB), Y0, Y0
-	VPAND          constant31<>+0(SB), Y0, Y0
-	VBROADCASTI128 (DX), Y1
-	VPSLLVD        constant55<>+0(SB), Y1, Y1
+	VBROADCASTI128 (DX), Y0
+	VPAND          constant34<>+0(SB), Y0, Y0
+	VMOVUPS        constant51<>+0(SB), Y1
+	VPSHUFB        Y0, Y1, Y0
+	VBROADCASTI128 32(DX), Y1
+	VPSRLVD        constant52<>+0(SB), Y1, Y1
 	VPAND          constant44<>+0(SB), Y1, Y1
 	VPOR           Y0, Y1, Y0
-	VBROADCASTI128 48(DX), Y1
-	VPSRLVD        constant54<>+0(SB), Y1, Y1
-	VPAND          constant31<>+0(SB), Y1, Y1
+	VPAND          constant34<>+0(SB), Y0, Y1
 	VBROADCASTI128 16(DX), Y2
-	VPSLLVD        constant55<>+0(SB), Y2, Y2
-	VPAND          constant44<>+0(SB), Y2, Y2
-	VPOR           Y1, Y2, Y1
-	VPSLLW         $0x04, Y0, Y0
-	VPSUBB         constant37<>+0(SB), Y0, Y0
+	VPAND          constant34<>+0(SB), Y2, Y2
+	VMOVUPS        constant51<>+0(SB), Y3
+	VPSHUFB        Y2, Y3, Y2
+	VBROADCASTI128 48(DX), Y3
+	VPSRLVD        constant52<>+0(SB), Y3, Y3
+	VPAND          constant44<>+0(SB), Y3, Y3
+	VPOR           Y2, Y3, Y2
+	VPAND          constant34<>+0(SB), Y2, Y3
 	VPSLLW         $0x04, Y1, Y1
 	VPSUBB         constant37<>+0(SB), Y1, Y1
-	VPXOR          Y2, Y2, Y2
-	VMOVUPS        (SI), Y3
-	VPSHUFB        constant27<>+0(SB), Y3, Y3
-	VPUNPCKLBW     Y0, Y2, Y4
-	VPMULHRSW      Y3, Y4, Y4
-	VPUNPCKHBW     Y0, Y2, Y0
-	VPMULHRSW      Y3, Y0, Y0
-	VMOVUPS        Y4, (AX)
-	VMOVUPS        Y0, 32(AX)
-	VPXOR          Y0, Y0, Y0
-	VMOVUPS        32(SI), Y2
-	VPSHUFB        constant27<>+0(SB), Y2, Y2
-	VPUNPCKLBW     Y1, Y0, Y3
-	VPMULHRSW      Y2, Y3, Y3
-	VPUNPCKHBW     Y1, Y0, Y0
-	VPMULHRSW      Y2, Y0, Y0
-	VMOVUPS        Y3, 64(AX)
-	VMOVUPS        Y0, 96(AX)
-	VBROADCASTI128 32(DX), Y0
-	VPSRLVD        constant56<>+0(SB), Y0, Y0
-	VPAND          constant31<>+0(SB), Y0, Y0
-	VBROADCASTI128 (DX), Y1
-	VPSRLVD        constant57<>+0(SB), Y1, Y1
-	VPAND          constant44<>+0(SB), Y1, Y1
-	VPOR           Y0, Y1, Y0
-	VBROADCASTI128 48(DX), Y1
-	VPSRLVD        constant56<>+0(SB), Y1, Y1
-	VPAND          constant31<>+0(SB), Y1, Y1
-	VBROADCASTI128 16(DX), Y2
-	VPSRLVD        constant57<>+0(SB), Y2, Y2
-	VPAND          constant44<>+0(SB), Y2, Y2
-	VPOR           Y1, Y2, Y1
+	VPSLLW         $0x04, Y3, Y3
+	VPSUBB         constant37<>+0(SB), Y3, Y3
+	VPXOR          Y4, Y4, Y4
+	VMOVUPS        (SI), Y5
+	VPSHUFB        constant27<>+0(SB), Y5, Y5
+	VPUNPCKLBW     Y1, Y4, Y6
+	VPMULHRSW      Y5, Y6, Y6
+	VPUNPCKHBW     Y1, Y4, Y1
+	VPMULHRSW      Y5, Y1, Y1
+	VMOVUPS        Y6, (AX)
+	VMOVUPS        Y1, 32(AX)
+	VPXOR          Y1, Y1, Y1
+	VMOVUPS        32(SI), Y4
+	VPSHUFB        constant27<>+0(SB), Y4, Y4
+	VPUNPCKLBW     Y3, Y1, Y5
+	VPMULHRSW      Y4, Y5, Y5
+	VPUNPCKHBW     Y3, Y1, Y1
+	VPMULHRSW      Y4, Y1, Y1
+	VMOVUPS        Y5, 64(AX)
+	VMOVUPS        Y1, 96(AX)
+	VPSRLW         $0x04, Y0, Y0
+	VPAND          constant34<>+0(SB), Y0, Y0
+	VPSRLW         $0x04, Y2, Y1
+	VPAND          constant34<>+0(SB), Y1, Y1
 	VPSLLW         $0x04, Y0, Y0
 	VPSUBB         constant37<>+0(SB), Y0, Y0
 	VPSLLW         $0x04, Y1, Y1
@@ -19858,56 +19748,52 @@ loop558:
 	VPMULHRSW      Y2, Y0, Y0
 	VMOVUPS        Y3, 192(AX)
 	VMOVUPS        Y0, 224(AX)
-	VBROADCASTI128 64(DX), Y0
-	VPSRLVD        constant54<>+0(SB), Y0, Y0
-	VPAND          constant31<>+0(SB), Y0, Y0
-	VBROADCASTI128 (DX), Y1
-	VPSRLVD        constant58<>+0(SB), Y1, Y1
+	VBROADCASTI128 (DX), Y0
+	VPSRLW         $0x04, Y0, Y0
+	VPAND          constant34<>+0(SB), Y0, Y0
+	VMOVUPS        constant51<>+0(SB), Y1
+	VPSHUFB        Y0, Y1, Y0
+	VBROADCASTI128 64(DX), Y1
+	VPSRLVD        constant52<>+0(SB), Y1, Y1
 	VPAND          constant44<>+0(SB), Y1, Y1
 	VPOR           Y0, Y1, Y0
-	VBROADCASTI128 80(DX), Y1
-	VPSRLVD        constant54<>+0(SB), Y1, Y1
-	VPAND          constant31<>+0(SB), Y1, Y1
+	VPAND          constant34<>+0(SB), Y0, Y1
 	VBROADCASTI128 16(DX), Y2
-	VPSRLVD        constant58<>+0(SB), Y2, Y2
-	VPAND          constant44<>+0(SB), Y2, Y2
-	VPOR           Y1, Y2, Y1
-	VPSLLW         $0x04, Y0, Y0
-	VPSUBB         constant37<>+0(SB), Y0, Y0
+	VPSRLW         $0x04, Y2, Y2
+	VPAND          constant34<>+0(SB), Y2, Y2
+	VMOVUPS        constant51<>+0(SB), Y3
+	VPSHUFB        Y2, Y3, Y2
+	VBROADCASTI128 80(DX), Y3
+	VPSRLVD        constant52<>+0(SB), Y3, Y3
+	VPAND          constant44<>+0(SB), Y3, Y3
+	VPOR           Y2, Y3, Y2
+	VPAND          constant34<>+0(SB), Y2, Y3
 	VPSLLW         $0x04, Y1, Y1
 	VPSUBB         constant37<>+0(SB), Y1, Y1
-	VPXOR          Y2, Y2, Y2
-	VMOVUPS        (SI), Y3
-	VPSHUFB        constant29<>+0(SB), Y3, Y3
-	VPUNPCKLBW     Y0, Y2, Y4
-	VPMULHRSW      Y3, Y4, Y4
-	VPUNPCKHBW     Y0, Y2, Y0
-	VPMULHRSW      Y3, Y0, Y0
-	VMOVUPS        Y4, 256(AX)
-	VMOVUPS        Y0, 288(AX)
-	VPXOR          Y0, Y0, Y0
-	VMOVUPS        32(SI), Y2
-	VPSHUFB        constant29<>+0(SB), Y2, Y2
-	VPUNPCKLBW     Y1, Y0, Y3
-	VPMULHRSW      Y2, Y3, Y3
-	VPUNPCKHBW     Y1, Y0, Y0
-	VPMULHRSW      Y2, Y0, Y0
-	VMOVUPS        Y3, 320(AX)
-	VMOVUPS        Y0, 352(AX)
-	VBROADCASTI128 64(DX), Y0
-	VPSRLVD        constant56<>+0(SB), Y0, Y0
-	VPAND          constant31<>+0(SB), Y0, Y0
-	VBROADCASTI128 (DX), Y1
-	VPSRLVD        constant59<>+0(SB), Y1, Y1
-	VPAND          constant44<>+0(SB), Y1, Y1
-	VPOR           Y0, Y1, Y0
-	VBROADCASTI128 80(DX), Y1
-	VPSRLVD        constant56<>+0(SB), Y1, Y1
-	VPAND          constant31<>+0(SB), Y1, Y1
-	VBROADCASTI128 16(DX), Y2
-	VPSRLVD        constant59<>+0(SB), Y2, Y2
-	VPAND          constant44<>+0(SB), Y2, Y2
-	VPOR           Y1, Y2, Y1
+	VPSLLW         $0x04, Y3, Y3
+	VPSUBB         constant37<>+0(SB), Y3, Y3
+	VPXOR          Y4, Y4, Y4
+	VMOVUPS        (SI), Y5
+	VPSHUFB        constant29<>+0(SB), Y5, Y5
+	VPUNPCKLBW     Y1, Y4, Y6
+	VPMULHRSW      Y5, Y6, Y6
+	VPUNPCKHBW     Y1, Y4, Y1
+	VPMULHRSW      Y5, Y1, Y1
+	VMOVUPS        Y6, 256(AX)
+	VMOVUPS        Y1, 288(AX)
+	VPXOR          Y1, Y1, Y1
+	VMOVUPS        32(SI), Y4
+	VPSHUFB        constant29<>+0(SB), Y4, Y4
+	VPUNPCKLBW     Y3, Y1, Y5
+	VPMULHRSW      Y4, Y5, Y5
+	VPUNPCKHBW     Y3, Y1, Y1
+	VPMULHRSW      Y4, Y1, Y1
+	VMOVUPS        Y5, 320(AX)
+	VMOVUPS        Y1, 352(AX)
+	VPSRLW         $0x04, Y0, Y0
+	VPAND          constant34<>+0(SB), Y0, Y0
+	VPSRLW         $0x04, Y2, Y1
+	VPAND          constant34<>+0(SB), Y1, Y1
 	VPSLLW         $0x04, Y0, Y0
 	VPSUBB         constant37<>+0(SB), Y0, Y0
 	VPSLLW         $0x04, Y1, Y1
@@ -19963,10 +19849,10 @@ TEXT ·matVecQ4KAVX2(SB), $648-112
 	ANDQ           $-32, BX
 	MOVQ           book_base+88(FP), SI
 	VBROADCASTI128 (AX), Y4
-	VPSHUFB        constant60<>+0(SB), Y4, Y4
-	VPAND          constant61<>+0(SB), Y4, Y4
-	VPMADDUBSW     constant62<>+0(SB), Y4, Y4
-	VPAND          constant63<>+0(SB), Y4, Y5
+	VPSHUFB        constant53<>+0(SB), Y4, Y4
+	VPAND          constant54<>+0(SB), Y4, Y4
+	VPMADDUBSW     constant55<>+0(SB), Y4, Y4
+	VPAND          constant56<>+0(SB), Y4, Y5
 	VPSRLD         $0x02, Y5, Y5
 	VPSRLD         $0x14, Y4, Y4
 	VPBROADCASTD   (AX), Y6
@@ -19996,10 +19882,10 @@ loop560:
 	CMPQ           R9, (SP)
 	CMOVQHI        AX, R9
 	VBROADCASTI128 (R9), Y4
-	VPSHUFB        constant60<>+0(SB), Y4, Y4
-	VPAND          constant61<>+0(SB), Y4, Y4
-	VPMADDUBSW     constant62<>+0(SB), Y4, Y4
-	VPAND          constant63<>+0(SB), Y4, Y5
+	VPSHUFB        constant53<>+0(SB), Y4, Y4
+	VPAND          constant54<>+0(SB), Y4, Y4
+	VPMADDUBSW     constant55<>+0(SB), Y4, Y4
+	VPAND          constant56<>+0(SB), Y4, Y5
 	VPSRLD         $0x02, Y5, Y5
 	VPSRLD         $0x14, Y4, Y4
 	VPBROADCASTD   (R9), Y6
@@ -20017,10 +19903,10 @@ loop560:
 	VMOVUPS        256(R8), Y4
 	VMULPS         (DX), Y4, Y4
 	VBROADCASTI128 16(AX), Y5
-	VPSRLVD        constant64<>+0(SB), Y5, Y5
+	VPSRLVD        constant57<>+0(SB), Y5, Y5
 	VPAND          Y0, Y5, Y5
 	VBROADCASTI128 32(AX), Y6
-	VPSRLVD        constant64<>+0(SB), Y6, Y6
+	VPSRLVD        constant57<>+0(SB), Y6, Y6
 	VPAND          Y0, Y6, Y6
 	VPMADDUBSW     (R8), Y5, Y5
 	VPMADDUBSW     32(R8), Y6, Y6
@@ -20030,10 +19916,10 @@ loop560:
 	VSHUFPS        $0x00, Y4, Y4, Y6
 	VFMADD231PS    Y5, Y6, Y3
 	VBROADCASTI128 48(AX), Y5
-	VPSRLVD        constant64<>+0(SB), Y5, Y5
+	VPSRLVD        constant57<>+0(SB), Y5, Y5
 	VPAND          Y0, Y5, Y5
 	VBROADCASTI128 64(AX), Y6
-	VPSRLVD        constant64<>+0(SB), Y6, Y6
+	VPSRLVD        constant57<>+0(SB), Y6, Y6
 	VPAND          Y0, Y6, Y6
 	VPMADDUBSW     64(R8), Y5, Y5
 	VPMADDUBSW     96(R8), Y6, Y6
@@ -20043,10 +19929,10 @@ loop560:
 	VSHUFPS        $0x55, Y4, Y4, Y6
 	VFMADD231PS    Y5, Y6, Y2
 	VBROADCASTI128 80(AX), Y5
-	VPSRLVD        constant64<>+0(SB), Y5, Y5
+	VPSRLVD        constant57<>+0(SB), Y5, Y5
 	VPAND          Y0, Y5, Y5
 	VBROADCASTI128 96(AX), Y6
-	VPSRLVD        constant64<>+0(SB), Y6, Y6
+	VPSRLVD        constant57<>+0(SB), Y6, Y6
 	VPAND          Y0, Y6, Y6
 	VPMADDUBSW     128(R8), Y5, Y5
 	VPMADDUBSW     160(R8), Y6, Y6
@@ -20056,10 +19942,10 @@ loop560:
 	VSHUFPS        $0xaa, Y4, Y4, Y6
 	VFMADD231PS    Y5, Y6, Y3
 	VBROADCASTI128 112(AX), Y5
-	VPSRLVD        constant64<>+0(SB), Y5, Y5
+	VPSRLVD        constant57<>+0(SB), Y5, Y5
 	VPAND          Y0, Y5, Y5
 	VBROADCASTI128 128(AX), Y6
-	VPSRLVD        constant64<>+0(SB), Y6, Y6
+	VPSRLVD        constant57<>+0(SB), Y6, Y6
 	VPAND          Y0, Y6, Y6
 	VPMADDUBSW     192(R8), Y5, Y5
 	VPMADDUBSW     224(R8), Y6, Y6
@@ -20094,35 +19980,35 @@ done561:
 	VZEROUPPER
 	RET
 
-DATA constant60<>+0(SB)/8, $0x000a000600080004
-DATA constant60<>+8(SB)/8, $0x0a0e060e080c040c
-DATA constant60<>+16(SB)/8, $0x000b000700090005
-DATA constant60<>+24(SB)/8, $0x0b0f070f090d050d
-GLOBL constant60<>(SB), RODATA|NOPTR, $32
+DATA constant53<>+0(SB)/8, $0x000a000600080004
+DATA constant53<>+8(SB)/8, $0x0a0e060e080c040c
+DATA constant53<>+16(SB)/8, $0x000b000700090005
+DATA constant53<>+24(SB)/8, $0x0b0f070f090d050d
+GLOBL constant53<>(SB), RODATA|NOPTR, $32
 
-DATA constant61<>+0(SB)/8, $0x003f003f003f003f
-DATA constant61<>+8(SB)/8, $0xc0f0c00fc0f0c00f
-DATA constant61<>+16(SB)/8, $0x003f003f003f003f
-DATA constant61<>+24(SB)/8, $0xc0f0c00fc0f0c00f
-GLOBL constant61<>(SB), RODATA|NOPTR, $32
+DATA constant54<>+0(SB)/8, $0x003f003f003f003f
+DATA constant54<>+8(SB)/8, $0xc0f0c00fc0f0c00f
+DATA constant54<>+16(SB)/8, $0x003f003f003f003f
+DATA constant54<>+24(SB)/8, $0xc0f0c00fc0f0c00f
+GLOBL constant54<>(SB), RODATA|NOPTR, $32
 
-DATA constant62<>+0(SB)/8, $0x0010000400100004
-DATA constant62<>+8(SB)/8, $0x0401010404010104
-DATA constant62<>+16(SB)/8, $0x0010000400100004
-DATA constant62<>+24(SB)/8, $0x0401010404010104
-GLOBL constant62<>(SB), RODATA|NOPTR, $32
+DATA constant55<>+0(SB)/8, $0x0010000400100004
+DATA constant55<>+8(SB)/8, $0x0401010404010104
+DATA constant55<>+16(SB)/8, $0x0010000400100004
+DATA constant55<>+24(SB)/8, $0x0401010404010104
+GLOBL constant55<>(SB), RODATA|NOPTR, $32
 
-DATA constant63<>+0(SB)/8, $0x0000ffff0000ffff
-DATA constant63<>+8(SB)/8, $0x0000ffff0000ffff
-DATA constant63<>+16(SB)/8, $0x0000ffff0000ffff
-DATA constant63<>+24(SB)/8, $0x0000ffff0000ffff
-GLOBL constant63<>(SB), RODATA|NOPTR, $32
+DATA constant56<>+0(SB)/8, $0x0000ffff0000ffff
+DATA constant56<>+8(SB)/8, $0x0000ffff0000ffff
+DATA constant56<>+16(SB)/8, $0x0000ffff0000ffff
+DATA constant56<>+24(SB)/8, $0x0000ffff0000ffff
+GLOBL constant56<>(SB), RODATA|NOPTR, $32
 
-DATA constant64<>+0(SB)/8, $0x0000000000000000
-DATA constant64<>+8(SB)/8, $0x0000000000000000
-DATA constant64<>+16(SB)/8, $0x0000000400000004
-DATA constant64<>+24(SB)/8, $0x0000000400000004
-GLOBL constant64<>(SB), RODATA|NOPTR, $32
+DATA constant57<>+0(SB)/8, $0x0000000000000000
+DATA constant57<>+8(SB)/8, $0x0000000000000000
+DATA constant57<>+16(SB)/8, $0x0000000400000004
+DATA constant57<>+24(SB)/8, $0x0000000400000004
+GLOBL constant57<>(SB), RODATA|NOPTR, $32
 
 // func matColsQ4KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
@@ -20150,10 +20036,10 @@ TEXT ·matColsQ4KAVX2(SB), $1192-112
 	ANDQ           $-32, SI
 	MOVQ           book_base+88(FP), DI
 	VBROADCASTI128 (CX), Y1
-	VPSHUFB        constant60<>+0(SB), Y1, Y1
-	VPAND          constant61<>+0(SB), Y1, Y1
-	VPMADDUBSW     constant62<>+0(SB), Y1, Y1
-	VPAND          constant63<>+0(SB), Y1, Y2
+	VPSHUFB        constant53<>+0(SB), Y1, Y1
+	VPAND          constant54<>+0(SB), Y1, Y1
+	VPMADDUBSW     constant55<>+0(SB), Y1, Y1
+	VPAND          constant56<>+0(SB), Y1, Y2
 	VPSRLD         $0x02, Y2, Y2
 	VPSRLD         $0x14, Y1, Y1
 	VPBROADCASTD   (CX), Y3
@@ -20183,10 +20069,10 @@ loop563:
 	CMPQ           R10, 544(SP)
 	CMOVQHI        CX, R10
 	VBROADCASTI128 (R10), Y1
-	VPSHUFB        constant60<>+0(SB), Y1, Y1
-	VPAND          constant61<>+0(SB), Y1, Y1
-	VPMADDUBSW     constant62<>+0(SB), Y1, Y1
-	VPAND          constant63<>+0(SB), Y1, Y2
+	VPSHUFB        constant53<>+0(SB), Y1, Y1
+	VPAND          constant54<>+0(SB), Y1, Y1
+	VPMADDUBSW     constant55<>+0(SB), Y1, Y1
+	VPAND          constant56<>+0(SB), Y1, Y2
 	VPSRLD         $0x02, Y2, Y2
 	VPSRLD         $0x14, Y1, Y1
 	VPBROADCASTD   (R10), Y3
@@ -20200,28 +20086,28 @@ loop563:
 	VMOVUPS        Y2, (SI)
 	VMOVUPS        Y1, 64(SI)
 	VBROADCASTI128 16(CX), Y1
-	VPSRLVD        constant64<>+0(SB), Y1, Y1
+	VPSRLVD        constant57<>+0(SB), Y1, Y1
 	VPAND          constant34<>+0(SB), Y1, Y1
 	VBROADCASTI128 32(CX), Y2
-	VPSRLVD        constant64<>+0(SB), Y2, Y2
+	VPSRLVD        constant57<>+0(SB), Y2, Y2
 	VPAND          constant34<>+0(SB), Y2, Y2
 	VBROADCASTI128 48(CX), Y3
-	VPSRLVD        constant64<>+0(SB), Y3, Y3
+	VPSRLVD        constant57<>+0(SB), Y3, Y3
 	VPAND          constant34<>+0(SB), Y3, Y3
 	VBROADCASTI128 64(CX), Y4
-	VPSRLVD        constant64<>+0(SB), Y4, Y4
+	VPSRLVD        constant57<>+0(SB), Y4, Y4
 	VPAND          constant34<>+0(SB), Y4, Y4
 	VBROADCASTI128 80(CX), Y5
-	VPSRLVD        constant64<>+0(SB), Y5, Y5
+	VPSRLVD        constant57<>+0(SB), Y5, Y5
 	VPAND          constant34<>+0(SB), Y5, Y5
 	VBROADCASTI128 96(CX), Y6
-	VPSRLVD        constant64<>+0(SB), Y6, Y6
+	VPSRLVD        constant57<>+0(SB), Y6, Y6
 	VPAND          constant34<>+0(SB), Y6, Y6
 	VBROADCASTI128 112(CX), Y7
-	VPSRLVD        constant64<>+0(SB), Y7, Y7
+	VPSRLVD        constant57<>+0(SB), Y7, Y7
 	VPAND          constant34<>+0(SB), Y7, Y7
 	VBROADCASTI128 128(CX), Y8
-	VPSRLVD        constant64<>+0(SB), Y8, Y8
+	VPSRLVD        constant57<>+0(SB), Y8, Y8
 	VPAND          constant34<>+0(SB), Y8, Y8
 	MOVQ           AX, R10
 	MOVQ           columns+80(FP), R11
@@ -20324,10 +20210,10 @@ TEXT ·wordsQ4KAVX2(SB), $656-120
 	CMPQ           R8, $0x01
 	JNE            other568
 	VBROADCASTI128 (DX), Y0
-	VPSHUFB        constant60<>+0(SB), Y0, Y0
-	VPAND          constant61<>+0(SB), Y0, Y0
-	VPMADDUBSW     constant62<>+0(SB), Y0, Y0
-	VPAND          constant63<>+0(SB), Y0, Y1
+	VPSHUFB        constant53<>+0(SB), Y0, Y0
+	VPAND          constant54<>+0(SB), Y0, Y0
+	VPMADDUBSW     constant55<>+0(SB), Y0, Y0
+	VPAND          constant56<>+0(SB), Y0, Y1
 	VPSRLD         $0x02, Y1, Y1
 	VPSRLD         $0x14, Y0, Y0
 	VPBROADCASTD   (DX), Y2
@@ -20378,10 +20264,10 @@ loop569:
 	CMPQ           R9, (SP)
 	CMOVQHI        DX, R9
 	VBROADCASTI128 (R9), Y0
-	VPSHUFB        constant60<>+0(SB), Y0, Y0
-	VPAND          constant61<>+0(SB), Y0, Y0
-	VPMADDUBSW     constant62<>+0(SB), Y0, Y0
-	VPAND          constant63<>+0(SB), Y0, Y1
+	VPSHUFB        constant53<>+0(SB), Y0, Y0
+	VPAND          constant54<>+0(SB), Y0, Y0
+	VPMADDUBSW     constant55<>+0(SB), Y0, Y0
+	VPAND          constant56<>+0(SB), Y0, Y1
 	VPSRLD         $0x02, Y1, Y1
 	VPSRLD         $0x14, Y0, Y0
 	VPBROADCASTD   (R9), Y2
@@ -20415,10 +20301,10 @@ loop569:
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y0, 64(DI)
 	VBROADCASTI128 16(DX), Y0
-	VPSRLVD        constant64<>+0(SB), Y0, Y0
+	VPSRLVD        constant57<>+0(SB), Y0, Y0
 	VPAND          constant34<>+0(SB), Y0, Y0
 	VBROADCASTI128 32(DX), Y1
-	VPSRLVD        constant64<>+0(SB), Y1, Y1
+	VPSRLVD        constant57<>+0(SB), Y1, Y1
 	VPAND          constant34<>+0(SB), Y1, Y1
 	VPSLLW         $0x03, Y0, Y0
 	VPSLLW         $0x03, Y1, Y1
@@ -20449,10 +20335,10 @@ loop569:
 	VMOVUPS        Y3, 64(AX)
 	VMOVUPS        Y0, 96(AX)
 	VBROADCASTI128 48(DX), Y0
-	VPSRLVD        constant64<>+0(SB), Y0, Y0
+	VPSRLVD        constant57<>+0(SB), Y0, Y0
 	VPAND          constant34<>+0(SB), Y0, Y0
 	VBROADCASTI128 64(DX), Y1
-	VPSRLVD        constant64<>+0(SB), Y1, Y1
+	VPSRLVD        constant57<>+0(SB), Y1, Y1
 	VPAND          constant34<>+0(SB), Y1, Y1
 	VPSLLW         $0x03, Y0, Y0
 	VPSLLW         $0x03, Y1, Y1
@@ -20483,10 +20369,10 @@ loop569:
 	VMOVUPS        Y3, 192(AX)
 	VMOVUPS        Y0, 224(AX)
 	VBROADCASTI128 80(DX), Y0
-	VPSRLVD        constant64<>+0(SB), Y0, Y0
+	VPSRLVD        constant57<>+0(SB), Y0, Y0
 	VPAND          constant34<>+0(SB), Y0, Y0
 	VBROADCASTI128 96(DX), Y1
-	VPSRLVD        constant64<>+0(SB), Y1, Y1
+	VPSRLVD        constant57<>+0(SB), Y1, Y1
 	VPAND          constant34<>+0(SB), Y1, Y1
 	VPSLLW         $0x03, Y0, Y0
 	VPSLLW         $0x03, Y1, Y1
@@ -20517,10 +20403,10 @@ loop569:
 	VMOVUPS        Y3, 320(AX)
 	VMOVUPS        Y0, 352(AX)
 	VBROADCASTI128 112(DX), Y0
-	VPSRLVD        constant64<>+0(SB), Y0, Y0
+	VPSRLVD        constant57<>+0(SB), Y0, Y0
 	VPAND          constant34<>+0(SB), Y0, Y0
 	VBROADCASTI128 128(DX), Y1
-	VPSRLVD        constant64<>+0(SB), Y1, Y1
+	VPSRLVD        constant57<>+0(SB), Y1, Y1
 	VPAND          constant34<>+0(SB), Y1, Y1
 	VPSLLW         $0x03, Y0, Y0
 	VPSLLW         $0x03, Y1, Y1
@@ -20584,10 +20470,10 @@ TEXT ·matVecQ5KAVX2(SB), $648-112
 	ANDQ           $-32, BX
 	MOVQ           book_base+88(FP), SI
 	VBROADCASTI128 (AX), Y5
-	VPSHUFB        constant60<>+0(SB), Y5, Y5
-	VPAND          constant61<>+0(SB), Y5, Y5
-	VPMADDUBSW     constant62<>+0(SB), Y5, Y5
-	VPAND          constant63<>+0(SB), Y5, Y6
+	VPSHUFB        constant53<>+0(SB), Y5, Y5
+	VPAND          constant54<>+0(SB), Y5, Y5
+	VPMADDUBSW     constant55<>+0(SB), Y5, Y5
+	VPAND          constant56<>+0(SB), Y5, Y6
 	VPSRLD         $0x02, Y6, Y6
 	VPSRLD         $0x14, Y5, Y5
 	VPBROADCASTD   (AX), Y7
@@ -20617,10 +20503,10 @@ loop571:
 	CMPQ           R9, (SP)
 	CMOVQHI        AX, R9
 	VBROADCASTI128 (R9), Y5
-	VPSHUFB        constant60<>+0(SB), Y5, Y5
-	VPAND          constant61<>+0(SB), Y5, Y5
-	VPMADDUBSW     constant62<>+0(SB), Y5, Y5
-	VPAND          constant63<>+0(SB), Y5, Y6
+	VPSHUFB        constant53<>+0(SB), Y5, Y5
+	VPAND          constant54<>+0(SB), Y5, Y5
+	VPMADDUBSW     constant55<>+0(SB), Y5, Y5
+	VPAND          constant56<>+0(SB), Y5, Y6
 	VPSRLD         $0x02, Y6, Y6
 	VPSRLD         $0x14, Y5, Y5
 	VPBROADCASTD   (R9), Y7
@@ -20638,17 +20524,17 @@ loop571:
 	VMOVUPS        256(R8), Y5
 	VMULPS         (DX), Y5, Y5
 	VBROADCASTI128 48(AX), Y6
-	VPSRLVD        constant64<>+0(SB), Y6, Y6
+	VPSRLVD        constant57<>+0(SB), Y6, Y6
 	VPAND          Y0, Y6, Y6
 	VBROADCASTI128 16(AX), Y7
-	VPSLLVD        constant65<>+0(SB), Y7, Y7
+	VPSLLVD        constant58<>+0(SB), Y7, Y7
 	VPAND          Y1, Y7, Y7
 	VPOR           Y6, Y7, Y6
 	VBROADCASTI128 64(AX), Y7
-	VPSRLVD        constant64<>+0(SB), Y7, Y7
+	VPSRLVD        constant57<>+0(SB), Y7, Y7
 	VPAND          Y0, Y7, Y7
 	VBROADCASTI128 32(AX), Y8
-	VPSLLVD        constant65<>+0(SB), Y8, Y8
+	VPSLLVD        constant58<>+0(SB), Y8, Y8
 	VPAND          Y1, Y8, Y8
 	VPOR           Y7, Y8, Y7
 	VPMADDUBSW     (R8), Y6, Y6
@@ -20659,17 +20545,17 @@ loop571:
 	VSHUFPS        $0x00, Y5, Y5, Y7
 	VFMADD231PS    Y6, Y7, Y4
 	VBROADCASTI128 80(AX), Y6
-	VPSRLVD        constant64<>+0(SB), Y6, Y6
+	VPSRLVD        constant57<>+0(SB), Y6, Y6
 	VPAND          Y0, Y6, Y6
 	VBROADCASTI128 16(AX), Y7
-	VPSLLVD        constant55<>+0(SB), Y7, Y7
+	VPSLLVD        constant59<>+0(SB), Y7, Y7
 	VPAND          Y1, Y7, Y7
 	VPOR           Y6, Y7, Y6
 	VBROADCASTI128 96(AX), Y7
-	VPSRLVD        constant64<>+0(SB), Y7, Y7
+	VPSRLVD        constant57<>+0(SB), Y7, Y7
 	VPAND          Y0, Y7, Y7
 	VBROADCASTI128 32(AX), Y8
-	VPSLLVD        constant55<>+0(SB), Y8, Y8
+	VPSLLVD        constant59<>+0(SB), Y8, Y8
 	VPAND          Y1, Y8, Y8
 	VPOR           Y7, Y8, Y7
 	VPMADDUBSW     64(R8), Y6, Y6
@@ -20680,17 +20566,17 @@ loop571:
 	VSHUFPS        $0x55, Y5, Y5, Y7
 	VFMADD231PS    Y6, Y7, Y3
 	VBROADCASTI128 112(AX), Y6
-	VPSRLVD        constant64<>+0(SB), Y6, Y6
+	VPSRLVD        constant57<>+0(SB), Y6, Y6
 	VPAND          Y0, Y6, Y6
 	VBROADCASTI128 16(AX), Y7
-	VPSRLVD        constant57<>+0(SB), Y7, Y7
+	VPSRLVD        constant60<>+0(SB), Y7, Y7
 	VPAND          Y1, Y7, Y7
 	VPOR           Y6, Y7, Y6
 	VBROADCASTI128 128(AX), Y7
-	VPSRLVD        constant64<>+0(SB), Y7, Y7
+	VPSRLVD        constant57<>+0(SB), Y7, Y7
 	VPAND          Y0, Y7, Y7
 	VBROADCASTI128 32(AX), Y8
-	VPSRLVD        constant57<>+0(SB), Y8, Y8
+	VPSRLVD        constant60<>+0(SB), Y8, Y8
 	VPAND          Y1, Y8, Y8
 	VPOR           Y7, Y8, Y7
 	VPMADDUBSW     128(R8), Y6, Y6
@@ -20701,17 +20587,17 @@ loop571:
 	VSHUFPS        $0xaa, Y5, Y5, Y7
 	VFMADD231PS    Y6, Y7, Y4
 	VBROADCASTI128 144(AX), Y6
-	VPSRLVD        constant64<>+0(SB), Y6, Y6
+	VPSRLVD        constant57<>+0(SB), Y6, Y6
 	VPAND          Y0, Y6, Y6
 	VBROADCASTI128 16(AX), Y7
-	VPSRLVD        constant58<>+0(SB), Y7, Y7
+	VPSRLVD        constant61<>+0(SB), Y7, Y7
 	VPAND          Y1, Y7, Y7
 	VPOR           Y6, Y7, Y6
 	VBROADCASTI128 160(AX), Y7
-	VPSRLVD        constant64<>+0(SB), Y7, Y7
+	VPSRLVD        constant57<>+0(SB), Y7, Y7
 	VPAND          Y0, Y7, Y7
 	VBROADCASTI128 32(AX), Y8
-	VPSRLVD        constant58<>+0(SB), Y8, Y8
+	VPSRLVD        constant61<>+0(SB), Y8, Y8
 	VPAND          Y1, Y8, Y8
 	VPOR           Y7, Y8, Y7
 	VPMADDUBSW     192(R8), Y6, Y6
@@ -20747,11 +20633,29 @@ done572:
 	VZEROUPPER
 	RET
 
-DATA constant65<>+0(SB)/8, $0x0000000400000004
-DATA constant65<>+8(SB)/8, $0x0000000400000004
-DATA constant65<>+16(SB)/8, $0x0000000300000003
-DATA constant65<>+24(SB)/8, $0x0000000300000003
-GLOBL constant65<>(SB), RODATA|NOPTR, $32
+DATA constant58<>+0(SB)/8, $0x0000000400000004
+DATA constant58<>+8(SB)/8, $0x0000000400000004
+DATA constant58<>+16(SB)/8, $0x0000000300000003
+DATA constant58<>+24(SB)/8, $0x0000000300000003
+GLOBL constant58<>(SB), RODATA|NOPTR, $32
+
+DATA constant59<>+0(SB)/8, $0x0000000200000002
+DATA constant59<>+8(SB)/8, $0x0000000200000002
+DATA constant59<>+16(SB)/8, $0x0000000100000001
+DATA constant59<>+24(SB)/8, $0x0000000100000001
+GLOBL constant59<>(SB), RODATA|NOPTR, $32
+
+DATA constant60<>+0(SB)/8, $0x0000000000000000
+DATA constant60<>+8(SB)/8, $0x0000000000000000
+DATA constant60<>+16(SB)/8, $0x0000000100000001
+DATA constant60<>+24(SB)/8, $0x0000000100000001
+GLOBL constant60<>(SB), RODATA|NOPTR, $32
+
+DATA constant61<>+0(SB)/8, $0x0000000200000002
+DATA constant61<>+8(SB)/8, $0x0000000200000002
+DATA constant61<>+16(SB)/8, $0x0000000300000003
+DATA constant61<>+24(SB)/8, $0x0000000300000003
+GLOBL constant61<>(SB), RODATA|NOPTR, $32
 
 // func matColsQ5KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
@@ -20779,10 +20683,10 @@ TEXT ·matColsQ5KAVX2(SB), $1192-112
 	ANDQ           $-32, SI
 	MOVQ           book_base+88(FP), DI
 	VBROADCASTI128 (CX), Y1
-	VPSHUFB        constant60<>+0(SB), Y1, Y1
-	VPAND          constant61<>+0(SB), Y1, Y1
-	VPMADDUBSW     constant62<>+0(SB), Y1, Y1
-	VPAND          constant63<>+0(SB), Y1, Y2
+	VPSHUFB        constant53<>+0(SB), Y1, Y1
+	VPAND          constant54<>+0(SB), Y1, Y1
+	VPMADDUBSW     constant55<>+0(SB), Y1, Y1
+	VPAND          constant56<>+0(SB), Y1, Y2
 	VPSRLD         $0x02, Y2, Y2
 	VPSRLD         $0x14, Y1, Y1
 	VPBROADCASTD   (CX), Y3
@@ -20812,10 +20716,10 @@ loop574:
 	CMPQ           R10, 544(SP)
 	CMOVQHI        CX, R10
 	VBROADCASTI128 (R10), Y1
-	VPSHUFB        constant60<>+0(SB), Y1, Y1
-	VPAND          constant61<>+0(SB), Y1, Y1
-	VPMADDUBSW     constant62<>+0(SB), Y1, Y1
-	VPAND          constant63<>+0(SB), Y1, Y2
+	VPSHUFB        constant53<>+0(SB), Y1, Y1
+	VPAND          constant54<>+0(SB), Y1, Y1
+	VPMADDUBSW     constant55<>+0(SB), Y1, Y1
+	VPAND          constant56<>+0(SB), Y1, Y2
 	VPSRLD         $0x02, Y2, Y2
 	VPSRLD         $0x14, Y1, Y1
 	VPBROADCASTD   (R10), Y3
@@ -20829,59 +20733,59 @@ loop574:
 	VMOVUPS        Y2, (SI)
 	VMOVUPS        Y1, 64(SI)
 	VBROADCASTI128 48(CX), Y1
-	VPSRLVD        constant64<>+0(SB), Y1, Y1
+	VPSRLVD        constant57<>+0(SB), Y1, Y1
 	VPAND          constant34<>+0(SB), Y1, Y1
 	VBROADCASTI128 16(CX), Y2
-	VPSLLVD        constant65<>+0(SB), Y2, Y2
+	VPSLLVD        constant58<>+0(SB), Y2, Y2
 	VPAND          constant38<>+0(SB), Y2, Y2
 	VPOR           Y1, Y2, Y1
 	VBROADCASTI128 64(CX), Y2
-	VPSRLVD        constant64<>+0(SB), Y2, Y2
+	VPSRLVD        constant57<>+0(SB), Y2, Y2
 	VPAND          constant34<>+0(SB), Y2, Y2
 	VBROADCASTI128 32(CX), Y3
-	VPSLLVD        constant65<>+0(SB), Y3, Y3
+	VPSLLVD        constant58<>+0(SB), Y3, Y3
 	VPAND          constant38<>+0(SB), Y3, Y3
 	VPOR           Y2, Y3, Y2
 	VBROADCASTI128 80(CX), Y3
-	VPSRLVD        constant64<>+0(SB), Y3, Y3
+	VPSRLVD        constant57<>+0(SB), Y3, Y3
 	VPAND          constant34<>+0(SB), Y3, Y3
 	VBROADCASTI128 16(CX), Y4
-	VPSLLVD        constant55<>+0(SB), Y4, Y4
+	VPSLLVD        constant59<>+0(SB), Y4, Y4
 	VPAND          constant38<>+0(SB), Y4, Y4
 	VPOR           Y3, Y4, Y3
 	VBROADCASTI128 96(CX), Y4
-	VPSRLVD        constant64<>+0(SB), Y4, Y4
+	VPSRLVD        constant57<>+0(SB), Y4, Y4
 	VPAND          constant34<>+0(SB), Y4, Y4
 	VBROADCASTI128 32(CX), Y5
-	VPSLLVD        constant55<>+0(SB), Y5, Y5
+	VPSLLVD        constant59<>+0(SB), Y5, Y5
 	VPAND          constant38<>+0(SB), Y5, Y5
 	VPOR           Y4, Y5, Y4
 	VBROADCASTI128 112(CX), Y5
-	VPSRLVD        constant64<>+0(SB), Y5, Y5
+	VPSRLVD        constant57<>+0(SB), Y5, Y5
 	VPAND          constant34<>+0(SB), Y5, Y5
 	VBROADCASTI128 16(CX), Y6
-	VPSRLVD        constant57<>+0(SB), Y6, Y6
+	VPSRLVD        constant60<>+0(SB), Y6, Y6
 	VPAND          constant38<>+0(SB), Y6, Y6
 	VPOR           Y5, Y6, Y5
 	VBROADCASTI128 128(CX), Y6
-	VPSRLVD        constant64<>+0(SB), Y6, Y6
+	VPSRLVD        constant57<>+0(SB), Y6, Y6
 	VPAND          constant34<>+0(SB), Y6, Y6
 	VBROADCASTI128 32(CX), Y7
-	VPSRLVD        constant57<>+0(SB), Y7, Y7
+	VPSRLVD        constant60<>+0(SB), Y7, Y7
 	VPAND          constant38<>+0(SB), Y7, Y7
 	VPOR           Y6, Y7, Y6
 	VBROADCASTI128 144(CX), Y7
-	VPSRLVD        constant64<>+0(SB), Y7, Y7
+	VPSRLVD        constant57<>+0(SB), Y7, Y7
 	VPAND          constant34<>+0(SB), Y7, Y7
 	VBROADCASTI128 16(CX), Y8
-	VPSRLVD        constant58<>+0(SB), Y8, Y8
+	VPSRLVD        constant61<>+0(SB), Y8, Y8
 	VPAND          constant38<>+0(SB), Y8, Y8
 	VPOR           Y7, Y8, Y7
 	VBROADCASTI128 160(CX), Y8
-	VPSRLVD        constant64<>+0(SB), Y8, Y8
+	VPSRLVD        constant57<>+0(SB), Y8, Y8
 	VPAND          constant34<>+0(SB), Y8, Y8
 	VBROADCASTI128 32(CX), Y9
-	VPSRLVD        constant58<>+0(SB), Y9, Y9
+	VPSRLVD        constant61<>+0(SB), Y9, Y9
 	VPAND          constant38<>+0(SB), Y9, Y9
 	VPOR           Y8, Y9, Y8
 	MOVQ           AX, R10
@@ -20985,10 +20889,10 @@ TEXT ·wordsQ5KAVX2(SB), $656-120
 	CMPQ           R8, $0x01
 	JNE            other579
 	VBROADCASTI128 (DX), Y0
-	VPSHUFB        constant60<>+0(SB), Y0, Y0
-	VPAND          constant61<>+0(SB), Y0, Y0
-	VPMADDUBSW     constant62<>+0(SB), Y0, Y0
-	VPAND          constant63<>+0(SB), Y0, Y1
+	VPSHUFB        constant53<>+0(SB), Y0, Y0
+	VPAND          constant54<>+0(SB), Y0, Y0
+	VPMADDUBSW     constant55<>+0(SB), Y0, Y0
+	VPAND          constant56<>+0(SB), Y0, Y1
 	VPSRLD         $0x02, Y1, Y1
 	VPSRLD         $0x14, Y0, Y0
 	VPBROADCASTD   (DX), Y2
@@ -21039,10 +20943,10 @@ loop580:
 	CMPQ           R9, (SP)
 	CMOVQHI        DX, R9
 	VBROADCASTI128 (R9), Y0
-	VPSHUFB        constant60<>+0(SB), Y0, Y0
-	VPAND          constant61<>+0(SB), Y0, Y0
-	VPMADDUBSW     constant62<>+0(SB), Y0, Y0
-	VPAND          constant63<>+0(SB), Y0, Y1
+	VPSHUFB        constant53<>+0(SB), Y0, Y0
+	VPAND          constant54<>+0(SB), Y0, Y0
+	VPMADDUBSW     constant55<>+0(SB), Y0, Y0
+	VPAND          constant56<>+0(SB), Y0, Y1
 	VPSRLD         $0x02, Y1, Y1
 	VPSRLD         $0x14, Y0, Y0
 	VPBROADCASTD   (R9), Y2
@@ -21076,17 +20980,17 @@ loop580:
 	VMOVUPS        Y1, (DI)
 	VMOVUPS        Y0, 64(DI)
 	VBROADCASTI128 48(DX), Y0
-	VPSRLVD        constant64<>+0(SB), Y0, Y0
+	VPSRLVD        constant57<>+0(SB), Y0, Y0
 	VPAND          constant34<>+0(SB), Y0, Y0
 	VBROADCASTI128 16(DX), Y1
-	VPSLLVD        constant65<>+0(SB), Y1, Y1
+	VPSLLVD        constant58<>+0(SB), Y1, Y1
 	VPAND          constant38<>+0(SB), Y1, Y1
 	VPOR           Y0, Y1, Y0
 	VBROADCASTI128 64(DX), Y1
-	VPSRLVD        constant64<>+0(SB), Y1, Y1
+	VPSRLVD        constant57<>+0(SB), Y1, Y1
 	VPAND          constant34<>+0(SB), Y1, Y1
 	VBROADCASTI128 32(DX), Y2
-	VPSLLVD        constant65<>+0(SB), Y2, Y2
+	VPSLLVD        constant58<>+0(SB), Y2, Y2
 	VPAND          constant38<>+0(SB), Y2, Y2
 	VPOR           Y1, Y2, Y1
 	VPSLLW         $0x02, Y0, Y0
@@ -21118,17 +21022,17 @@ loop580:
 	VMOVUPS        Y3, 64(AX)
 	VMOVUPS        Y0, 96(AX)
 	VBROADCASTI128 80(DX), Y0
-	VPSRLVD        constant64<>+0(SB), Y0, Y0
+	VPSRLVD        constant57<>+0(SB), Y0, Y0
 	VPAND          constant34<>+0(SB), Y0, Y0
 	VBROADCASTI128 16(DX), Y1
-	VPSLLVD        constant55<>+0(SB), Y1, Y1
+	VPSLLVD        constant59<>+0(SB), Y1, Y1
 	VPAND          constant38<>+0(SB), Y1, Y1
 	VPOR           Y0, Y1, Y0
 	VBROADCASTI128 96(DX), Y1
-	VPSRLVD        constant64<>+0(SB), Y1, Y1
+	VPSRLVD        constant57<>+0(SB), Y1, Y1
 	VPAND          constant34<>+0(SB), Y1, Y1
 	VBROADCASTI128 32(DX), Y2
-	VPSLLVD        constant55<>+0(SB), Y2, Y2
+	VPSLLVD        constant59<>+0(SB), Y2, Y2
 	VPAND          constant38<>+0(SB), Y2, Y2
 	VPOR           Y1, Y2, Y1
 	VPSLLW         $0x02, Y0, Y0
@@ -21160,17 +21064,17 @@ loop580:
 	VMOVUPS        Y3, 192(AX)
 	VMOVUPS        Y0, 224(AX)
 	VBROADCASTI128 112(DX), Y0
-	VPSRLVD        constant64<>+0(SB), Y0, Y0
+	VPSRLVD        constant57<>+0(SB), Y0, Y0
 	VPAND          constant34<>+0(SB), Y0, Y0
 	VBROADCASTI128 16(DX), Y1
-	VPSRLVD        constant57<>+0(SB), Y1, Y1
+	VPSRLVD        constant60<>+0(SB), Y1, Y1
 	VPAND          constant38<>+0(SB), Y1, Y1
 	VPOR           Y0, Y1, Y0
 	VBROADCASTI128 128(DX), Y1
-	VPSRLVD        constant64<>+0(SB), Y1, Y1
+	VPSRLVD        constant57<>+0(SB), Y1, Y1
 	VPAND          constant34<>+0(SB), Y1, Y1
 	VBROADCASTI128 32(DX), Y2
-	VPSRLVD        constant57<>+0(SB), Y2, Y2
+	VPSRLVD        constant60<>+0(SB), Y2, Y2
 	VPAND          constant38<>+0(SB), Y2, Y2
 	VPOR           Y1, Y2, Y1
 	VPSLLW         $0x02, Y0, Y0
@@ -21202,17 +21106,17 @@ loop580:
 	VMOVUPS        Y3, 320(AX)
 	VMOVUPS        Y0, 352(AX)
 	VBROADCASTI128 144(DX), Y0
-	VPSRLVD        constant64<>+0(SB), Y0, Y0
+	VPSRLVD        constant57<>+0(SB), Y0, Y0
 	VPAND          constant34<>+0(SB), Y0, Y0
 	VBROADCASTI128 16(DX), Y1
-	VPSRLVD        constant58<>+0(SB), Y1, Y1
+	VPSRLVD        constant61<>+0(SB), Y1, Y1
 	VPAND          constant38<>+0(SB), Y1, Y1
 	VPOR           Y0, Y1, Y0
 	VBROADCASTI128 160(DX), Y1
-	VPSRLVD        constant64<>+0(SB), Y1, Y1
+	VPSRLVD        constant57<>+0(SB), Y1, Y1
 	VPAND          constant34<>+0(SB), Y1, Y1
 	VBROADCASTI128 32(DX), Y2
-	VPSRLVD        constant58<>+0(SB), Y2, Y2
+	VPSRLVD        constant61<>+0(SB), Y2, Y2
 	VPAND          constant38<>+0(SB), Y2, Y2
 	VPOR           Y1, Y2, Y1
 	VPSLLW         $0x02, Y0, Y0
@@ -21262,7 +21166,7 @@ chosen578:
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·matVecQ6KAVX2(SB), $648-112
 	VMOVUPS        constant34<>+0(SB), Y0
-	VMOVUPS        constant66<>+0(SB), Y1
+	VMOVUPS        constant62<>+0(SB), Y1
 	VMOVUPS        constant22<>+0(SB), Y2
 	VPXOR          Y3, Y3, Y3
 	VPXOR          Y4, Y4, Y4
@@ -21279,12 +21183,11 @@ TEXT ·matVecQ6KAVX2(SB), $648-112
 	VBROADCASTI128 192(AX), Y5
 	VPBROADCASTW   208(AX), X6
 	VCVTPH2PS      X6, Y6
-	VPSHUFB        constant67<>+0(SB), Y5, Y7
-	VPSRAD         $0x18, Y7, Y7
+	VMULPS         constant48<>+0(SB), Y6, Y6
+	VPSHUFB        constant49<>+0(SB), Y5, Y7
 	VCVTDQ2PS      Y7, Y7
 	VMULPS         Y6, Y7, Y7
-	VPSHUFB        constant68<>+0(SB), Y5, Y5
-	VPSRAD         $0x18, Y5, Y5
+	VPSHUFB        constant50<>+0(SB), Y5, Y5
 	VCVTDQ2PS      Y5, Y5
 	VMULPS         Y6, Y5, Y5
 	VMULPS         constant42<>+0(SB), Y7, Y6
@@ -21313,12 +21216,11 @@ loop582:
 	VBROADCASTI128 192(R9), Y5
 	VPBROADCASTW   208(R9), X6
 	VCVTPH2PS      X6, Y6
-	VPSHUFB        constant67<>+0(SB), Y5, Y7
-	VPSRAD         $0x18, Y7, Y7
+	VMULPS         constant48<>+0(SB), Y6, Y6
+	VPSHUFB        constant49<>+0(SB), Y5, Y7
 	VCVTDQ2PS      Y7, Y7
 	VMULPS         Y6, Y7, Y7
-	VPSHUFB        constant68<>+0(SB), Y5, Y5
-	VPSRAD         $0x18, Y5, Y5
+	VPSHUFB        constant50<>+0(SB), Y5, Y5
 	VCVTDQ2PS      Y5, Y5
 	VMULPS         Y6, Y5, Y5
 	VMULPS         constant42<>+0(SB), Y7, Y6
@@ -21338,14 +21240,14 @@ loop582:
 	VINSERTI128    $0x01, 32(AX), Y7, Y7
 	VPAND          Y0, Y7, Y8
 	VBROADCASTI128 128(AX), Y9
-	VPSLLVD        constant69<>+0(SB), Y9, Y9
+	VPSLLVD        constant63<>+0(SB), Y9, Y9
 	VPAND          Y1, Y9, Y9
 	VPOR           Y8, Y9, Y8
 	VBROADCASTI128 16(AX), Y9
 	VINSERTI128    $0x01, 48(AX), Y9, Y9
 	VPAND          Y0, Y9, Y10
 	VBROADCASTI128 144(AX), Y11
-	VPSLLVD        constant69<>+0(SB), Y11, Y11
+	VPSLLVD        constant63<>+0(SB), Y11, Y11
 	VPAND          Y1, Y11, Y11
 	VPOR           Y10, Y11, Y10
 	VPMADDUBSW     (R8), Y8, Y8
@@ -21360,13 +21262,13 @@ loop582:
 	VPSRLW         $0x04, Y7, Y7
 	VPAND          Y0, Y7, Y7
 	VBROADCASTI128 128(AX), Y8
-	VPSRLVD        constant54<>+0(SB), Y8, Y8
+	VPSRLVD        constant52<>+0(SB), Y8, Y8
 	VPAND          Y1, Y8, Y8
 	VPOR           Y7, Y8, Y7
 	VPSRLW         $0x04, Y9, Y8
 	VPAND          Y0, Y8, Y8
 	VBROADCASTI128 144(AX), Y9
-	VPSRLVD        constant54<>+0(SB), Y9, Y9
+	VPSRLVD        constant52<>+0(SB), Y9, Y9
 	VPAND          Y1, Y9, Y9
 	VPOR           Y8, Y9, Y8
 	VPMADDUBSW     64(R8), Y7, Y7
@@ -21382,14 +21284,14 @@ loop582:
 	VINSERTI128    $0x01, 96(AX), Y7, Y7
 	VPAND          Y0, Y7, Y8
 	VBROADCASTI128 160(AX), Y9
-	VPSLLVD        constant69<>+0(SB), Y9, Y9
+	VPSLLVD        constant63<>+0(SB), Y9, Y9
 	VPAND          Y1, Y9, Y9
 	VPOR           Y8, Y9, Y8
 	VBROADCASTI128 80(AX), Y9
 	VINSERTI128    $0x01, 112(AX), Y9, Y9
 	VPAND          Y0, Y9, Y10
 	VBROADCASTI128 176(AX), Y11
-	VPSLLVD        constant69<>+0(SB), Y11, Y11
+	VPSLLVD        constant63<>+0(SB), Y11, Y11
 	VPAND          Y1, Y11, Y11
 	VPOR           Y10, Y11, Y10
 	VPMADDUBSW     128(R8), Y8, Y8
@@ -21404,13 +21306,13 @@ loop582:
 	VPSRLW         $0x04, Y7, Y7
 	VPAND          Y0, Y7, Y7
 	VBROADCASTI128 160(AX), Y8
-	VPSRLVD        constant54<>+0(SB), Y8, Y8
+	VPSRLVD        constant52<>+0(SB), Y8, Y8
 	VPAND          Y1, Y8, Y8
 	VPOR           Y7, Y8, Y7
 	VPSRLW         $0x04, Y9, Y8
 	VPAND          Y0, Y8, Y8
 	VBROADCASTI128 176(AX), Y9
-	VPSRLVD        constant54<>+0(SB), Y9, Y9
+	VPSRLVD        constant52<>+0(SB), Y9, Y9
 	VPAND          Y1, Y9, Y9
 	VPOR           Y8, Y9, Y8
 	VPMADDUBSW     192(R8), Y7, Y7
@@ -21448,29 +21350,17 @@ done583:
 	VZEROUPPER
 	RET
 
-DATA constant66<>+0(SB)/8, $0x3030303030303030
-DATA constant66<>+8(SB)/8, $0x3030303030303030
-DATA constant66<>+16(SB)/8, $0x3030303030303030
-DATA constant66<>+24(SB)/8, $0x3030303030303030
-GLOBL constant66<>(SB), RODATA|NOPTR, $32
+DATA constant62<>+0(SB)/8, $0x3030303030303030
+DATA constant62<>+8(SB)/8, $0x3030303030303030
+DATA constant62<>+16(SB)/8, $0x3030303030303030
+DATA constant62<>+24(SB)/8, $0x3030303030303030
+GLOBL constant62<>(SB), RODATA|NOPTR, $32
 
-DATA constant67<>+0(SB)/8, $0x0404040400000000
-DATA constant67<>+8(SB)/8, $0x0c0c0c0c08080808
-DATA constant67<>+16(SB)/8, $0x0606060602020202
-DATA constant67<>+24(SB)/8, $0x0e0e0e0e0a0a0a0a
-GLOBL constant67<>(SB), RODATA|NOPTR, $32
-
-DATA constant68<>+0(SB)/8, $0x0505050501010101
-DATA constant68<>+8(SB)/8, $0x0d0d0d0d09090909
-DATA constant68<>+16(SB)/8, $0x0707070703030303
-DATA constant68<>+24(SB)/8, $0x0f0f0f0f0b0b0b0b
-GLOBL constant68<>(SB), RODATA|NOPTR, $32
-
-DATA constant69<>+0(SB)/8, $0x0000000400000004
-DATA constant69<>+8(SB)/8, $0x0000000400000004
-DATA constant69<>+16(SB)/8, $0x0000000200000002
-DATA constant69<>+24(SB)/8, $0x0000000200000002
-GLOBL constant69<>(SB), RODATA|NOPTR, $32
+DATA constant63<>+0(SB)/8, $0x0000000400000004
+DATA constant63<>+8(SB)/8, $0x0000000400000004
+DATA constant63<>+16(SB)/8, $0x0000000200000002
+DATA constant63<>+24(SB)/8, $0x0000000200000002
+GLOBL constant63<>(SB), RODATA|NOPTR, $32
 
 // func matColsQ6KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
@@ -21500,12 +21390,11 @@ TEXT ·matColsQ6KAVX2(SB), $1192-112
 	VBROADCASTI128 192(CX), Y1
 	VPBROADCASTW   208(CX), X2
 	VCVTPH2PS      X2, Y2
-	VPSHUFB        constant67<>+0(SB), Y1, Y3
-	VPSRAD         $0x18, Y3, Y3
+	VMULPS         constant48<>+0(SB), Y2, Y2
+	VPSHUFB        constant49<>+0(SB), Y1, Y3
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         Y2, Y3, Y3
-	VPSHUFB        constant68<>+0(SB), Y1, Y1
-	VPSRAD         $0x18, Y1, Y1
+	VPSHUFB        constant50<>+0(SB), Y1, Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y2, Y1, Y1
 	VMULPS         constant42<>+0(SB), Y3, Y2
@@ -21534,12 +21423,11 @@ loop585:
 	VBROADCASTI128 192(R10), Y1
 	VPBROADCASTW   208(R10), X2
 	VCVTPH2PS      X2, Y2
-	VPSHUFB        constant67<>+0(SB), Y1, Y3
-	VPSRAD         $0x18, Y3, Y3
+	VMULPS         constant48<>+0(SB), Y2, Y2
+	VPSHUFB        constant49<>+0(SB), Y1, Y3
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         Y2, Y3, Y3
-	VPSHUFB        constant68<>+0(SB), Y1, Y1
-	VPSRAD         $0x18, Y1, Y1
+	VPSHUFB        constant50<>+0(SB), Y1, Y1
 	VCVTDQ2PS      Y1, Y1
 	VMULPS         Y2, Y1, Y1
 	VMULPS         constant42<>+0(SB), Y3, Y2
@@ -21552,53 +21440,53 @@ loop585:
 	VINSERTI128    $0x01, 32(CX), Y1, Y1
 	VPAND          constant34<>+0(SB), Y1, Y2
 	VBROADCASTI128 128(CX), Y3
-	VPSLLVD        constant69<>+0(SB), Y3, Y3
-	VPAND          constant66<>+0(SB), Y3, Y3
+	VPSLLVD        constant63<>+0(SB), Y3, Y3
+	VPAND          constant62<>+0(SB), Y3, Y3
 	VPOR           Y2, Y3, Y2
 	VBROADCASTI128 16(CX), Y3
 	VINSERTI128    $0x01, 48(CX), Y3, Y3
 	VPAND          constant34<>+0(SB), Y3, Y4
 	VBROADCASTI128 144(CX), Y5
-	VPSLLVD        constant69<>+0(SB), Y5, Y5
-	VPAND          constant66<>+0(SB), Y5, Y5
+	VPSLLVD        constant63<>+0(SB), Y5, Y5
+	VPAND          constant62<>+0(SB), Y5, Y5
 	VPOR           Y4, Y5, Y4
 	VPSRLW         $0x04, Y1, Y1
 	VPAND          constant34<>+0(SB), Y1, Y1
 	VBROADCASTI128 128(CX), Y5
-	VPSRLVD        constant54<>+0(SB), Y5, Y5
-	VPAND          constant66<>+0(SB), Y5, Y5
+	VPSRLVD        constant52<>+0(SB), Y5, Y5
+	VPAND          constant62<>+0(SB), Y5, Y5
 	VPOR           Y1, Y5, Y1
 	VPSRLW         $0x04, Y3, Y3
 	VPAND          constant34<>+0(SB), Y3, Y3
 	VBROADCASTI128 144(CX), Y5
-	VPSRLVD        constant54<>+0(SB), Y5, Y5
-	VPAND          constant66<>+0(SB), Y5, Y5
+	VPSRLVD        constant52<>+0(SB), Y5, Y5
+	VPAND          constant62<>+0(SB), Y5, Y5
 	VPOR           Y3, Y5, Y3
 	VBROADCASTI128 64(CX), Y5
 	VINSERTI128    $0x01, 96(CX), Y5, Y5
 	VPAND          constant34<>+0(SB), Y5, Y6
 	VBROADCASTI128 160(CX), Y7
-	VPSLLVD        constant69<>+0(SB), Y7, Y7
-	VPAND          constant66<>+0(SB), Y7, Y7
+	VPSLLVD        constant63<>+0(SB), Y7, Y7
+	VPAND          constant62<>+0(SB), Y7, Y7
 	VPOR           Y6, Y7, Y6
 	VBROADCASTI128 80(CX), Y7
 	VINSERTI128    $0x01, 112(CX), Y7, Y7
 	VPAND          constant34<>+0(SB), Y7, Y8
 	VBROADCASTI128 176(CX), Y9
-	VPSLLVD        constant69<>+0(SB), Y9, Y9
-	VPAND          constant66<>+0(SB), Y9, Y9
+	VPSLLVD        constant63<>+0(SB), Y9, Y9
+	VPAND          constant62<>+0(SB), Y9, Y9
 	VPOR           Y8, Y9, Y8
 	VPSRLW         $0x04, Y5, Y5
 	VPAND          constant34<>+0(SB), Y5, Y5
 	VBROADCASTI128 160(CX), Y9
-	VPSRLVD        constant54<>+0(SB), Y9, Y9
-	VPAND          constant66<>+0(SB), Y9, Y9
+	VPSRLVD        constant52<>+0(SB), Y9, Y9
+	VPAND          constant62<>+0(SB), Y9, Y9
 	VPOR           Y5, Y9, Y5
 	VPSRLW         $0x04, Y7, Y7
 	VPAND          constant34<>+0(SB), Y7, Y7
 	VBROADCASTI128 176(CX), Y9
-	VPSRLVD        constant54<>+0(SB), Y9, Y9
-	VPAND          constant66<>+0(SB), Y9, Y9
+	VPSRLVD        constant52<>+0(SB), Y9, Y9
+	VPAND          constant62<>+0(SB), Y9, Y9
 	VPOR           Y7, Y9, Y7
 	MOVQ           AX, R10
 	MOVQ           columns+80(FP), R11
@@ -21714,12 +21602,11 @@ TEXT ·wordsQ6KAVX2(SB), $656-120
 	VBROADCASTI128 192(DX), Y0
 	VPBROADCASTW   208(DX), X1
 	VCVTPH2PS      X1, Y1
-	VPSHUFB        constant67<>+0(SB), Y0, Y2
-	VPSRAD         $0x18, Y2, Y2
+	VMULPS         constant48<>+0(SB), Y1, Y1
+	VPSHUFB        constant49<>+0(SB), Y0, Y2
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         Y1, Y2, Y2
-	VPSHUFB        constant68<>+0(SB), Y0, Y0
-	VPSRAD         $0x18, Y0, Y0
+	VPSHUFB        constant50<>+0(SB), Y0, Y0
 	VCVTDQ2PS      Y0, Y0
 	VMULPS         Y1, Y0, Y0
 	VMULPS         constant4<>+0(SB), Y2, Y1
@@ -21767,12 +21654,11 @@ loop591:
 	VBROADCASTI128 192(R9), Y0
 	VPBROADCASTW   208(R9), X1
 	VCVTPH2PS      X1, Y1
-	VPSHUFB        constant67<>+0(SB), Y0, Y2
-	VPSRAD         $0x18, Y2, Y2
+	VMULPS         constant48<>+0(SB), Y1, Y1
+	VPSHUFB        constant49<>+0(SB), Y0, Y2
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         Y1, Y2, Y2
-	VPSHUFB        constant68<>+0(SB), Y0, Y0
-	VPSRAD         $0x18, Y0, Y0
+	VPSHUFB        constant50<>+0(SB), Y0, Y0
 	VCVTDQ2PS      Y0, Y0
 	VMULPS         Y1, Y0, Y0
 	VMULPS         constant4<>+0(SB), Y2, Y1
@@ -21802,15 +21688,15 @@ loop591:
 	VINSERTI128    $0x01, 32(DX), Y0, Y0
 	VPAND          constant34<>+0(SB), Y0, Y1
 	VBROADCASTI128 128(DX), Y2
-	VPSLLVD        constant69<>+0(SB), Y2, Y2
-	VPAND          constant66<>+0(SB), Y2, Y2
+	VPSLLVD        constant63<>+0(SB), Y2, Y2
+	VPAND          constant62<>+0(SB), Y2, Y2
 	VPOR           Y1, Y2, Y1
 	VBROADCASTI128 16(DX), Y2
 	VINSERTI128    $0x01, 48(DX), Y2, Y2
 	VPAND          constant34<>+0(SB), Y2, Y3
 	VBROADCASTI128 144(DX), Y4
-	VPSLLVD        constant69<>+0(SB), Y4, Y4
-	VPAND          constant66<>+0(SB), Y4, Y4
+	VPSLLVD        constant63<>+0(SB), Y4, Y4
+	VPAND          constant62<>+0(SB), Y4, Y4
 	VPOR           Y3, Y4, Y3
 	VPSLLW         $0x01, Y1, Y1
 	VPSUBB         constant37<>+0(SB), Y1, Y1
@@ -21837,14 +21723,14 @@ loop591:
 	VPSRLW         $0x04, Y0, Y0
 	VPAND          constant34<>+0(SB), Y0, Y0
 	VBROADCASTI128 128(DX), Y1
-	VPSRLVD        constant54<>+0(SB), Y1, Y1
-	VPAND          constant66<>+0(SB), Y1, Y1
+	VPSRLVD        constant52<>+0(SB), Y1, Y1
+	VPAND          constant62<>+0(SB), Y1, Y1
 	VPOR           Y0, Y1, Y0
 	VPSRLW         $0x04, Y2, Y1
 	VPAND          constant34<>+0(SB), Y1, Y1
 	VBROADCASTI128 144(DX), Y2
-	VPSRLVD        constant54<>+0(SB), Y2, Y2
-	VPAND          constant66<>+0(SB), Y2, Y2
+	VPSRLVD        constant52<>+0(SB), Y2, Y2
+	VPAND          constant62<>+0(SB), Y2, Y2
 	VPOR           Y1, Y2, Y1
 	VPSLLW         $0x01, Y0, Y0
 	VPSUBB         constant37<>+0(SB), Y0, Y0
@@ -21872,15 +21758,15 @@ loop591:
 	VINSERTI128    $0x01, 96(DX), Y0, Y0
 	VPAND          constant34<>+0(SB), Y0, Y1
 	VBROADCASTI128 160(DX), Y2
-	VPSLLVD        constant69<>+0(SB), Y2, Y2
-	VPAND          constant66<>+0(SB), Y2, Y2
+	VPSLLVD        constant63<>+0(SB), Y2, Y2
+	VPAND          constant62<>+0(SB), Y2, Y2
 	VPOR           Y1, Y2, Y1
 	VBROADCASTI128 80(DX), Y2
 	VINSERTI128    $0x01, 112(DX), Y2, Y2
 	VPAND          constant34<>+0(SB), Y2, Y3
 	VBROADCASTI128 176(DX), Y4
-	VPSLLVD        constant69<>+0(SB), Y4, Y4
-	VPAND          constant66<>+0(SB), Y4, Y4
+	VPSLLVD        constant63<>+0(SB), Y4, Y4
+	VPAND          constant62<>+0(SB), Y4, Y4
 	VPOR           Y3, Y4, Y3
 	VPSLLW         $0x01, Y1, Y1
 	VPSUBB         constant37<>+0(SB), Y1, Y1
@@ -21907,14 +21793,14 @@ loop591:
 	VPSRLW         $0x04, Y0, Y0
 	VPAND          constant34<>+0(SB), Y0, Y0
 	VBROADCASTI128 160(DX), Y1
-	VPSRLVD        constant54<>+0(SB), Y1, Y1
-	VPAND          constant66<>+0(SB), Y1, Y1
+	VPSRLVD        constant52<>+0(SB), Y1, Y1
+	VPAND          constant62<>+0(SB), Y1, Y1
 	VPOR           Y0, Y1, Y0
 	VPSRLW         $0x04, Y2, Y1
 	VPAND          constant34<>+0(SB), Y1, Y1
 	VBROADCASTI128 176(DX), Y2
-	VPSRLVD        constant54<>+0(SB), Y2, Y2
-	VPAND          constant66<>+0(SB), Y2, Y2
+	VPSRLVD        constant52<>+0(SB), Y2, Y2
+	VPAND          constant62<>+0(SB), Y2, Y2
 	VPOR           Y1, Y2, Y1
 	VPSLLW         $0x01, Y0, Y0
 	VPSUBB         constant37<>+0(SB), Y0, Y0
@@ -24577,19 +24463,19 @@ TEXT ·matVecIQ4XSAVX2(SB), $648-112
 	ANDQ           $-32, BX
 	MOVQ           book_base+88(FP), SI
 	VBROADCASTI128 (AX), Y4
-	VPSHUFB        constant70<>+0(SB), Y4, Y5
-	VPSRLVD        constant64<>+0(SB), Y5, Y5
-	VPAND          constant47<>+0(SB), Y5, Y5
-	VPSHUFB        constant71<>+0(SB), Y4, Y4
-	VPSRLVD        constant72<>+0(SB), Y4, Y4
-	VPAND          constant50<>+0(SB), Y4, Y4
-	VPBROADCASTW   (AX), X6
-	VCVTPH2PS      X6, Y6
+	VPSHUFB        constant64<>+0(SB), Y4, Y5
+	VPSRLVD        constant57<>+0(SB), Y5, Y5
+	VPAND          constant65<>+0(SB), Y5, Y5
+	VPSHUFB        constant66<>+0(SB), Y4, Y4
+	VPSRLVD        constant67<>+0(SB), Y4, Y4
+	VPAND          constant68<>+0(SB), Y4, Y4
 	VPSLLD         $0x04, Y4, Y4
 	VPOR           Y5, Y4, Y4
-	VPSUBD         constant51<>+0(SB), Y4, Y4
+	VPSUBD         constant69<>+0(SB), Y4, Y4
+	VPBROADCASTW   (AX), X5
+	VCVTPH2PS      X5, Y5
 	VCVTDQ2PS      Y4, Y4
-	VMULPS         Y6, Y4, Y4
+	VMULPS         Y5, Y4, Y4
 	VMOVUPS        Y4, (DX)
 	MOVQ           rows+56(FP), DI
 
@@ -24608,19 +24494,19 @@ loop641:
 	CMPQ           R10, (SP)
 	CMOVQHI        AX, R10
 	VBROADCASTI128 (R10), Y4
-	VPSHUFB        constant70<>+0(SB), Y4, Y5
-	VPSRLVD        constant64<>+0(SB), Y5, Y5
-	VPAND          constant47<>+0(SB), Y5, Y5
-	VPSHUFB        constant71<>+0(SB), Y4, Y4
-	VPSRLVD        constant72<>+0(SB), Y4, Y4
-	VPAND          constant50<>+0(SB), Y4, Y4
-	VPBROADCASTW   (R10), X6
-	VCVTPH2PS      X6, Y6
+	VPSHUFB        constant64<>+0(SB), Y4, Y5
+	VPSRLVD        constant57<>+0(SB), Y5, Y5
+	VPAND          constant65<>+0(SB), Y5, Y5
+	VPSHUFB        constant66<>+0(SB), Y4, Y4
+	VPSRLVD        constant67<>+0(SB), Y4, Y4
+	VPAND          constant68<>+0(SB), Y4, Y4
 	VPSLLD         $0x04, Y4, Y4
 	VPOR           Y5, Y4, Y4
-	VPSUBD         constant51<>+0(SB), Y4, Y4
+	VPSUBD         constant69<>+0(SB), Y4, Y4
+	VPBROADCASTW   (R10), X5
+	VCVTPH2PS      X5, Y5
 	VCVTDQ2PS      Y4, Y4
-	VMULPS         Y6, Y4, Y4
+	VMULPS         Y5, Y4, Y4
 	VMOVUPS        Y4, (BX)
 	VMOVUPS        256(R9), Y4
 	VMULPS         (DX), Y4, Y4
@@ -24734,23 +24620,41 @@ done642:
 	VZEROUPPER
 	RET
 
-DATA constant70<>+0(SB)/8, $0x0807060507060504
-DATA constant70<>+8(SB)/8, $0x0a09080709080706
-DATA constant70<>+16(SB)/8, $0x0807060507060504
-DATA constant70<>+24(SB)/8, $0x0a09080709080706
-GLOBL constant70<>(SB), RODATA|NOPTR, $32
+DATA constant64<>+0(SB)/8, $0x0807060507060504
+DATA constant64<>+8(SB)/8, $0x0a09080709080706
+DATA constant64<>+16(SB)/8, $0x0807060507060504
+DATA constant64<>+24(SB)/8, $0x0a09080709080706
+GLOBL constant64<>(SB), RODATA|NOPTR, $32
 
-DATA constant71<>+0(SB)/8, $0x0504030205040302
-DATA constant71<>+8(SB)/8, $0x0605040306050403
-DATA constant71<>+16(SB)/8, $0x0504030205040302
-DATA constant71<>+24(SB)/8, $0x0605040306050403
-GLOBL constant71<>(SB), RODATA|NOPTR, $32
+DATA constant65<>+0(SB)/8, $0x0000000f0000000f
+DATA constant65<>+8(SB)/8, $0x0000000f0000000f
+DATA constant65<>+16(SB)/8, $0x0000000f0000000f
+DATA constant65<>+24(SB)/8, $0x0000000f0000000f
+GLOBL constant65<>(SB), RODATA|NOPTR, $32
 
-DATA constant72<>+0(SB)/8, $0x0000000400000000
-DATA constant72<>+8(SB)/8, $0x0000000400000000
-DATA constant72<>+16(SB)/8, $0x0000000600000002
-DATA constant72<>+24(SB)/8, $0x0000000600000002
-GLOBL constant72<>(SB), RODATA|NOPTR, $32
+DATA constant66<>+0(SB)/8, $0x0504030205040302
+DATA constant66<>+8(SB)/8, $0x0605040306050403
+DATA constant66<>+16(SB)/8, $0x0504030205040302
+DATA constant66<>+24(SB)/8, $0x0605040306050403
+GLOBL constant66<>(SB), RODATA|NOPTR, $32
+
+DATA constant67<>+0(SB)/8, $0x0000000400000000
+DATA constant67<>+8(SB)/8, $0x0000000400000000
+DATA constant67<>+16(SB)/8, $0x0000000600000002
+DATA constant67<>+24(SB)/8, $0x0000000600000002
+GLOBL constant67<>(SB), RODATA|NOPTR, $32
+
+DATA constant68<>+0(SB)/8, $0x0000000300000003
+DATA constant68<>+8(SB)/8, $0x0000000300000003
+DATA constant68<>+16(SB)/8, $0x0000000300000003
+DATA constant68<>+24(SB)/8, $0x0000000300000003
+GLOBL constant68<>(SB), RODATA|NOPTR, $32
+
+DATA constant69<>+0(SB)/8, $0x0000002000000020
+DATA constant69<>+8(SB)/8, $0x0000002000000020
+DATA constant69<>+16(SB)/8, $0x0000002000000020
+DATA constant69<>+24(SB)/8, $0x0000002000000020
+GLOBL constant69<>(SB), RODATA|NOPTR, $32
 
 // func matColsIQ4XSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
@@ -24778,19 +24682,19 @@ TEXT ·matColsIQ4XSAVX2(SB), $1192-112
 	ANDQ           $-32, SI
 	MOVQ           book_base+88(FP), DI
 	VBROADCASTI128 (CX), Y1
-	VPSHUFB        constant70<>+0(SB), Y1, Y2
-	VPSRLVD        constant64<>+0(SB), Y2, Y2
-	VPAND          constant47<>+0(SB), Y2, Y2
-	VPSHUFB        constant71<>+0(SB), Y1, Y1
-	VPSRLVD        constant72<>+0(SB), Y1, Y1
-	VPAND          constant50<>+0(SB), Y1, Y1
-	VPBROADCASTW   (CX), X3
-	VCVTPH2PS      X3, Y3
+	VPSHUFB        constant64<>+0(SB), Y1, Y2
+	VPSRLVD        constant57<>+0(SB), Y2, Y2
+	VPAND          constant65<>+0(SB), Y2, Y2
+	VPSHUFB        constant66<>+0(SB), Y1, Y1
+	VPSRLVD        constant67<>+0(SB), Y1, Y1
+	VPAND          constant68<>+0(SB), Y1, Y1
 	VPSLLD         $0x04, Y1, Y1
 	VPOR           Y2, Y1, Y1
-	VPSUBD         constant51<>+0(SB), Y1, Y1
+	VPSUBD         constant69<>+0(SB), Y1, Y1
+	VPBROADCASTW   (CX), X2
+	VCVTPH2PS      X2, Y2
 	VCVTDQ2PS      Y1, Y1
-	VMULPS         Y3, Y1, Y1
+	VMULPS         Y2, Y1, Y1
 	VMOVUPS        Y1, (BX)
 	MOVQ           rows+56(FP), R8
 
@@ -24809,19 +24713,19 @@ loop644:
 	CMPQ           R11, 544(SP)
 	CMOVQHI        CX, R11
 	VBROADCASTI128 (R11), Y1
-	VPSHUFB        constant70<>+0(SB), Y1, Y2
-	VPSRLVD        constant64<>+0(SB), Y2, Y2
-	VPAND          constant47<>+0(SB), Y2, Y2
-	VPSHUFB        constant71<>+0(SB), Y1, Y1
-	VPSRLVD        constant72<>+0(SB), Y1, Y1
-	VPAND          constant50<>+0(SB), Y1, Y1
-	VPBROADCASTW   (R11), X3
-	VCVTPH2PS      X3, Y3
+	VPSHUFB        constant64<>+0(SB), Y1, Y2
+	VPSRLVD        constant57<>+0(SB), Y2, Y2
+	VPAND          constant65<>+0(SB), Y2, Y2
+	VPSHUFB        constant66<>+0(SB), Y1, Y1
+	VPSRLVD        constant67<>+0(SB), Y1, Y1
+	VPAND          constant68<>+0(SB), Y1, Y1
 	VPSLLD         $0x04, Y1, Y1
 	VPOR           Y2, Y1, Y1
-	VPSUBD         constant51<>+0(SB), Y1, Y1
+	VPSUBD         constant69<>+0(SB), Y1, Y1
+	VPBROADCASTW   (R11), X2
+	VCVTPH2PS      X2, Y2
 	VCVTDQ2PS      Y1, Y1
-	VMULPS         Y3, Y1, Y1
+	VMULPS         Y2, Y1, Y1
 	VMOVUPS        Y1, (SI)
 	VMOVUPS        8(CX), Y1
 	VBROADCASTI128 (DI), Y2
@@ -24986,19 +24890,19 @@ TEXT ·wordsIQ4XSAVX2(SB), $656-120
 	CMPQ           R9, $0x01
 	JNE            other649
 	VBROADCASTI128 (DX), Y0
-	VPSHUFB        constant70<>+0(SB), Y0, Y1
-	VPSRLVD        constant64<>+0(SB), Y1, Y1
-	VPAND          constant47<>+0(SB), Y1, Y1
-	VPSHUFB        constant71<>+0(SB), Y0, Y0
-	VPSRLVD        constant72<>+0(SB), Y0, Y0
-	VPAND          constant50<>+0(SB), Y0, Y0
-	VPBROADCASTW   (DX), X2
-	VCVTPH2PS      X2, Y2
+	VPSHUFB        constant64<>+0(SB), Y0, Y1
+	VPSRLVD        constant57<>+0(SB), Y1, Y1
+	VPAND          constant65<>+0(SB), Y1, Y1
+	VPSHUFB        constant66<>+0(SB), Y0, Y0
+	VPSRLVD        constant67<>+0(SB), Y0, Y0
+	VPAND          constant68<>+0(SB), Y0, Y0
 	VPSLLD         $0x04, Y0, Y0
 	VPOR           Y1, Y0, Y0
-	VPSUBD         constant51<>+0(SB), Y0, Y0
+	VPSUBD         constant69<>+0(SB), Y0, Y0
+	VPBROADCASTW   (DX), X1
+	VCVTPH2PS      X1, Y1
 	VCVTDQ2PS      Y0, Y0
-	VMULPS         Y2, Y0, Y0
+	VMULPS         Y1, Y0, Y0
 	VMULPS         constant24<>+0(SB), Y0, Y0
 	VANDPS         constant16<>+0(SB), Y0, Y1
 	VEXTRACTF128   $0x01, Y1, X2
@@ -25034,19 +24938,19 @@ loop650:
 	CMPQ           R10, (SP)
 	CMOVQHI        DX, R10
 	VBROADCASTI128 (R10), Y0
-	VPSHUFB        constant70<>+0(SB), Y0, Y1
-	VPSRLVD        constant64<>+0(SB), Y1, Y1
-	VPAND          constant47<>+0(SB), Y1, Y1
-	VPSHUFB        constant71<>+0(SB), Y0, Y0
-	VPSRLVD        constant72<>+0(SB), Y0, Y0
-	VPAND          constant50<>+0(SB), Y0, Y0
-	VPBROADCASTW   (R10), X2
-	VCVTPH2PS      X2, Y2
+	VPSHUFB        constant64<>+0(SB), Y0, Y1
+	VPSRLVD        constant57<>+0(SB), Y1, Y1
+	VPAND          constant65<>+0(SB), Y1, Y1
+	VPSHUFB        constant66<>+0(SB), Y0, Y0
+	VPSRLVD        constant67<>+0(SB), Y0, Y0
+	VPAND          constant68<>+0(SB), Y0, Y0
 	VPSLLD         $0x04, Y0, Y0
 	VPOR           Y1, Y0, Y0
-	VPSUBD         constant51<>+0(SB), Y0, Y0
+	VPSUBD         constant69<>+0(SB), Y0, Y0
+	VPBROADCASTW   (R10), X1
+	VCVTPH2PS      X1, Y1
 	VCVTDQ2PS      Y0, Y0
-	VMULPS         Y2, Y0, Y0
+	VMULPS         Y1, Y0, Y0
 	VMULPS         constant24<>+0(SB), Y0, Y0
 	VANDPS         constant16<>+0(SB), Y0, Y1
 	VEXTRACTF128   $0x01, Y1, X2
@@ -25201,7 +25105,7 @@ TEXT ·matVecIQ2XXSAVX2(SB), $648-112
 	VMOVUPS      constant39<>+0(SB), Y0
 	VMOVUPS      constant40<>+0(SB), Y1
 	VMOVUPS      constant41<>+0(SB), Y2
-	VMOVUPS      constant73<>+0(SB), Y3
+	VMOVUPS      constant70<>+0(SB), Y3
 	VMOVUPS      constant22<>+0(SB), Y4
 	VPXOR        Y5, Y5, Y5
 	VPXOR        Y6, Y6, Y6
@@ -25220,23 +25124,23 @@ TEXT ·matVecIQ2XXSAVX2(SB), $648-112
 	VPERMQ       $0xd8, Y7, Y7
 	VPSLLD       $0x02, Y7, Y8
 	VPBLENDW     $0xaa, Y8, Y7, Y8
-	VPAND        constant74<>+0(SB), Y8, Y9
+	VPAND        constant71<>+0(SB), Y8, Y9
 	VPADDW       Y8, Y8, Y8
-	VPAND        constant75<>+0(SB), Y8, Y8
+	VPAND        constant72<>+0(SB), Y8, Y8
 	VPOR         Y9, Y8, Y8
 	VPSRLW       $0x04, Y8, Y9
 	VPXOR        Y8, Y9, Y9
 	VPAND        constant34<>+0(SB), Y9, Y9
-	VMOVUPS      constant76<>+0(SB), Y10
+	VMOVUPS      constant73<>+0(SB), Y10
 	VPSHUFB      Y9, Y10, Y9
 	VPOR         Y9, Y8, Y8
 	VMOVUPS      Y8, 128(DX)
 	VPSRLD       $0x1c, Y7, Y7
-	VMOVUPS      constant77<>+0(SB), Y8
+	VMOVUPS      constant74<>+0(SB), Y8
 	VPERMD       Y7, Y8, Y7
 	VPBROADCASTW (AX), X8
 	VCVTPH2PS    X8, Y8
-	VMULPS       constant78<>+0(SB), Y8, Y8
+	VMULPS       constant75<>+0(SB), Y8, Y8
 	VADDPS       Y8, Y8, Y9
 	VCVTDQ2PS    Y7, Y7
 	VFMADD213PS  Y8, Y9, Y7
@@ -25261,23 +25165,23 @@ loop652:
 	VPERMQ       $0xd8, Y7, Y7
 	VPSLLD       $0x02, Y7, Y8
 	VPBLENDW     $0xaa, Y8, Y7, Y8
-	VPAND        constant74<>+0(SB), Y8, Y9
+	VPAND        constant71<>+0(SB), Y8, Y9
 	VPADDW       Y8, Y8, Y8
-	VPAND        constant75<>+0(SB), Y8, Y8
+	VPAND        constant72<>+0(SB), Y8, Y8
 	VPOR         Y9, Y8, Y8
 	VPSRLW       $0x04, Y8, Y9
 	VPXOR        Y8, Y9, Y9
 	VPAND        constant34<>+0(SB), Y9, Y9
-	VMOVUPS      constant76<>+0(SB), Y10
+	VMOVUPS      constant73<>+0(SB), Y10
 	VPSHUFB      Y9, Y10, Y9
 	VPOR         Y9, Y8, Y8
 	VMOVUPS      Y8, 128(BX)
 	VPSRLD       $0x1c, Y7, Y7
-	VMOVUPS      constant77<>+0(SB), Y8
+	VMOVUPS      constant74<>+0(SB), Y8
 	VPERMD       Y7, Y8, Y7
 	VPBROADCASTW (R10), X8
 	VCVTPH2PS    X8, Y8
-	VMULPS       constant78<>+0(SB), Y8, Y8
+	VMULPS       constant75<>+0(SB), Y8, Y8
 	VADDPS       Y8, Y8, Y9
 	VCVTDQ2PS    Y7, Y7
 	VFMADD213PS  Y8, Y9, Y7
@@ -25470,41 +25374,41 @@ done653:
 	VZEROUPPER
 	RET
 
-DATA constant73<>+0(SB)/8, $0x7f7f7f7f7f7f7f7f
-DATA constant73<>+8(SB)/8, $0x7f7f7f7f7f7f7f7f
-DATA constant73<>+16(SB)/8, $0x7f7f7f7f7f7f7f7f
-DATA constant73<>+24(SB)/8, $0x7f7f7f7f7f7f7f7f
+DATA constant70<>+0(SB)/8, $0x7f7f7f7f7f7f7f7f
+DATA constant70<>+8(SB)/8, $0x7f7f7f7f7f7f7f7f
+DATA constant70<>+16(SB)/8, $0x7f7f7f7f7f7f7f7f
+DATA constant70<>+24(SB)/8, $0x7f7f7f7f7f7f7f7f
+GLOBL constant70<>(SB), RODATA|NOPTR, $32
+
+DATA constant71<>+0(SB)/8, $0x007f007f007f007f
+DATA constant71<>+8(SB)/8, $0x007f007f007f007f
+DATA constant71<>+16(SB)/8, $0x007f007f007f007f
+DATA constant71<>+24(SB)/8, $0x007f007f007f007f
+GLOBL constant71<>(SB), RODATA|NOPTR, $32
+
+DATA constant72<>+0(SB)/8, $0x7f007f007f007f00
+DATA constant72<>+8(SB)/8, $0x7f007f007f007f00
+DATA constant72<>+16(SB)/8, $0x7f007f007f007f00
+DATA constant72<>+24(SB)/8, $0x7f007f007f007f00
+GLOBL constant72<>(SB), RODATA|NOPTR, $32
+
+DATA constant73<>+0(SB)/8, $0x8000008000808000
+DATA constant73<>+8(SB)/8, $0x0080800080000080
+DATA constant73<>+16(SB)/8, $0x8000008000808000
+DATA constant73<>+24(SB)/8, $0x0080800080000080
 GLOBL constant73<>(SB), RODATA|NOPTR, $32
 
-DATA constant74<>+0(SB)/8, $0x007f007f007f007f
-DATA constant74<>+8(SB)/8, $0x007f007f007f007f
-DATA constant74<>+16(SB)/8, $0x007f007f007f007f
-DATA constant74<>+24(SB)/8, $0x007f007f007f007f
+DATA constant74<>+0(SB)/8, $0x0000000200000000
+DATA constant74<>+8(SB)/8, $0x0000000600000004
+DATA constant74<>+16(SB)/8, $0x0000000300000001
+DATA constant74<>+24(SB)/8, $0x0000000700000005
 GLOBL constant74<>(SB), RODATA|NOPTR, $32
 
-DATA constant75<>+0(SB)/8, $0x7f007f007f007f00
-DATA constant75<>+8(SB)/8, $0x7f007f007f007f00
-DATA constant75<>+16(SB)/8, $0x7f007f007f007f00
-DATA constant75<>+24(SB)/8, $0x7f007f007f007f00
+DATA constant75<>+0(SB)/8, $0x3e0000003e000000
+DATA constant75<>+8(SB)/8, $0x3e0000003e000000
+DATA constant75<>+16(SB)/8, $0x3e0000003e000000
+DATA constant75<>+24(SB)/8, $0x3e0000003e000000
 GLOBL constant75<>(SB), RODATA|NOPTR, $32
-
-DATA constant76<>+0(SB)/8, $0x8000008000808000
-DATA constant76<>+8(SB)/8, $0x0080800080000080
-DATA constant76<>+16(SB)/8, $0x8000008000808000
-DATA constant76<>+24(SB)/8, $0x0080800080000080
-GLOBL constant76<>(SB), RODATA|NOPTR, $32
-
-DATA constant77<>+0(SB)/8, $0x0000000200000000
-DATA constant77<>+8(SB)/8, $0x0000000600000004
-DATA constant77<>+16(SB)/8, $0x0000000300000001
-DATA constant77<>+24(SB)/8, $0x0000000700000005
-GLOBL constant77<>(SB), RODATA|NOPTR, $32
-
-DATA constant78<>+0(SB)/8, $0x3e0000003e000000
-DATA constant78<>+8(SB)/8, $0x3e0000003e000000
-DATA constant78<>+16(SB)/8, $0x3e0000003e000000
-DATA constant78<>+24(SB)/8, $0x3e0000003e000000
-GLOBL constant78<>(SB), RODATA|NOPTR, $32
 
 // func matColsIQ2XXSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
@@ -25536,23 +25440,23 @@ TEXT ·matColsIQ2XXSAVX2(SB), $1192-112
 	VPERMQ       $0xd8, Y1, Y1
 	VPSLLD       $0x02, Y1, Y2
 	VPBLENDW     $0xaa, Y2, Y1, Y2
-	VPAND        constant74<>+0(SB), Y2, Y3
+	VPAND        constant71<>+0(SB), Y2, Y3
 	VPADDW       Y2, Y2, Y2
-	VPAND        constant75<>+0(SB), Y2, Y2
+	VPAND        constant72<>+0(SB), Y2, Y2
 	VPOR         Y3, Y2, Y2
 	VPSRLW       $0x04, Y2, Y3
 	VPXOR        Y2, Y3, Y3
 	VPAND        constant34<>+0(SB), Y3, Y3
-	VMOVUPS      constant76<>+0(SB), Y4
+	VMOVUPS      constant73<>+0(SB), Y4
 	VPSHUFB      Y3, Y4, Y3
 	VPOR         Y3, Y2, Y2
 	VMOVUPS      Y2, 128(BX)
 	VPSRLD       $0x1c, Y1, Y1
-	VMOVUPS      constant77<>+0(SB), Y2
+	VMOVUPS      constant74<>+0(SB), Y2
 	VPERMD       Y1, Y2, Y1
 	VPBROADCASTW (CX), X2
 	VCVTPH2PS    X2, Y2
-	VMULPS       constant78<>+0(SB), Y2, Y2
+	VMULPS       constant75<>+0(SB), Y2, Y2
 	VADDPS       Y2, Y2, Y3
 	VCVTDQ2PS    Y1, Y1
 	VFMADD213PS  Y2, Y3, Y1
@@ -25577,23 +25481,23 @@ loop655:
 	VPERMQ       $0xd8, Y1, Y1
 	VPSLLD       $0x02, Y1, Y2
 	VPBLENDW     $0xaa, Y2, Y1, Y2
-	VPAND        constant74<>+0(SB), Y2, Y3
+	VPAND        constant71<>+0(SB), Y2, Y3
 	VPADDW       Y2, Y2, Y2
-	VPAND        constant75<>+0(SB), Y2, Y2
+	VPAND        constant72<>+0(SB), Y2, Y2
 	VPOR         Y3, Y2, Y2
 	VPSRLW       $0x04, Y2, Y3
 	VPXOR        Y2, Y3, Y3
 	VPAND        constant34<>+0(SB), Y3, Y3
-	VMOVUPS      constant76<>+0(SB), Y4
+	VMOVUPS      constant73<>+0(SB), Y4
 	VPSHUFB      Y3, Y4, Y3
 	VPOR         Y3, Y2, Y2
 	VMOVUPS      Y2, 128(SI)
 	VPSRLD       $0x1c, Y1, Y1
-	VMOVUPS      constant77<>+0(SB), Y2
+	VMOVUPS      constant74<>+0(SB), Y2
 	VPERMD       Y1, Y2, Y1
 	VPBROADCASTW (R11), X2
 	VCVTPH2PS    X2, Y2
-	VMULPS       constant78<>+0(SB), Y2, Y2
+	VMULPS       constant75<>+0(SB), Y2, Y2
 	VADDPS       Y2, Y2, Y3
 	VCVTDQ2PS    Y1, Y1
 	VFMADD213PS  Y2, Y3, Y1
@@ -25612,7 +25516,7 @@ loop655:
 	VINSERTI128  $0x01, X3, Y2, Y2
 	VPSHUFB      constant40<>+0(SB), Y1, Y3
 	VPAND        constant39<>+0(SB), Y3, Y3
-	VPADDB       constant73<>+0(SB), Y3, Y3
+	VPADDB       constant70<>+0(SB), Y3, Y3
 	MOVWLZX      4(CX), R12
 	MOVBLZX      R12, R11
 	VPBROADCASTQ (DI)(R11*8), Y4
@@ -25626,7 +25530,7 @@ loop655:
 	VINSERTI128  $0x01, X5, Y4, Y4
 	VPSHUFB      constant41<>+0(SB), Y1, Y1
 	VPAND        constant39<>+0(SB), Y1, Y1
-	VPADDB       constant73<>+0(SB), Y1, Y1
+	VPADDB       constant70<>+0(SB), Y1, Y1
 	VMOVUPS      Y3, 256(AX)
 	VMOVUPS      Y1, 288(AX)
 	VPBROADCASTQ 136(BX), Y1
@@ -25643,7 +25547,7 @@ loop655:
 	VINSERTI128  $0x01, X5, Y3, Y3
 	VPSHUFB      constant40<>+0(SB), Y1, Y5
 	VPAND        constant39<>+0(SB), Y5, Y5
-	VPADDB       constant73<>+0(SB), Y5, Y5
+	VPADDB       constant70<>+0(SB), Y5, Y5
 	MOVWLZX      20(CX), R12
 	MOVBLZX      R12, R11
 	VPBROADCASTQ (DI)(R11*8), Y6
@@ -25657,7 +25561,7 @@ loop655:
 	VINSERTI128  $0x01, X7, Y6, Y6
 	VPSHUFB      constant41<>+0(SB), Y1, Y1
 	VPAND        constant39<>+0(SB), Y1, Y1
-	VPADDB       constant73<>+0(SB), Y1, Y1
+	VPADDB       constant70<>+0(SB), Y1, Y1
 	VMOVUPS      Y5, 320(AX)
 	VMOVUPS      Y1, 352(AX)
 	VPBROADCASTQ 144(BX), Y1
@@ -25674,7 +25578,7 @@ loop655:
 	VINSERTI128  $0x01, X7, Y5, Y5
 	VPSHUFB      constant40<>+0(SB), Y1, Y7
 	VPAND        constant39<>+0(SB), Y7, Y7
-	VPADDB       constant73<>+0(SB), Y7, Y7
+	VPADDB       constant70<>+0(SB), Y7, Y7
 	MOVWLZX      36(CX), R12
 	MOVBLZX      R12, R11
 	VPBROADCASTQ (DI)(R11*8), Y8
@@ -25688,7 +25592,7 @@ loop655:
 	VINSERTI128  $0x01, X9, Y8, Y8
 	VPSHUFB      constant41<>+0(SB), Y1, Y1
 	VPAND        constant39<>+0(SB), Y1, Y1
-	VPADDB       constant73<>+0(SB), Y1, Y1
+	VPADDB       constant70<>+0(SB), Y1, Y1
 	VMOVUPS      Y7, 384(AX)
 	VMOVUPS      Y1, 416(AX)
 	VPBROADCASTQ 152(BX), Y1
@@ -25705,7 +25609,7 @@ loop655:
 	VINSERTI128  $0x01, X9, Y7, Y7
 	VPSHUFB      constant40<>+0(SB), Y1, Y9
 	VPAND        constant39<>+0(SB), Y9, Y9
-	VPADDB       constant73<>+0(SB), Y9, Y9
+	VPADDB       constant70<>+0(SB), Y9, Y9
 	MOVWLZX      52(CX), R12
 	MOVBLZX      R12, R11
 	VPBROADCASTQ (DI)(R11*8), Y10
@@ -25719,7 +25623,7 @@ loop655:
 	VINSERTI128  $0x01, X11, Y10, Y10
 	VPSHUFB      constant41<>+0(SB), Y1, Y1
 	VPAND        constant39<>+0(SB), Y1, Y1
-	VPADDB       constant73<>+0(SB), Y1, Y1
+	VPADDB       constant70<>+0(SB), Y1, Y1
 	VMOVUPS      Y9, 448(AX)
 	VMOVUPS      Y1, 480(AX)
 	MOVQ         AX, R11
@@ -25841,23 +25745,23 @@ TEXT ·wordsIQ2XXSAVX2(SB), $656-120
 	VPERMQ       $0xd8, Y0, Y0
 	VPSLLD       $0x02, Y0, Y1
 	VPBLENDW     $0xaa, Y1, Y0, Y1
-	VPAND        constant74<>+0(SB), Y1, Y2
+	VPAND        constant71<>+0(SB), Y1, Y2
 	VPADDW       Y1, Y1, Y1
-	VPAND        constant75<>+0(SB), Y1, Y1
+	VPAND        constant72<>+0(SB), Y1, Y1
 	VPOR         Y2, Y1, Y1
 	VPSRLW       $0x04, Y1, Y2
 	VPXOR        Y1, Y2, Y2
 	VPAND        constant34<>+0(SB), Y2, Y2
-	VMOVUPS      constant76<>+0(SB), Y3
+	VMOVUPS      constant73<>+0(SB), Y3
 	VPSHUFB      Y2, Y3, Y2
 	VPOR         Y2, Y1, Y1
 	VMOVUPS      Y1, 128(SI)
 	VPSRLD       $0x1c, Y0, Y0
-	VMOVUPS      constant77<>+0(SB), Y1
+	VMOVUPS      constant74<>+0(SB), Y1
 	VPERMD       Y0, Y1, Y0
 	VPBROADCASTW (DX), X1
 	VCVTPH2PS    X1, Y1
-	VMULPS       constant78<>+0(SB), Y1, Y1
+	VMULPS       constant75<>+0(SB), Y1, Y1
 	VADDPS       Y1, Y1, Y2
 	VCVTDQ2PS    Y0, Y0
 	VFMADD213PS  Y1, Y2, Y0
@@ -25898,23 +25802,23 @@ loop661:
 	VPERMQ       $0xd8, Y0, Y0
 	VPSLLD       $0x02, Y0, Y1
 	VPBLENDW     $0xaa, Y1, Y0, Y1
-	VPAND        constant74<>+0(SB), Y1, Y2
+	VPAND        constant71<>+0(SB), Y1, Y2
 	VPADDW       Y1, Y1, Y1
-	VPAND        constant75<>+0(SB), Y1, Y1
+	VPAND        constant72<>+0(SB), Y1, Y1
 	VPOR         Y2, Y1, Y1
 	VPSRLW       $0x04, Y1, Y2
 	VPXOR        Y1, Y2, Y2
 	VPAND        constant34<>+0(SB), Y2, Y2
-	VMOVUPS      constant76<>+0(SB), Y3
+	VMOVUPS      constant73<>+0(SB), Y3
 	VPSHUFB      Y2, Y3, Y2
 	VPOR         Y2, Y1, Y1
 	VMOVUPS      Y1, 128(DI)
 	VPSRLD       $0x1c, Y0, Y0
-	VMOVUPS      constant77<>+0(SB), Y1
+	VMOVUPS      constant74<>+0(SB), Y1
 	VPERMD       Y0, Y1, Y0
 	VPBROADCASTW (R10), X1
 	VCVTPH2PS    X1, Y1
-	VMULPS       constant78<>+0(SB), Y1, Y1
+	VMULPS       constant75<>+0(SB), Y1, Y1
 	VADDPS       Y1, Y1, Y2
 	VCVTDQ2PS    Y0, Y0
 	VFMADD213PS  Y1, Y2, Y0
@@ -25949,7 +25853,7 @@ loop661:
 	VINSERTI128  $0x01, X2, Y1, Y1
 	VPSHUFB      constant40<>+0(SB), Y0, Y2
 	VPAND        constant39<>+0(SB), Y2, Y2
-	VPADDB       constant73<>+0(SB), Y2, Y2
+	VPADDB       constant70<>+0(SB), Y2, Y2
 	MOVWLZX      4(DX), R11
 	MOVBLZX      R11, R10
 	VPBROADCASTQ (R8)(R10*8), Y3
@@ -25963,7 +25867,7 @@ loop661:
 	VINSERTI128  $0x01, X4, Y3, Y3
 	VPSHUFB      constant41<>+0(SB), Y0, Y0
 	VPAND        constant39<>+0(SB), Y0, Y0
-	VPADDB       constant73<>+0(SB), Y0, Y0
+	VPADDB       constant70<>+0(SB), Y0, Y0
 	VPSLLW       $0x01, Y1, Y1
 	VPSIGNB      Y2, Y1, Y1
 	VPSLLW       $0x01, Y3, Y2
@@ -26000,7 +25904,7 @@ loop661:
 	VINSERTI128  $0x01, X2, Y1, Y1
 	VPSHUFB      constant40<>+0(SB), Y0, Y2
 	VPAND        constant39<>+0(SB), Y2, Y2
-	VPADDB       constant73<>+0(SB), Y2, Y2
+	VPADDB       constant70<>+0(SB), Y2, Y2
 	MOVWLZX      20(DX), R11
 	MOVBLZX      R11, R10
 	VPBROADCASTQ (R8)(R10*8), Y3
@@ -26014,7 +25918,7 @@ loop661:
 	VINSERTI128  $0x01, X4, Y3, Y3
 	VPSHUFB      constant41<>+0(SB), Y0, Y0
 	VPAND        constant39<>+0(SB), Y0, Y0
-	VPADDB       constant73<>+0(SB), Y0, Y0
+	VPADDB       constant70<>+0(SB), Y0, Y0
 	VPSLLW       $0x01, Y1, Y1
 	VPSIGNB      Y2, Y1, Y1
 	VPSLLW       $0x01, Y3, Y2
@@ -26051,7 +25955,7 @@ loop661:
 	VINSERTI128  $0x01, X2, Y1, Y1
 	VPSHUFB      constant40<>+0(SB), Y0, Y2
 	VPAND        constant39<>+0(SB), Y2, Y2
-	VPADDB       constant73<>+0(SB), Y2, Y2
+	VPADDB       constant70<>+0(SB), Y2, Y2
 	MOVWLZX      36(DX), R11
 	MOVBLZX      R11, R10
 	VPBROADCASTQ (R8)(R10*8), Y3
@@ -26065,7 +25969,7 @@ loop661:
 	VINSERTI128  $0x01, X4, Y3, Y3
 	VPSHUFB      constant41<>+0(SB), Y0, Y0
 	VPAND        constant39<>+0(SB), Y0, Y0
-	VPADDB       constant73<>+0(SB), Y0, Y0
+	VPADDB       constant70<>+0(SB), Y0, Y0
 	VPSLLW       $0x01, Y1, Y1
 	VPSIGNB      Y2, Y1, Y1
 	VPSLLW       $0x01, Y3, Y2
@@ -26102,7 +26006,7 @@ loop661:
 	VINSERTI128  $0x01, X2, Y1, Y1
 	VPSHUFB      constant40<>+0(SB), Y0, Y2
 	VPAND        constant39<>+0(SB), Y2, Y2
-	VPADDB       constant73<>+0(SB), Y2, Y2
+	VPADDB       constant70<>+0(SB), Y2, Y2
 	MOVWLZX      52(DX), R11
 	MOVBLZX      R11, R10
 	VPBROADCASTQ (R8)(R10*8), Y3
@@ -26116,7 +26020,7 @@ loop661:
 	VINSERTI128  $0x01, X4, Y3, Y3
 	VPSHUFB      constant41<>+0(SB), Y0, Y0
 	VPAND        constant39<>+0(SB), Y0, Y0
-	VPADDB       constant73<>+0(SB), Y0, Y0
+	VPADDB       constant70<>+0(SB), Y0, Y0
 	VPSLLW       $0x01, Y1, Y1
 	VPSIGNB      Y2, Y1, Y1
 	VPSLLW       $0x01, Y3, Y2
@@ -26160,7 +26064,7 @@ TEXT ·matVecIQ2XSAVX2(SB), $648-112
 	VMOVUPS      constant39<>+0(SB), Y0
 	VMOVUPS      constant40<>+0(SB), Y1
 	VMOVUPS      constant41<>+0(SB), Y2
-	VMOVUPS      constant73<>+0(SB), Y3
+	VMOVUPS      constant70<>+0(SB), Y3
 	VMOVUPS      constant22<>+0(SB), Y4
 	VPXOR        Y5, Y5, Y5
 	VPXOR        Y6, Y6, Y6
@@ -26175,11 +26079,11 @@ TEXT ·matVecIQ2XSAVX2(SB), $648-112
 	ANDQ         $-32, BX
 	MOVQ         book_base+88(FP), SI
 	VMOVUPS      2(AX), Y7
-	VPAND        constant79<>+0(SB), Y7, Y8
+	VPAND        constant76<>+0(SB), Y7, Y8
 	VMOVUPS      Y8, 160(DX)
 	VPSRLW       $0x09, Y7, Y7
 	VMOVUPS      34(AX), Y8
-	VPAND        constant79<>+0(SB), Y8, Y9
+	VPAND        constant76<>+0(SB), Y8, Y9
 	VMOVUPS      Y9, 192(DX)
 	VPSRLW       $0x09, Y8, Y8
 	VPACKUSWB    Y8, Y7, Y7
@@ -26187,16 +26091,16 @@ TEXT ·matVecIQ2XSAVX2(SB), $648-112
 	VPSRLW       $0x04, Y7, Y8
 	VPXOR        Y7, Y8, Y8
 	VPAND        constant34<>+0(SB), Y8, Y8
-	VMOVUPS      constant76<>+0(SB), Y9
+	VMOVUPS      constant73<>+0(SB), Y9
 	VPSHUFB      Y8, Y9, Y8
 	VPOR         Y8, Y7, Y7
 	VMOVUPS      Y7, 128(DX)
 	VPBROADCASTQ 66(AX), Y7
-	VPSHUFB      constant80<>+0(SB), Y7, Y7
+	VPSHUFB      constant77<>+0(SB), Y7, Y7
 	VPBROADCASTW (AX), X8
 	VCVTPH2PS    X8, Y8
-	VMULPS       constant78<>+0(SB), Y8, Y8
-	VPAND        constant47<>+0(SB), Y7, Y9
+	VMULPS       constant75<>+0(SB), Y8, Y8
+	VPAND        constant65<>+0(SB), Y7, Y9
 	VPSRLD       $0x04, Y7, Y7
 	VADDPS       Y8, Y8, Y10
 	VCVTDQ2PS    Y9, Y9
@@ -26221,11 +26125,11 @@ loop663:
 	CMPQ         R10, (SP)
 	CMOVQHI      AX, R10
 	VMOVUPS      2(R10), Y7
-	VPAND        constant79<>+0(SB), Y7, Y8
+	VPAND        constant76<>+0(SB), Y7, Y8
 	VMOVUPS      Y8, 160(BX)
 	VPSRLW       $0x09, Y7, Y7
 	VMOVUPS      34(R10), Y8
-	VPAND        constant79<>+0(SB), Y8, Y9
+	VPAND        constant76<>+0(SB), Y8, Y9
 	VMOVUPS      Y9, 192(BX)
 	VPSRLW       $0x09, Y8, Y8
 	VPACKUSWB    Y8, Y7, Y7
@@ -26233,16 +26137,16 @@ loop663:
 	VPSRLW       $0x04, Y7, Y8
 	VPXOR        Y7, Y8, Y8
 	VPAND        constant34<>+0(SB), Y8, Y8
-	VMOVUPS      constant76<>+0(SB), Y9
+	VMOVUPS      constant73<>+0(SB), Y9
 	VPSHUFB      Y8, Y9, Y8
 	VPOR         Y8, Y7, Y7
 	VMOVUPS      Y7, 128(BX)
 	VPBROADCASTQ 66(R10), Y7
-	VPSHUFB      constant80<>+0(SB), Y7, Y7
+	VPSHUFB      constant77<>+0(SB), Y7, Y7
 	VPBROADCASTW (R10), X8
 	VCVTPH2PS    X8, Y8
-	VMULPS       constant78<>+0(SB), Y8, Y8
-	VPAND        constant47<>+0(SB), Y7, Y9
+	VMULPS       constant75<>+0(SB), Y8, Y8
+	VPAND        constant65<>+0(SB), Y7, Y9
 	VPSRLD       $0x04, Y7, Y7
 	VADDPS       Y8, Y8, Y10
 	VCVTDQ2PS    Y9, Y9
@@ -26448,17 +26352,17 @@ done664:
 	VZEROUPPER
 	RET
 
-DATA constant79<>+0(SB)/8, $0x01ff01ff01ff01ff
-DATA constant79<>+8(SB)/8, $0x01ff01ff01ff01ff
-DATA constant79<>+16(SB)/8, $0x01ff01ff01ff01ff
-DATA constant79<>+24(SB)/8, $0x01ff01ff01ff01ff
-GLOBL constant79<>(SB), RODATA|NOPTR, $32
+DATA constant76<>+0(SB)/8, $0x01ff01ff01ff01ff
+DATA constant76<>+8(SB)/8, $0x01ff01ff01ff01ff
+DATA constant76<>+16(SB)/8, $0x01ff01ff01ff01ff
+DATA constant76<>+24(SB)/8, $0x01ff01ff01ff01ff
+GLOBL constant76<>(SB), RODATA|NOPTR, $32
 
-DATA constant80<>+0(SB)/8, $0x8080800280808000
-DATA constant80<>+8(SB)/8, $0x8080800680808004
-DATA constant80<>+16(SB)/8, $0x8080800380808001
-DATA constant80<>+24(SB)/8, $0x8080800780808005
-GLOBL constant80<>(SB), RODATA|NOPTR, $32
+DATA constant77<>+0(SB)/8, $0x8080800280808000
+DATA constant77<>+8(SB)/8, $0x8080800680808004
+DATA constant77<>+16(SB)/8, $0x8080800380808001
+DATA constant77<>+24(SB)/8, $0x8080800780808005
+GLOBL constant77<>(SB), RODATA|NOPTR, $32
 
 // func matColsIQ2XSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
@@ -26486,11 +26390,11 @@ TEXT ·matColsIQ2XSAVX2(SB), $1192-112
 	ANDQ         $-32, SI
 	MOVQ         book_base+88(FP), DI
 	VMOVUPS      2(CX), Y1
-	VPAND        constant79<>+0(SB), Y1, Y2
+	VPAND        constant76<>+0(SB), Y1, Y2
 	VMOVUPS      Y2, 160(BX)
 	VPSRLW       $0x09, Y1, Y1
 	VMOVUPS      34(CX), Y2
-	VPAND        constant79<>+0(SB), Y2, Y3
+	VPAND        constant76<>+0(SB), Y2, Y3
 	VMOVUPS      Y3, 192(BX)
 	VPSRLW       $0x09, Y2, Y2
 	VPACKUSWB    Y2, Y1, Y1
@@ -26498,16 +26402,16 @@ TEXT ·matColsIQ2XSAVX2(SB), $1192-112
 	VPSRLW       $0x04, Y1, Y2
 	VPXOR        Y1, Y2, Y2
 	VPAND        constant34<>+0(SB), Y2, Y2
-	VMOVUPS      constant76<>+0(SB), Y3
+	VMOVUPS      constant73<>+0(SB), Y3
 	VPSHUFB      Y2, Y3, Y2
 	VPOR         Y2, Y1, Y1
 	VMOVUPS      Y1, 128(BX)
 	VPBROADCASTQ 66(CX), Y1
-	VPSHUFB      constant80<>+0(SB), Y1, Y1
+	VPSHUFB      constant77<>+0(SB), Y1, Y1
 	VPBROADCASTW (CX), X2
 	VCVTPH2PS    X2, Y2
-	VMULPS       constant78<>+0(SB), Y2, Y2
-	VPAND        constant47<>+0(SB), Y1, Y3
+	VMULPS       constant75<>+0(SB), Y2, Y2
+	VPAND        constant65<>+0(SB), Y1, Y3
 	VPSRLD       $0x04, Y1, Y1
 	VADDPS       Y2, Y2, Y4
 	VCVTDQ2PS    Y3, Y3
@@ -26532,11 +26436,11 @@ loop666:
 	CMPQ         R11, 544(SP)
 	CMOVQHI      CX, R11
 	VMOVUPS      2(R11), Y1
-	VPAND        constant79<>+0(SB), Y1, Y2
+	VPAND        constant76<>+0(SB), Y1, Y2
 	VMOVUPS      Y2, 160(SI)
 	VPSRLW       $0x09, Y1, Y1
 	VMOVUPS      34(R11), Y2
-	VPAND        constant79<>+0(SB), Y2, Y3
+	VPAND        constant76<>+0(SB), Y2, Y3
 	VMOVUPS      Y3, 192(SI)
 	VPSRLW       $0x09, Y2, Y2
 	VPACKUSWB    Y2, Y1, Y1
@@ -26544,16 +26448,16 @@ loop666:
 	VPSRLW       $0x04, Y1, Y2
 	VPXOR        Y1, Y2, Y2
 	VPAND        constant34<>+0(SB), Y2, Y2
-	VMOVUPS      constant76<>+0(SB), Y3
+	VMOVUPS      constant73<>+0(SB), Y3
 	VPSHUFB      Y2, Y3, Y2
 	VPOR         Y2, Y1, Y1
 	VMOVUPS      Y1, 128(SI)
 	VPBROADCASTQ 66(R11), Y1
-	VPSHUFB      constant80<>+0(SB), Y1, Y1
+	VPSHUFB      constant77<>+0(SB), Y1, Y1
 	VPBROADCASTW (R11), X2
 	VCVTPH2PS    X2, Y2
-	VMULPS       constant78<>+0(SB), Y2, Y2
-	VPAND        constant47<>+0(SB), Y1, Y3
+	VMULPS       constant75<>+0(SB), Y2, Y2
+	VPAND        constant65<>+0(SB), Y1, Y3
 	VPSRLD       $0x04, Y1, Y1
 	VADDPS       Y2, Y2, Y4
 	VCVTDQ2PS    Y3, Y3
@@ -26576,7 +26480,7 @@ loop666:
 	VINSERTI128  $0x01, X3, Y2, Y2
 	VPSHUFB      constant40<>+0(SB), Y1, Y3
 	VPAND        constant39<>+0(SB), Y3, Y3
-	VPADDB       constant73<>+0(SB), Y3, Y3
+	VPADDB       constant70<>+0(SB), Y3, Y3
 	MOVL         164(BX), R12
 	MOVWLZX      R12, R11
 	VPBROADCASTQ (DI)(R11*8), Y4
@@ -26590,7 +26494,7 @@ loop666:
 	VINSERTI128  $0x01, X5, Y4, Y4
 	VPSHUFB      constant41<>+0(SB), Y1, Y1
 	VPAND        constant39<>+0(SB), Y1, Y1
-	VPADDB       constant73<>+0(SB), Y1, Y1
+	VPADDB       constant70<>+0(SB), Y1, Y1
 	VMOVUPS      Y3, 256(AX)
 	VMOVUPS      Y1, 288(AX)
 	VPBROADCASTQ 136(BX), Y1
@@ -26607,7 +26511,7 @@ loop666:
 	VINSERTI128  $0x01, X5, Y3, Y3
 	VPSHUFB      constant40<>+0(SB), Y1, Y5
 	VPAND        constant39<>+0(SB), Y5, Y5
-	VPADDB       constant73<>+0(SB), Y5, Y5
+	VPADDB       constant70<>+0(SB), Y5, Y5
 	MOVL         180(BX), R12
 	MOVWLZX      R12, R11
 	VPBROADCASTQ (DI)(R11*8), Y6
@@ -26621,7 +26525,7 @@ loop666:
 	VINSERTI128  $0x01, X7, Y6, Y6
 	VPSHUFB      constant41<>+0(SB), Y1, Y1
 	VPAND        constant39<>+0(SB), Y1, Y1
-	VPADDB       constant73<>+0(SB), Y1, Y1
+	VPADDB       constant70<>+0(SB), Y1, Y1
 	VMOVUPS      Y5, 320(AX)
 	VMOVUPS      Y1, 352(AX)
 	VPBROADCASTQ 144(BX), Y1
@@ -26638,7 +26542,7 @@ loop666:
 	VINSERTI128  $0x01, X7, Y5, Y5
 	VPSHUFB      constant40<>+0(SB), Y1, Y7
 	VPAND        constant39<>+0(SB), Y7, Y7
-	VPADDB       constant73<>+0(SB), Y7, Y7
+	VPADDB       constant70<>+0(SB), Y7, Y7
 	MOVL         196(BX), R12
 	MOVWLZX      R12, R11
 	VPBROADCASTQ (DI)(R11*8), Y8
@@ -26652,7 +26556,7 @@ loop666:
 	VINSERTI128  $0x01, X9, Y8, Y8
 	VPSHUFB      constant41<>+0(SB), Y1, Y1
 	VPAND        constant39<>+0(SB), Y1, Y1
-	VPADDB       constant73<>+0(SB), Y1, Y1
+	VPADDB       constant70<>+0(SB), Y1, Y1
 	VMOVUPS      Y7, 384(AX)
 	VMOVUPS      Y1, 416(AX)
 	VPBROADCASTQ 152(BX), Y1
@@ -26669,7 +26573,7 @@ loop666:
 	VINSERTI128  $0x01, X9, Y7, Y7
 	VPSHUFB      constant40<>+0(SB), Y1, Y9
 	VPAND        constant39<>+0(SB), Y9, Y9
-	VPADDB       constant73<>+0(SB), Y9, Y9
+	VPADDB       constant70<>+0(SB), Y9, Y9
 	MOVL         212(BX), R12
 	MOVWLZX      R12, R11
 	VPBROADCASTQ (DI)(R11*8), Y10
@@ -26683,7 +26587,7 @@ loop666:
 	VINSERTI128  $0x01, X11, Y10, Y10
 	VPSHUFB      constant41<>+0(SB), Y1, Y1
 	VPAND        constant39<>+0(SB), Y1, Y1
-	VPADDB       constant73<>+0(SB), Y1, Y1
+	VPADDB       constant70<>+0(SB), Y1, Y1
 	VMOVUPS      Y9, 448(AX)
 	VMOVUPS      Y1, 480(AX)
 	MOVQ         AX, R11
@@ -26810,11 +26714,11 @@ TEXT ·wordsIQ2XSAVX2(SB), $656-120
 	CMPQ         R9, $0x01
 	JNE          other671
 	VMOVUPS      2(DX), Y0
-	VPAND        constant79<>+0(SB), Y0, Y1
+	VPAND        constant76<>+0(SB), Y0, Y1
 	VMOVUPS      Y1, 160(SI)
 	VPSRLW       $0x09, Y0, Y0
 	VMOVUPS      34(DX), Y1
-	VPAND        constant79<>+0(SB), Y1, Y2
+	VPAND        constant76<>+0(SB), Y1, Y2
 	VMOVUPS      Y2, 192(SI)
 	VPSRLW       $0x09, Y1, Y1
 	VPACKUSWB    Y1, Y0, Y0
@@ -26822,16 +26726,16 @@ TEXT ·wordsIQ2XSAVX2(SB), $656-120
 	VPSRLW       $0x04, Y0, Y1
 	VPXOR        Y0, Y1, Y1
 	VPAND        constant34<>+0(SB), Y1, Y1
-	VMOVUPS      constant76<>+0(SB), Y2
+	VMOVUPS      constant73<>+0(SB), Y2
 	VPSHUFB      Y1, Y2, Y1
 	VPOR         Y1, Y0, Y0
 	VMOVUPS      Y0, 128(SI)
 	VPBROADCASTQ 66(DX), Y0
-	VPSHUFB      constant80<>+0(SB), Y0, Y0
+	VPSHUFB      constant77<>+0(SB), Y0, Y0
 	VPBROADCASTW (DX), X1
 	VCVTPH2PS    X1, Y1
-	VMULPS       constant78<>+0(SB), Y1, Y1
-	VPAND        constant47<>+0(SB), Y0, Y2
+	VMULPS       constant75<>+0(SB), Y1, Y1
+	VPAND        constant65<>+0(SB), Y0, Y2
 	VPSRLD       $0x04, Y0, Y0
 	VADDPS       Y1, Y1, Y3
 	VCVTDQ2PS    Y2, Y2
@@ -26877,11 +26781,11 @@ loop672:
 	CMPQ         R10, (SP)
 	CMOVQHI      DX, R10
 	VMOVUPS      2(R10), Y0
-	VPAND        constant79<>+0(SB), Y0, Y1
+	VPAND        constant76<>+0(SB), Y0, Y1
 	VMOVUPS      Y1, 160(DI)
 	VPSRLW       $0x09, Y0, Y0
 	VMOVUPS      34(R10), Y1
-	VPAND        constant79<>+0(SB), Y1, Y2
+	VPAND        constant76<>+0(SB), Y1, Y2
 	VMOVUPS      Y2, 192(DI)
 	VPSRLW       $0x09, Y1, Y1
 	VPACKUSWB    Y1, Y0, Y0
@@ -26889,16 +26793,16 @@ loop672:
 	VPSRLW       $0x04, Y0, Y1
 	VPXOR        Y0, Y1, Y1
 	VPAND        constant34<>+0(SB), Y1, Y1
-	VMOVUPS      constant76<>+0(SB), Y2
+	VMOVUPS      constant73<>+0(SB), Y2
 	VPSHUFB      Y1, Y2, Y1
 	VPOR         Y1, Y0, Y0
 	VMOVUPS      Y0, 128(DI)
 	VPBROADCASTQ 66(R10), Y0
-	VPSHUFB      constant80<>+0(SB), Y0, Y0
+	VPSHUFB      constant77<>+0(SB), Y0, Y0
 	VPBROADCASTW (R10), X1
 	VCVTPH2PS    X1, Y1
-	VMULPS       constant78<>+0(SB), Y1, Y1
-	VPAND        constant47<>+0(SB), Y0, Y2
+	VMULPS       constant75<>+0(SB), Y1, Y1
+	VPAND        constant65<>+0(SB), Y0, Y2
 	VPSRLD       $0x04, Y0, Y0
 	VADDPS       Y1, Y1, Y3
 	VCVTDQ2PS    Y2, Y2
@@ -26942,7 +26846,7 @@ loop672:
 	VINSERTI128  $0x01, X2, Y1, Y1
 	VPSHUFB      constant40<>+0(SB), Y0, Y2
 	VPAND        constant39<>+0(SB), Y2, Y2
-	VPADDB       constant73<>+0(SB), Y2, Y2
+	VPADDB       constant70<>+0(SB), Y2, Y2
 	MOVL         164(SI), R11
 	MOVWLZX      R11, R10
 	VPBROADCASTQ (R8)(R10*8), Y3
@@ -26956,7 +26860,7 @@ loop672:
 	VINSERTI128  $0x01, X4, Y3, Y3
 	VPSHUFB      constant41<>+0(SB), Y0, Y0
 	VPAND        constant39<>+0(SB), Y0, Y0
-	VPADDB       constant73<>+0(SB), Y0, Y0
+	VPADDB       constant70<>+0(SB), Y0, Y0
 	VPSLLW       $0x01, Y1, Y1
 	VPSIGNB      Y2, Y1, Y1
 	VPSLLW       $0x01, Y3, Y2
@@ -26993,7 +26897,7 @@ loop672:
 	VINSERTI128  $0x01, X2, Y1, Y1
 	VPSHUFB      constant40<>+0(SB), Y0, Y2
 	VPAND        constant39<>+0(SB), Y2, Y2
-	VPADDB       constant73<>+0(SB), Y2, Y2
+	VPADDB       constant70<>+0(SB), Y2, Y2
 	MOVL         180(SI), R11
 	MOVWLZX      R11, R10
 	VPBROADCASTQ (R8)(R10*8), Y3
@@ -27007,7 +26911,7 @@ loop672:
 	VINSERTI128  $0x01, X4, Y3, Y3
 	VPSHUFB      constant41<>+0(SB), Y0, Y0
 	VPAND        constant39<>+0(SB), Y0, Y0
-	VPADDB       constant73<>+0(SB), Y0, Y0
+	VPADDB       constant70<>+0(SB), Y0, Y0
 	VPSLLW       $0x01, Y1, Y1
 	VPSIGNB      Y2, Y1, Y1
 	VPSLLW       $0x01, Y3, Y2
@@ -27044,7 +26948,7 @@ loop672:
 	VINSERTI128  $0x01, X2, Y1, Y1
 	VPSHUFB      constant40<>+0(SB), Y0, Y2
 	VPAND        constant39<>+0(SB), Y2, Y2
-	VPADDB       constant73<>+0(SB), Y2, Y2
+	VPADDB       constant70<>+0(SB), Y2, Y2
 	MOVL         196(SI), R11
 	MOVWLZX      R11, R10
 	VPBROADCASTQ (R8)(R10*8), Y3
@@ -27058,7 +26962,7 @@ loop672:
 	VINSERTI128  $0x01, X4, Y3, Y3
 	VPSHUFB      constant41<>+0(SB), Y0, Y0
 	VPAND        constant39<>+0(SB), Y0, Y0
-	VPADDB       constant73<>+0(SB), Y0, Y0
+	VPADDB       constant70<>+0(SB), Y0, Y0
 	VPSLLW       $0x01, Y1, Y1
 	VPSIGNB      Y2, Y1, Y1
 	VPSLLW       $0x01, Y3, Y2
@@ -27095,7 +26999,7 @@ loop672:
 	VINSERTI128  $0x01, X2, Y1, Y1
 	VPSHUFB      constant40<>+0(SB), Y0, Y2
 	VPAND        constant39<>+0(SB), Y2, Y2
-	VPADDB       constant73<>+0(SB), Y2, Y2
+	VPADDB       constant70<>+0(SB), Y2, Y2
 	MOVL         212(SI), R11
 	MOVWLZX      R11, R10
 	VPBROADCASTQ (R8)(R10*8), Y3
@@ -27109,7 +27013,7 @@ loop672:
 	VINSERTI128  $0x01, X4, Y3, Y3
 	VPSHUFB      constant41<>+0(SB), Y0, Y0
 	VPAND        constant39<>+0(SB), Y0, Y0
-	VPADDB       constant73<>+0(SB), Y0, Y0
+	VPADDB       constant70<>+0(SB), Y0, Y0
 	VPSLLW       $0x01, Y1, Y1
 	VPSIGNB      Y2, Y1, Y1
 	VPSLLW       $0x01, Y3, Y2
@@ -27153,7 +27057,7 @@ TEXT ·matVecIQ2SAVX2(SB), $648-112
 	VMOVUPS      constant39<>+0(SB), Y0
 	VMOVUPS      constant40<>+0(SB), Y1
 	VMOVUPS      constant41<>+0(SB), Y2
-	VMOVUPS      constant73<>+0(SB), Y3
+	VMOVUPS      constant70<>+0(SB), Y3
 	VMOVUPS      constant22<>+0(SB), Y4
 	VPXOR        Y5, Y5, Y5
 	VPXOR        Y6, Y6, Y6
@@ -27168,25 +27072,25 @@ TEXT ·matVecIQ2SAVX2(SB), $648-112
 	ANDQ         $-32, BX
 	MOVQ         book_base+88(FP), SI
 	VPBROADCASTQ 66(AX), Y7
-	VPSHUFB      constant81<>+0(SB), Y7, Y7
-	VPMULLW      constant82<>+0(SB), Y7, Y7
-	VPAND        constant83<>+0(SB), Y7, Y7
+	VPSHUFB      constant78<>+0(SB), Y7, Y7
+	VPMULLW      constant79<>+0(SB), Y7, Y7
+	VPAND        constant80<>+0(SB), Y7, Y7
 	VPMOVZXBW    2(AX), Y8
 	VPOR         Y8, Y7, Y7
 	VMOVUPS      Y7, 160(DX)
 	VPBROADCASTQ 70(AX), Y7
-	VPSHUFB      constant81<>+0(SB), Y7, Y7
-	VPMULLW      constant82<>+0(SB), Y7, Y7
-	VPAND        constant83<>+0(SB), Y7, Y7
+	VPSHUFB      constant78<>+0(SB), Y7, Y7
+	VPMULLW      constant79<>+0(SB), Y7, Y7
+	VPAND        constant80<>+0(SB), Y7, Y7
 	VPMOVZXBW    18(AX), Y8
 	VPOR         Y8, Y7, Y7
 	VMOVUPS      Y7, 192(DX)
 	VPBROADCASTQ 74(AX), Y7
-	VPSHUFB      constant80<>+0(SB), Y7, Y7
+	VPSHUFB      constant77<>+0(SB), Y7, Y7
 	VPBROADCASTW (AX), X8
 	VCVTPH2PS    X8, Y8
-	VMULPS       constant78<>+0(SB), Y8, Y8
-	VPAND        constant47<>+0(SB), Y7, Y9
+	VMULPS       constant75<>+0(SB), Y8, Y8
+	VPAND        constant65<>+0(SB), Y7, Y9
 	VPSRLD       $0x04, Y7, Y7
 	VADDPS       Y8, Y8, Y10
 	VCVTDQ2PS    Y9, Y9
@@ -27211,25 +27115,25 @@ loop674:
 	CMPQ         R10, (SP)
 	CMOVQHI      AX, R10
 	VPBROADCASTQ 66(R10), Y7
-	VPSHUFB      constant81<>+0(SB), Y7, Y7
-	VPMULLW      constant82<>+0(SB), Y7, Y7
-	VPAND        constant83<>+0(SB), Y7, Y7
+	VPSHUFB      constant78<>+0(SB), Y7, Y7
+	VPMULLW      constant79<>+0(SB), Y7, Y7
+	VPAND        constant80<>+0(SB), Y7, Y7
 	VPMOVZXBW    2(R10), Y8
 	VPOR         Y8, Y7, Y7
 	VMOVUPS      Y7, 160(BX)
 	VPBROADCASTQ 70(R10), Y7
-	VPSHUFB      constant81<>+0(SB), Y7, Y7
-	VPMULLW      constant82<>+0(SB), Y7, Y7
-	VPAND        constant83<>+0(SB), Y7, Y7
+	VPSHUFB      constant78<>+0(SB), Y7, Y7
+	VPMULLW      constant79<>+0(SB), Y7, Y7
+	VPAND        constant80<>+0(SB), Y7, Y7
 	VPMOVZXBW    18(R10), Y8
 	VPOR         Y8, Y7, Y7
 	VMOVUPS      Y7, 192(BX)
 	VPBROADCASTQ 74(R10), Y7
-	VPSHUFB      constant80<>+0(SB), Y7, Y7
+	VPSHUFB      constant77<>+0(SB), Y7, Y7
 	VPBROADCASTW (R10), X8
 	VCVTPH2PS    X8, Y8
-	VMULPS       constant78<>+0(SB), Y8, Y8
-	VPAND        constant47<>+0(SB), Y7, Y9
+	VMULPS       constant75<>+0(SB), Y8, Y8
+	VPAND        constant65<>+0(SB), Y7, Y9
 	VPSRLD       $0x04, Y7, Y7
 	VADDPS       Y8, Y8, Y10
 	VCVTDQ2PS    Y9, Y9
@@ -27435,23 +27339,23 @@ done675:
 	VZEROUPPER
 	RET
 
-DATA constant81<>+0(SB)/8, $0x8000800080008000
-DATA constant81<>+8(SB)/8, $0x8101810181018101
-DATA constant81<>+16(SB)/8, $0x8202820282028202
-DATA constant81<>+24(SB)/8, $0x8303830383038303
-GLOBL constant81<>(SB), RODATA|NOPTR, $32
+DATA constant78<>+0(SB)/8, $0x8000800080008000
+DATA constant78<>+8(SB)/8, $0x8101810181018101
+DATA constant78<>+16(SB)/8, $0x8202820282028202
+DATA constant78<>+24(SB)/8, $0x8303830383038303
+GLOBL constant78<>(SB), RODATA|NOPTR, $32
 
-DATA constant82<>+0(SB)/8, $0x0004001000400100
-DATA constant82<>+8(SB)/8, $0x0004001000400100
-DATA constant82<>+16(SB)/8, $0x0004001000400100
-DATA constant82<>+24(SB)/8, $0x0004001000400100
-GLOBL constant82<>(SB), RODATA|NOPTR, $32
+DATA constant79<>+0(SB)/8, $0x0004001000400100
+DATA constant79<>+8(SB)/8, $0x0004001000400100
+DATA constant79<>+16(SB)/8, $0x0004001000400100
+DATA constant79<>+24(SB)/8, $0x0004001000400100
+GLOBL constant79<>(SB), RODATA|NOPTR, $32
 
-DATA constant83<>+0(SB)/8, $0x0300030003000300
-DATA constant83<>+8(SB)/8, $0x0300030003000300
-DATA constant83<>+16(SB)/8, $0x0300030003000300
-DATA constant83<>+24(SB)/8, $0x0300030003000300
-GLOBL constant83<>(SB), RODATA|NOPTR, $32
+DATA constant80<>+0(SB)/8, $0x0300030003000300
+DATA constant80<>+8(SB)/8, $0x0300030003000300
+DATA constant80<>+16(SB)/8, $0x0300030003000300
+DATA constant80<>+24(SB)/8, $0x0300030003000300
+GLOBL constant80<>(SB), RODATA|NOPTR, $32
 
 // func matColsIQ2SAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
@@ -27479,25 +27383,25 @@ TEXT ·matColsIQ2SAVX2(SB), $1192-112
 	ANDQ         $-32, SI
 	MOVQ         book_base+88(FP), DI
 	VPBROADCASTQ 66(CX), Y1
-	VPSHUFB      constant81<>+0(SB), Y1, Y1
-	VPMULLW      constant82<>+0(SB), Y1, Y1
-	VPAND        constant83<>+0(SB), Y1, Y1
+	VPSHUFB      constant78<>+0(SB), Y1, Y1
+	VPMULLW      constant79<>+0(SB), Y1, Y1
+	VPAND        constant80<>+0(SB), Y1, Y1
 	VPMOVZXBW    2(CX), Y2
 	VPOR         Y2, Y1, Y1
 	VMOVUPS      Y1, 160(BX)
 	VPBROADCASTQ 70(CX), Y1
-	VPSHUFB      constant81<>+0(SB), Y1, Y1
-	VPMULLW      constant82<>+0(SB), Y1, Y1
-	VPAND        constant83<>+0(SB), Y1, Y1
+	VPSHUFB      constant78<>+0(SB), Y1, Y1
+	VPMULLW      constant79<>+0(SB), Y1, Y1
+	VPAND        constant80<>+0(SB), Y1, Y1
 	VPMOVZXBW    18(CX), Y2
 	VPOR         Y2, Y1, Y1
 	VMOVUPS      Y1, 192(BX)
 	VPBROADCASTQ 74(CX), Y1
-	VPSHUFB      constant80<>+0(SB), Y1, Y1
+	VPSHUFB      constant77<>+0(SB), Y1, Y1
 	VPBROADCASTW (CX), X2
 	VCVTPH2PS    X2, Y2
-	VMULPS       constant78<>+0(SB), Y2, Y2
-	VPAND        constant47<>+0(SB), Y1, Y3
+	VMULPS       constant75<>+0(SB), Y2, Y2
+	VPAND        constant65<>+0(SB), Y1, Y3
 	VPSRLD       $0x04, Y1, Y1
 	VADDPS       Y2, Y2, Y4
 	VCVTDQ2PS    Y3, Y3
@@ -27522,25 +27426,25 @@ loop677:
 	CMPQ         R11, 544(SP)
 	CMOVQHI      CX, R11
 	VPBROADCASTQ 66(R11), Y1
-	VPSHUFB      constant81<>+0(SB), Y1, Y1
-	VPMULLW      constant82<>+0(SB), Y1, Y1
-	VPAND        constant83<>+0(SB), Y1, Y1
+	VPSHUFB      constant78<>+0(SB), Y1, Y1
+	VPMULLW      constant79<>+0(SB), Y1, Y1
+	VPAND        constant80<>+0(SB), Y1, Y1
 	VPMOVZXBW    2(R11), Y2
 	VPOR         Y2, Y1, Y1
 	VMOVUPS      Y1, 160(SI)
 	VPBROADCASTQ 70(R11), Y1
-	VPSHUFB      constant81<>+0(SB), Y1, Y1
-	VPMULLW      constant82<>+0(SB), Y1, Y1
-	VPAND        constant83<>+0(SB), Y1, Y1
+	VPSHUFB      constant78<>+0(SB), Y1, Y1
+	VPMULLW      constant79<>+0(SB), Y1, Y1
+	VPAND        constant80<>+0(SB), Y1, Y1
 	VPMOVZXBW    18(R11), Y2
 	VPOR         Y2, Y1, Y1
 	VMOVUPS      Y1, 192(SI)
 	VPBROADCASTQ 74(R11), Y1
-	VPSHUFB      constant80<>+0(SB), Y1, Y1
+	VPSHUFB      constant77<>+0(SB), Y1, Y1
 	VPBROADCASTW (R11), X2
 	VCVTPH2PS    X2, Y2
-	VMULPS       constant78<>+0(SB), Y2, Y2
-	VPAND        constant47<>+0(SB), Y1, Y3
+	VMULPS       constant75<>+0(SB), Y2, Y2
+	VPAND        constant65<>+0(SB), Y1, Y3
 	VPSRLD       $0x04, Y1, Y1
 	VADDPS       Y2, Y2, Y4
 	VCVTDQ2PS    Y3, Y3
@@ -27563,7 +27467,7 @@ loop677:
 	VINSERTI128  $0x01, X3, Y2, Y2
 	VPSHUFB      constant40<>+0(SB), Y1, Y3
 	VPAND        constant39<>+0(SB), Y3, Y3
-	VPADDB       constant73<>+0(SB), Y3, Y3
+	VPADDB       constant70<>+0(SB), Y3, Y3
 	MOVL         164(BX), R12
 	MOVWLZX      R12, R11
 	VPBROADCASTQ (DI)(R11*8), Y4
@@ -27577,7 +27481,7 @@ loop677:
 	VINSERTI128  $0x01, X5, Y4, Y4
 	VPSHUFB      constant41<>+0(SB), Y1, Y1
 	VPAND        constant39<>+0(SB), Y1, Y1
-	VPADDB       constant73<>+0(SB), Y1, Y1
+	VPADDB       constant70<>+0(SB), Y1, Y1
 	VMOVUPS      Y3, 256(AX)
 	VMOVUPS      Y1, 288(AX)
 	VPBROADCASTQ 42(CX), Y1
@@ -27594,7 +27498,7 @@ loop677:
 	VINSERTI128  $0x01, X5, Y3, Y3
 	VPSHUFB      constant40<>+0(SB), Y1, Y5
 	VPAND        constant39<>+0(SB), Y5, Y5
-	VPADDB       constant73<>+0(SB), Y5, Y5
+	VPADDB       constant70<>+0(SB), Y5, Y5
 	MOVL         180(BX), R12
 	MOVWLZX      R12, R11
 	VPBROADCASTQ (DI)(R11*8), Y6
@@ -27608,7 +27512,7 @@ loop677:
 	VINSERTI128  $0x01, X7, Y6, Y6
 	VPSHUFB      constant41<>+0(SB), Y1, Y1
 	VPAND        constant39<>+0(SB), Y1, Y1
-	VPADDB       constant73<>+0(SB), Y1, Y1
+	VPADDB       constant70<>+0(SB), Y1, Y1
 	VMOVUPS      Y5, 320(AX)
 	VMOVUPS      Y1, 352(AX)
 	VPBROADCASTQ 50(CX), Y1
@@ -27625,7 +27529,7 @@ loop677:
 	VINSERTI128  $0x01, X7, Y5, Y5
 	VPSHUFB      constant40<>+0(SB), Y1, Y7
 	VPAND        constant39<>+0(SB), Y7, Y7
-	VPADDB       constant73<>+0(SB), Y7, Y7
+	VPADDB       constant70<>+0(SB), Y7, Y7
 	MOVL         196(BX), R12
 	MOVWLZX      R12, R11
 	VPBROADCASTQ (DI)(R11*8), Y8
@@ -27639,7 +27543,7 @@ loop677:
 	VINSERTI128  $0x01, X9, Y8, Y8
 	VPSHUFB      constant41<>+0(SB), Y1, Y1
 	VPAND        constant39<>+0(SB), Y1, Y1
-	VPADDB       constant73<>+0(SB), Y1, Y1
+	VPADDB       constant70<>+0(SB), Y1, Y1
 	VMOVUPS      Y7, 384(AX)
 	VMOVUPS      Y1, 416(AX)
 	VPBROADCASTQ 58(CX), Y1
@@ -27656,7 +27560,7 @@ loop677:
 	VINSERTI128  $0x01, X9, Y7, Y7
 	VPSHUFB      constant40<>+0(SB), Y1, Y9
 	VPAND        constant39<>+0(SB), Y9, Y9
-	VPADDB       constant73<>+0(SB), Y9, Y9
+	VPADDB       constant70<>+0(SB), Y9, Y9
 	MOVL         212(BX), R12
 	MOVWLZX      R12, R11
 	VPBROADCASTQ (DI)(R11*8), Y10
@@ -27670,7 +27574,7 @@ loop677:
 	VINSERTI128  $0x01, X11, Y10, Y10
 	VPSHUFB      constant41<>+0(SB), Y1, Y1
 	VPAND        constant39<>+0(SB), Y1, Y1
-	VPADDB       constant73<>+0(SB), Y1, Y1
+	VPADDB       constant70<>+0(SB), Y1, Y1
 	VMOVUPS      Y9, 448(AX)
 	VMOVUPS      Y1, 480(AX)
 	MOVQ         AX, R11
@@ -27797,25 +27701,25 @@ TEXT ·wordsIQ2SAVX2(SB), $656-120
 	CMPQ         R9, $0x01
 	JNE          other682
 	VPBROADCASTQ 66(DX), Y0
-	VPSHUFB      constant81<>+0(SB), Y0, Y0
-	VPMULLW      constant82<>+0(SB), Y0, Y0
-	VPAND        constant83<>+0(SB), Y0, Y0
+	VPSHUFB      constant78<>+0(SB), Y0, Y0
+	VPMULLW      constant79<>+0(SB), Y0, Y0
+	VPAND        constant80<>+0(SB), Y0, Y0
 	VPMOVZXBW    2(DX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVUPS      Y0, 160(SI)
 	VPBROADCASTQ 70(DX), Y0
-	VPSHUFB      constant81<>+0(SB), Y0, Y0
-	VPMULLW      constant82<>+0(SB), Y0, Y0
-	VPAND        constant83<>+0(SB), Y0, Y0
+	VPSHUFB      constant78<>+0(SB), Y0, Y0
+	VPMULLW      constant79<>+0(SB), Y0, Y0
+	VPAND        constant80<>+0(SB), Y0, Y0
 	VPMOVZXBW    18(DX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVUPS      Y0, 192(SI)
 	VPBROADCASTQ 74(DX), Y0
-	VPSHUFB      constant80<>+0(SB), Y0, Y0
+	VPSHUFB      constant77<>+0(SB), Y0, Y0
 	VPBROADCASTW (DX), X1
 	VCVTPH2PS    X1, Y1
-	VMULPS       constant78<>+0(SB), Y1, Y1
-	VPAND        constant47<>+0(SB), Y0, Y2
+	VMULPS       constant75<>+0(SB), Y1, Y1
+	VPAND        constant65<>+0(SB), Y0, Y2
 	VPSRLD       $0x04, Y0, Y0
 	VADDPS       Y1, Y1, Y3
 	VCVTDQ2PS    Y2, Y2
@@ -27861,25 +27765,25 @@ loop683:
 	CMPQ         R10, (SP)
 	CMOVQHI      DX, R10
 	VPBROADCASTQ 66(R10), Y0
-	VPSHUFB      constant81<>+0(SB), Y0, Y0
-	VPMULLW      constant82<>+0(SB), Y0, Y0
-	VPAND        constant83<>+0(SB), Y0, Y0
+	VPSHUFB      constant78<>+0(SB), Y0, Y0
+	VPMULLW      constant79<>+0(SB), Y0, Y0
+	VPAND        constant80<>+0(SB), Y0, Y0
 	VPMOVZXBW    2(R10), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVUPS      Y0, 160(DI)
 	VPBROADCASTQ 70(R10), Y0
-	VPSHUFB      constant81<>+0(SB), Y0, Y0
-	VPMULLW      constant82<>+0(SB), Y0, Y0
-	VPAND        constant83<>+0(SB), Y0, Y0
+	VPSHUFB      constant78<>+0(SB), Y0, Y0
+	VPMULLW      constant79<>+0(SB), Y0, Y0
+	VPAND        constant80<>+0(SB), Y0, Y0
 	VPMOVZXBW    18(R10), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVUPS      Y0, 192(DI)
 	VPBROADCASTQ 74(R10), Y0
-	VPSHUFB      constant80<>+0(SB), Y0, Y0
+	VPSHUFB      constant77<>+0(SB), Y0, Y0
 	VPBROADCASTW (R10), X1
 	VCVTPH2PS    X1, Y1
-	VMULPS       constant78<>+0(SB), Y1, Y1
-	VPAND        constant47<>+0(SB), Y0, Y2
+	VMULPS       constant75<>+0(SB), Y1, Y1
+	VPAND        constant65<>+0(SB), Y0, Y2
 	VPSRLD       $0x04, Y0, Y0
 	VADDPS       Y1, Y1, Y3
 	VCVTDQ2PS    Y2, Y2
@@ -27923,7 +27827,7 @@ loop683:
 	VINSERTI128  $0x01, X2, Y1, Y1
 	VPSHUFB      constant40<>+0(SB), Y0, Y2
 	VPAND        constant39<>+0(SB), Y2, Y2
-	VPADDB       constant73<>+0(SB), Y2, Y2
+	VPADDB       constant70<>+0(SB), Y2, Y2
 	MOVL         164(SI), R11
 	MOVWLZX      R11, R10
 	VPBROADCASTQ (R8)(R10*8), Y3
@@ -27937,7 +27841,7 @@ loop683:
 	VINSERTI128  $0x01, X4, Y3, Y3
 	VPSHUFB      constant41<>+0(SB), Y0, Y0
 	VPAND        constant39<>+0(SB), Y0, Y0
-	VPADDB       constant73<>+0(SB), Y0, Y0
+	VPADDB       constant70<>+0(SB), Y0, Y0
 	VPSLLW       $0x01, Y1, Y1
 	VPSIGNB      Y2, Y1, Y1
 	VPSLLW       $0x01, Y3, Y2
@@ -27974,7 +27878,7 @@ loop683:
 	VINSERTI128  $0x01, X2, Y1, Y1
 	VPSHUFB      constant40<>+0(SB), Y0, Y2
 	VPAND        constant39<>+0(SB), Y2, Y2
-	VPADDB       constant73<>+0(SB), Y2, Y2
+	VPADDB       constant70<>+0(SB), Y2, Y2
 	MOVL         180(SI), R11
 	MOVWLZX      R11, R10
 	VPBROADCASTQ (R8)(R10*8), Y3
@@ -27988,7 +27892,7 @@ loop683:
 	VINSERTI128  $0x01, X4, Y3, Y3
 	VPSHUFB      constant41<>+0(SB), Y0, Y0
 	VPAND        constant39<>+0(SB), Y0, Y0
-	VPADDB       constant73<>+0(SB), Y0, Y0
+	VPADDB       constant70<>+0(SB), Y0, Y0
 	VPSLLW       $0x01, Y1, Y1
 	VPSIGNB      Y2, Y1, Y1
 	VPSLLW       $0x01, Y3, Y2
@@ -28025,7 +27929,7 @@ loop683:
 	VINSERTI128  $0x01, X2, Y1, Y1
 	VPSHUFB      constant40<>+0(SB), Y0, Y2
 	VPAND        constant39<>+0(SB), Y2, Y2
-	VPADDB       constant73<>+0(SB), Y2, Y2
+	VPADDB       constant70<>+0(SB), Y2, Y2
 	MOVL         196(SI), R11
 	MOVWLZX      R11, R10
 	VPBROADCASTQ (R8)(R10*8), Y3
@@ -28039,7 +27943,7 @@ loop683:
 	VINSERTI128  $0x01, X4, Y3, Y3
 	VPSHUFB      constant41<>+0(SB), Y0, Y0
 	VPAND        constant39<>+0(SB), Y0, Y0
-	VPADDB       constant73<>+0(SB), Y0, Y0
+	VPADDB       constant70<>+0(SB), Y0, Y0
 	VPSLLW       $0x01, Y1, Y1
 	VPSIGNB      Y2, Y1, Y1
 	VPSLLW       $0x01, Y3, Y2
@@ -28076,7 +27980,7 @@ loop683:
 	VINSERTI128  $0x01, X2, Y1, Y1
 	VPSHUFB      constant40<>+0(SB), Y0, Y2
 	VPAND        constant39<>+0(SB), Y2, Y2
-	VPADDB       constant73<>+0(SB), Y2, Y2
+	VPADDB       constant70<>+0(SB), Y2, Y2
 	MOVL         212(SI), R11
 	MOVWLZX      R11, R10
 	VPBROADCASTQ (R8)(R10*8), Y3
@@ -28090,7 +27994,7 @@ loop683:
 	VINSERTI128  $0x01, X4, Y3, Y3
 	VPSHUFB      constant41<>+0(SB), Y0, Y0
 	VPAND        constant39<>+0(SB), Y0, Y0
-	VPADDB       constant73<>+0(SB), Y0, Y0
+	VPADDB       constant70<>+0(SB), Y0, Y0
 	VPSLLW       $0x01, Y1, Y1
 	VPSIGNB      Y2, Y1, Y1
 	VPSLLW       $0x01, Y3, Y2
@@ -28134,7 +28038,7 @@ TEXT ·matVecIQ3XXSAVX2(SB), $648-112
 	VMOVUPS      constant39<>+0(SB), Y0
 	VMOVUPS      constant40<>+0(SB), Y1
 	VMOVUPS      constant41<>+0(SB), Y2
-	VMOVUPS      constant73<>+0(SB), Y3
+	VMOVUPS      constant70<>+0(SB), Y3
 	VMOVUPS      constant22<>+0(SB), Y4
 	VPXOR        Y5, Y5, Y5
 	VPXOR        Y6, Y6, Y6
@@ -28151,23 +28055,23 @@ TEXT ·matVecIQ3XXSAVX2(SB), $648-112
 	VMOVUPS      66(AX), Y7
 	VPSLLD       $0x02, Y7, Y8
 	VPBLENDW     $0xaa, Y8, Y7, Y8
-	VPAND        constant74<>+0(SB), Y8, Y9
+	VPAND        constant71<>+0(SB), Y8, Y9
 	VPADDW       Y8, Y8, Y8
-	VPAND        constant75<>+0(SB), Y8, Y8
+	VPAND        constant72<>+0(SB), Y8, Y8
 	VPOR         Y9, Y8, Y8
 	VPSRLW       $0x04, Y8, Y9
 	VPXOR        Y8, Y9, Y9
 	VPAND        constant34<>+0(SB), Y9, Y9
-	VMOVUPS      constant76<>+0(SB), Y10
+	VMOVUPS      constant73<>+0(SB), Y10
 	VPSHUFB      Y9, Y10, Y9
 	VPOR         Y9, Y8, Y8
 	VMOVUPS      Y8, 128(DX)
 	VPSRLD       $0x1c, Y7, Y7
-	VMOVUPS      constant77<>+0(SB), Y8
+	VMOVUPS      constant74<>+0(SB), Y8
 	VPERMD       Y7, Y8, Y7
 	VPBROADCASTW (AX), X8
 	VCVTPH2PS    X8, Y8
-	VMULPS       constant84<>+0(SB), Y8, Y8
+	VMULPS       constant81<>+0(SB), Y8, Y8
 	VADDPS       Y8, Y8, Y9
 	VCVTDQ2PS    Y7, Y7
 	VFMADD213PS  Y8, Y9, Y7
@@ -28190,23 +28094,23 @@ loop685:
 	VMOVUPS      66(R10), Y7
 	VPSLLD       $0x02, Y7, Y8
 	VPBLENDW     $0xaa, Y8, Y7, Y8
-	VPAND        constant74<>+0(SB), Y8, Y9
+	VPAND        constant71<>+0(SB), Y8, Y9
 	VPADDW       Y8, Y8, Y8
-	VPAND        constant75<>+0(SB), Y8, Y8
+	VPAND        constant72<>+0(SB), Y8, Y8
 	VPOR         Y9, Y8, Y8
 	VPSRLW       $0x04, Y8, Y9
 	VPXOR        Y8, Y9, Y9
 	VPAND        constant34<>+0(SB), Y9, Y9
-	VMOVUPS      constant76<>+0(SB), Y10
+	VMOVUPS      constant73<>+0(SB), Y10
 	VPSHUFB      Y9, Y10, Y9
 	VPOR         Y9, Y8, Y8
 	VMOVUPS      Y8, 128(BX)
 	VPSRLD       $0x1c, Y7, Y7
-	VMOVUPS      constant77<>+0(SB), Y8
+	VMOVUPS      constant74<>+0(SB), Y8
 	VPERMD       Y7, Y8, Y7
 	VPBROADCASTW (R10), X8
 	VCVTPH2PS    X8, Y8
-	VMULPS       constant84<>+0(SB), Y8, Y8
+	VMULPS       constant81<>+0(SB), Y8, Y8
 	VADDPS       Y8, Y8, Y9
 	VCVTDQ2PS    Y7, Y7
 	VFMADD213PS  Y8, Y9, Y7
@@ -28479,11 +28383,11 @@ done686:
 	VZEROUPPER
 	RET
 
-DATA constant84<>+0(SB)/8, $0x3e8000003e800000
-DATA constant84<>+8(SB)/8, $0x3e8000003e800000
-DATA constant84<>+16(SB)/8, $0x3e8000003e800000
-DATA constant84<>+24(SB)/8, $0x3e8000003e800000
-GLOBL constant84<>(SB), RODATA|NOPTR, $32
+DATA constant81<>+0(SB)/8, $0x3e8000003e800000
+DATA constant81<>+8(SB)/8, $0x3e8000003e800000
+DATA constant81<>+16(SB)/8, $0x3e8000003e800000
+DATA constant81<>+24(SB)/8, $0x3e8000003e800000
+GLOBL constant81<>(SB), RODATA|NOPTR, $32
 
 // func matColsIQ3XXSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
@@ -28513,23 +28417,23 @@ TEXT ·matColsIQ3XXSAVX2(SB), $1192-112
 	VMOVUPS      66(CX), Y1
 	VPSLLD       $0x02, Y1, Y2
 	VPBLENDW     $0xaa, Y2, Y1, Y2
-	VPAND        constant74<>+0(SB), Y2, Y3
+	VPAND        constant71<>+0(SB), Y2, Y3
 	VPADDW       Y2, Y2, Y2
-	VPAND        constant75<>+0(SB), Y2, Y2
+	VPAND        constant72<>+0(SB), Y2, Y2
 	VPOR         Y3, Y2, Y2
 	VPSRLW       $0x04, Y2, Y3
 	VPXOR        Y2, Y3, Y3
 	VPAND        constant34<>+0(SB), Y3, Y3
-	VMOVUPS      constant76<>+0(SB), Y4
+	VMOVUPS      constant73<>+0(SB), Y4
 	VPSHUFB      Y3, Y4, Y3
 	VPOR         Y3, Y2, Y2
 	VMOVUPS      Y2, 128(BX)
 	VPSRLD       $0x1c, Y1, Y1
-	VMOVUPS      constant77<>+0(SB), Y2
+	VMOVUPS      constant74<>+0(SB), Y2
 	VPERMD       Y1, Y2, Y1
 	VPBROADCASTW (CX), X2
 	VCVTPH2PS    X2, Y2
-	VMULPS       constant84<>+0(SB), Y2, Y2
+	VMULPS       constant81<>+0(SB), Y2, Y2
 	VADDPS       Y2, Y2, Y3
 	VCVTDQ2PS    Y1, Y1
 	VFMADD213PS  Y2, Y3, Y1
@@ -28552,23 +28456,23 @@ loop688:
 	VMOVUPS      66(R11), Y1
 	VPSLLD       $0x02, Y1, Y2
 	VPBLENDW     $0xaa, Y2, Y1, Y2
-	VPAND        constant74<>+0(SB), Y2, Y3
+	VPAND        constant71<>+0(SB), Y2, Y3
 	VPADDW       Y2, Y2, Y2
-	VPAND        constant75<>+0(SB), Y2, Y2
+	VPAND        constant72<>+0(SB), Y2, Y2
 	VPOR         Y3, Y2, Y2
 	VPSRLW       $0x04, Y2, Y3
 	VPXOR        Y2, Y3, Y3
 	VPAND        constant34<>+0(SB), Y3, Y3
-	VMOVUPS      constant76<>+0(SB), Y4
+	VMOVUPS      constant73<>+0(SB), Y4
 	VPSHUFB      Y3, Y4, Y3
 	VPOR         Y3, Y2, Y2
 	VMOVUPS      Y2, 128(SI)
 	VPSRLD       $0x1c, Y1, Y1
-	VMOVUPS      constant77<>+0(SB), Y2
+	VMOVUPS      constant74<>+0(SB), Y2
 	VPERMD       Y1, Y2, Y1
 	VPBROADCASTW (R11), X2
 	VCVTPH2PS    X2, Y2
-	VMULPS       constant84<>+0(SB), Y2, Y2
+	VMULPS       constant81<>+0(SB), Y2, Y2
 	VADDPS       Y2, Y2, Y3
 	VCVTDQ2PS    Y1, Y1
 	VFMADD213PS  Y2, Y3, Y1
@@ -28597,7 +28501,7 @@ loop688:
 	VINSERTI128  $0x01, X3, Y2, Y2
 	VPSHUFB      constant40<>+0(SB), Y1, Y3
 	VPAND        constant39<>+0(SB), Y3, Y3
-	VPADDB       constant73<>+0(SB), Y3, Y3
+	VPADDB       constant70<>+0(SB), Y3, Y3
 	MOVWLZX      6(CX), R12
 	MOVBLZX      R12, R11
 	VPBROADCASTD (DI)(R11*4), Y4
@@ -28621,7 +28525,7 @@ loop688:
 	VINSERTI128  $0x01, X5, Y4, Y4
 	VPSHUFB      constant41<>+0(SB), Y1, Y1
 	VPAND        constant39<>+0(SB), Y1, Y1
-	VPADDB       constant73<>+0(SB), Y1, Y1
+	VPADDB       constant70<>+0(SB), Y1, Y1
 	VMOVUPS      Y3, 256(AX)
 	VMOVUPS      Y1, 288(AX)
 	VPBROADCASTQ 136(BX), Y1
@@ -28648,7 +28552,7 @@ loop688:
 	VINSERTI128  $0x01, X5, Y3, Y3
 	VPSHUFB      constant40<>+0(SB), Y1, Y5
 	VPAND        constant39<>+0(SB), Y5, Y5
-	VPADDB       constant73<>+0(SB), Y5, Y5
+	VPADDB       constant70<>+0(SB), Y5, Y5
 	MOVWLZX      22(CX), R12
 	MOVBLZX      R12, R11
 	VPBROADCASTD (DI)(R11*4), Y6
@@ -28672,7 +28576,7 @@ loop688:
 	VINSERTI128  $0x01, X7, Y6, Y6
 	VPSHUFB      constant41<>+0(SB), Y1, Y1
 	VPAND        constant39<>+0(SB), Y1, Y1
-	VPADDB       constant73<>+0(SB), Y1, Y1
+	VPADDB       constant70<>+0(SB), Y1, Y1
 	VMOVUPS      Y5, 320(AX)
 	VMOVUPS      Y1, 352(AX)
 	VPBROADCASTQ 144(BX), Y1
@@ -28699,7 +28603,7 @@ loop688:
 	VINSERTI128  $0x01, X7, Y5, Y5
 	VPSHUFB      constant40<>+0(SB), Y1, Y7
 	VPAND        constant39<>+0(SB), Y7, Y7
-	VPADDB       constant73<>+0(SB), Y7, Y7
+	VPADDB       constant70<>+0(SB), Y7, Y7
 	MOVWLZX      38(CX), R12
 	MOVBLZX      R12, R11
 	VPBROADCASTD (DI)(R11*4), Y8
@@ -28723,7 +28627,7 @@ loop688:
 	VINSERTI128  $0x01, X9, Y8, Y8
 	VPSHUFB      constant41<>+0(SB), Y1, Y1
 	VPAND        constant39<>+0(SB), Y1, Y1
-	VPADDB       constant73<>+0(SB), Y1, Y1
+	VPADDB       constant70<>+0(SB), Y1, Y1
 	VMOVUPS      Y7, 384(AX)
 	VMOVUPS      Y1, 416(AX)
 	VPBROADCASTQ 152(BX), Y1
@@ -28750,7 +28654,7 @@ loop688:
 	VINSERTI128  $0x01, X9, Y7, Y7
 	VPSHUFB      constant40<>+0(SB), Y1, Y9
 	VPAND        constant39<>+0(SB), Y9, Y9
-	VPADDB       constant73<>+0(SB), Y9, Y9
+	VPADDB       constant70<>+0(SB), Y9, Y9
 	MOVWLZX      54(CX), R12
 	MOVBLZX      R12, R11
 	VPBROADCASTD (DI)(R11*4), Y10
@@ -28774,7 +28678,7 @@ loop688:
 	VINSERTI128  $0x01, X11, Y10, Y10
 	VPSHUFB      constant41<>+0(SB), Y1, Y1
 	VPAND        constant39<>+0(SB), Y1, Y1
-	VPADDB       constant73<>+0(SB), Y1, Y1
+	VPADDB       constant70<>+0(SB), Y1, Y1
 	VMOVUPS      Y9, 448(AX)
 	VMOVUPS      Y1, 480(AX)
 	MOVQ         AX, R11
@@ -28894,23 +28798,23 @@ TEXT ·wordsIQ3XXSAVX2(SB), $656-120
 	VMOVUPS      66(DX), Y0
 	VPSLLD       $0x02, Y0, Y1
 	VPBLENDW     $0xaa, Y1, Y0, Y1
-	VPAND        constant74<>+0(SB), Y1, Y2
+	VPAND        constant71<>+0(SB), Y1, Y2
 	VPADDW       Y1, Y1, Y1
-	VPAND        constant75<>+0(SB), Y1, Y1
+	VPAND        constant72<>+0(SB), Y1, Y1
 	VPOR         Y2, Y1, Y1
 	VPSRLW       $0x04, Y1, Y2
 	VPXOR        Y1, Y2, Y2
 	VPAND        constant34<>+0(SB), Y2, Y2
-	VMOVUPS      constant76<>+0(SB), Y3
+	VMOVUPS      constant73<>+0(SB), Y3
 	VPSHUFB      Y2, Y3, Y2
 	VPOR         Y2, Y1, Y1
 	VMOVUPS      Y1, 128(SI)
 	VPSRLD       $0x1c, Y0, Y0
-	VMOVUPS      constant77<>+0(SB), Y1
+	VMOVUPS      constant74<>+0(SB), Y1
 	VPERMD       Y0, Y1, Y0
 	VPBROADCASTW (DX), X1
 	VCVTPH2PS    X1, Y1
-	VMULPS       constant84<>+0(SB), Y1, Y1
+	VMULPS       constant81<>+0(SB), Y1, Y1
 	VADDPS       Y1, Y1, Y2
 	VCVTDQ2PS    Y0, Y0
 	VFMADD213PS  Y1, Y2, Y0
@@ -28949,23 +28853,23 @@ loop694:
 	VMOVUPS      66(R10), Y0
 	VPSLLD       $0x02, Y0, Y1
 	VPBLENDW     $0xaa, Y1, Y0, Y1
-	VPAND        constant74<>+0(SB), Y1, Y2
+	VPAND        constant71<>+0(SB), Y1, Y2
 	VPADDW       Y1, Y1, Y1
-	VPAND        constant75<>+0(SB), Y1, Y1
+	VPAND        constant72<>+0(SB), Y1, Y1
 	VPOR         Y2, Y1, Y1
 	VPSRLW       $0x04, Y1, Y2
 	VPXOR        Y1, Y2, Y2
 	VPAND        constant34<>+0(SB), Y2, Y2
-	VMOVUPS      constant76<>+0(SB), Y3
+	VMOVUPS      constant73<>+0(SB), Y3
 	VPSHUFB      Y2, Y3, Y2
 	VPOR         Y2, Y1, Y1
 	VMOVUPS      Y1, 128(DI)
 	VPSRLD       $0x1c, Y0, Y0
-	VMOVUPS      constant77<>+0(SB), Y1
+	VMOVUPS      constant74<>+0(SB), Y1
 	VPERMD       Y0, Y1, Y0
 	VPBROADCASTW (R10), X1
 	VCVTPH2PS    X1, Y1
-	VMULPS       constant84<>+0(SB), Y1, Y1
+	VMULPS       constant81<>+0(SB), Y1, Y1
 	VADDPS       Y1, Y1, Y2
 	VCVTDQ2PS    Y0, Y0
 	VFMADD213PS  Y1, Y2, Y0
@@ -29010,7 +28914,7 @@ loop694:
 	VINSERTI128  $0x01, X2, Y1, Y1
 	VPSHUFB      constant40<>+0(SB), Y0, Y2
 	VPAND        constant39<>+0(SB), Y2, Y2
-	VPADDB       constant73<>+0(SB), Y2, Y2
+	VPADDB       constant70<>+0(SB), Y2, Y2
 	MOVWLZX      6(DX), R11
 	MOVBLZX      R11, R10
 	VPBROADCASTD (R8)(R10*4), Y3
@@ -29034,7 +28938,7 @@ loop694:
 	VINSERTI128  $0x01, X4, Y3, Y3
 	VPSHUFB      constant41<>+0(SB), Y0, Y0
 	VPAND        constant39<>+0(SB), Y0, Y0
-	VPADDB       constant73<>+0(SB), Y0, Y0
+	VPADDB       constant70<>+0(SB), Y0, Y0
 	VPSLLW       $0x01, Y1, Y1
 	VPSIGNB      Y2, Y1, Y1
 	VPSLLW       $0x01, Y3, Y2
@@ -29081,7 +28985,7 @@ loop694:
 	VINSERTI128  $0x01, X2, Y1, Y1
 	VPSHUFB      constant40<>+0(SB), Y0, Y2
 	VPAND        constant39<>+0(SB), Y2, Y2
-	VPADDB       constant73<>+0(SB), Y2, Y2
+	VPADDB       constant70<>+0(SB), Y2, Y2
 	MOVWLZX      22(DX), R11
 	MOVBLZX      R11, R10
 	VPBROADCASTD (R8)(R10*4), Y3
@@ -29105,7 +29009,7 @@ loop694:
 	VINSERTI128  $0x01, X4, Y3, Y3
 	VPSHUFB      constant41<>+0(SB), Y0, Y0
 	VPAND        constant39<>+0(SB), Y0, Y0
-	VPADDB       constant73<>+0(SB), Y0, Y0
+	VPADDB       constant70<>+0(SB), Y0, Y0
 	VPSLLW       $0x01, Y1, Y1
 	VPSIGNB      Y2, Y1, Y1
 	VPSLLW       $0x01, Y3, Y2
@@ -29152,7 +29056,7 @@ loop694:
 	VINSERTI128  $0x01, X2, Y1, Y1
 	VPSHUFB      constant40<>+0(SB), Y0, Y2
 	VPAND        constant39<>+0(SB), Y2, Y2
-	VPADDB       constant73<>+0(SB), Y2, Y2
+	VPADDB       constant70<>+0(SB), Y2, Y2
 	MOVWLZX      38(DX), R11
 	MOVBLZX      R11, R10
 	VPBROADCASTD (R8)(R10*4), Y3
@@ -29176,7 +29080,7 @@ loop694:
 	VINSERTI128  $0x01, X4, Y3, Y3
 	VPSHUFB      constant41<>+0(SB), Y0, Y0
 	VPAND        constant39<>+0(SB), Y0, Y0
-	VPADDB       constant73<>+0(SB), Y0, Y0
+	VPADDB       constant70<>+0(SB), Y0, Y0
 	VPSLLW       $0x01, Y1, Y1
 	VPSIGNB      Y2, Y1, Y1
 	VPSLLW       $0x01, Y3, Y2
@@ -29223,7 +29127,7 @@ loop694:
 	VINSERTI128  $0x01, X2, Y1, Y1
 	VPSHUFB      constant40<>+0(SB), Y0, Y2
 	VPAND        constant39<>+0(SB), Y2, Y2
-	VPADDB       constant73<>+0(SB), Y2, Y2
+	VPADDB       constant70<>+0(SB), Y2, Y2
 	MOVWLZX      54(DX), R11
 	MOVBLZX      R11, R10
 	VPBROADCASTD (R8)(R10*4), Y3
@@ -29247,7 +29151,7 @@ loop694:
 	VINSERTI128  $0x01, X4, Y3, Y3
 	VPSHUFB      constant41<>+0(SB), Y0, Y0
 	VPAND        constant39<>+0(SB), Y0, Y0
-	VPADDB       constant73<>+0(SB), Y0, Y0
+	VPADDB       constant70<>+0(SB), Y0, Y0
 	VPSLLW       $0x01, Y1, Y1
 	VPSIGNB      Y2, Y1, Y1
 	VPSLLW       $0x01, Y3, Y2
@@ -29291,7 +29195,7 @@ TEXT ·matVecIQ3SAVX2(SB), $648-112
 	VMOVUPS      constant39<>+0(SB), Y0
 	VMOVUPS      constant40<>+0(SB), Y1
 	VMOVUPS      constant41<>+0(SB), Y2
-	VMOVUPS      constant73<>+0(SB), Y3
+	VMOVUPS      constant70<>+0(SB), Y3
 	VMOVUPS      constant22<>+0(SB), Y4
 	VPXOR        Y5, Y5, Y5
 	VPXOR        Y6, Y6, Y6
@@ -29306,37 +29210,37 @@ TEXT ·matVecIQ3SAVX2(SB), $648-112
 	ANDQ         $-32, BX
 	MOVQ         book_base+88(FP), SI
 	VPBROADCASTQ 66(AX), Y7
-	VPSHUFB      constant85<>+0(SB), Y7, Y7
-	VPMULLW      constant86<>+0(SB), Y7, Y7
+	VPSHUFB      constant82<>+0(SB), Y7, Y7
+	VPMULLW      constant83<>+0(SB), Y7, Y7
 	VPAND        constant27<>+0(SB), Y7, Y7
 	VPMOVZXBW    2(AX), Y8
 	VPOR         Y8, Y7, Y7
 	VMOVUPS      Y7, 160(DX)
 	VPBROADCASTQ 68(AX), Y7
-	VPSHUFB      constant85<>+0(SB), Y7, Y7
-	VPMULLW      constant86<>+0(SB), Y7, Y7
+	VPSHUFB      constant82<>+0(SB), Y7, Y7
+	VPMULLW      constant83<>+0(SB), Y7, Y7
 	VPAND        constant27<>+0(SB), Y7, Y7
 	VPMOVZXBW    18(AX), Y8
 	VPOR         Y8, Y7, Y7
 	VMOVUPS      Y7, 192(DX)
 	VPBROADCASTQ 70(AX), Y7
-	VPSHUFB      constant85<>+0(SB), Y7, Y7
-	VPMULLW      constant86<>+0(SB), Y7, Y7
+	VPSHUFB      constant82<>+0(SB), Y7, Y7
+	VPMULLW      constant83<>+0(SB), Y7, Y7
 	VPAND        constant27<>+0(SB), Y7, Y7
 	VPMOVZXBW    34(AX), Y8
 	VPOR         Y8, Y7, Y7
 	VMOVUPS      Y7, 224(DX)
 	VPBROADCASTQ 72(AX), Y7
-	VPSHUFB      constant85<>+0(SB), Y7, Y7
-	VPMULLW      constant86<>+0(SB), Y7, Y7
+	VPSHUFB      constant82<>+0(SB), Y7, Y7
+	VPMULLW      constant83<>+0(SB), Y7, Y7
 	VPAND        constant27<>+0(SB), Y7, Y7
 	VPMOVZXBW    50(AX), Y8
 	VPOR         Y8, Y7, Y7
 	VMOVUPS      Y7, 256(DX)
 	VPBROADCASTD 106(AX), Y7
-	VPSHUFB      constant87<>+0(SB), Y7, Y7
-	VPSRLVD      constant64<>+0(SB), Y7, Y7
-	VPAND        constant47<>+0(SB), Y7, Y7
+	VPSHUFB      constant84<>+0(SB), Y7, Y7
+	VPSRLVD      constant57<>+0(SB), Y7, Y7
+	VPAND        constant65<>+0(SB), Y7, Y7
 	VPBROADCASTW (AX), X8
 	VCVTPH2PS    X8, Y8
 	VADDPS       Y8, Y8, Y9
@@ -29359,37 +29263,37 @@ loop696:
 	CMPQ         R10, (SP)
 	CMOVQHI      AX, R10
 	VPBROADCASTQ 66(R10), Y7
-	VPSHUFB      constant85<>+0(SB), Y7, Y7
-	VPMULLW      constant86<>+0(SB), Y7, Y7
+	VPSHUFB      constant82<>+0(SB), Y7, Y7
+	VPMULLW      constant83<>+0(SB), Y7, Y7
 	VPAND        constant27<>+0(SB), Y7, Y7
 	VPMOVZXBW    2(R10), Y8
 	VPOR         Y8, Y7, Y7
 	VMOVUPS      Y7, 160(BX)
 	VPBROADCASTQ 68(R10), Y7
-	VPSHUFB      constant85<>+0(SB), Y7, Y7
-	VPMULLW      constant86<>+0(SB), Y7, Y7
+	VPSHUFB      constant82<>+0(SB), Y7, Y7
+	VPMULLW      constant83<>+0(SB), Y7, Y7
 	VPAND        constant27<>+0(SB), Y7, Y7
 	VPMOVZXBW    18(R10), Y8
 	VPOR         Y8, Y7, Y7
 	VMOVUPS      Y7, 192(BX)
 	VPBROADCASTQ 70(R10), Y7
-	VPSHUFB      constant85<>+0(SB), Y7, Y7
-	VPMULLW      constant86<>+0(SB), Y7, Y7
+	VPSHUFB      constant82<>+0(SB), Y7, Y7
+	VPMULLW      constant83<>+0(SB), Y7, Y7
 	VPAND        constant27<>+0(SB), Y7, Y7
 	VPMOVZXBW    34(R10), Y8
 	VPOR         Y8, Y7, Y7
 	VMOVUPS      Y7, 224(BX)
 	VPBROADCASTQ 72(R10), Y7
-	VPSHUFB      constant85<>+0(SB), Y7, Y7
-	VPMULLW      constant86<>+0(SB), Y7, Y7
+	VPSHUFB      constant82<>+0(SB), Y7, Y7
+	VPMULLW      constant83<>+0(SB), Y7, Y7
 	VPAND        constant27<>+0(SB), Y7, Y7
 	VPMOVZXBW    50(R10), Y8
 	VPOR         Y8, Y7, Y7
 	VMOVUPS      Y7, 256(BX)
 	VPBROADCASTD 106(R10), Y7
-	VPSHUFB      constant87<>+0(SB), Y7, Y7
-	VPSRLVD      constant64<>+0(SB), Y7, Y7
-	VPAND        constant47<>+0(SB), Y7, Y7
+	VPSHUFB      constant84<>+0(SB), Y7, Y7
+	VPSRLVD      constant57<>+0(SB), Y7, Y7
+	VPAND        constant65<>+0(SB), Y7, Y7
 	VPBROADCASTW (R10), X8
 	VCVTPH2PS    X8, Y8
 	VADDPS       Y8, Y8, Y9
@@ -29664,23 +29568,23 @@ done697:
 	VZEROUPPER
 	RET
 
-DATA constant85<>+0(SB)/8, $0x8000800080008000
-DATA constant85<>+8(SB)/8, $0x8000800080008000
-DATA constant85<>+16(SB)/8, $0x8101810181018101
-DATA constant85<>+24(SB)/8, $0x8101810181018101
-GLOBL constant85<>(SB), RODATA|NOPTR, $32
+DATA constant82<>+0(SB)/8, $0x8000800080008000
+DATA constant82<>+8(SB)/8, $0x8000800080008000
+DATA constant82<>+16(SB)/8, $0x8101810181018101
+DATA constant82<>+24(SB)/8, $0x8101810181018101
+GLOBL constant82<>(SB), RODATA|NOPTR, $32
 
-DATA constant86<>+0(SB)/8, $0x0020004000800100
-DATA constant86<>+8(SB)/8, $0x0002000400080010
-DATA constant86<>+16(SB)/8, $0x0020004000800100
-DATA constant86<>+24(SB)/8, $0x0002000400080010
-GLOBL constant86<>(SB), RODATA|NOPTR, $32
+DATA constant83<>+0(SB)/8, $0x0020004000800100
+DATA constant83<>+8(SB)/8, $0x0002000400080010
+DATA constant83<>+16(SB)/8, $0x0020004000800100
+DATA constant83<>+24(SB)/8, $0x0002000400080010
+GLOBL constant83<>(SB), RODATA|NOPTR, $32
 
-DATA constant87<>+0(SB)/8, $0x0403020103020100
-DATA constant87<>+8(SB)/8, $0x0605040305040302
-DATA constant87<>+16(SB)/8, $0x0403020103020100
-DATA constant87<>+24(SB)/8, $0x0605040305040302
-GLOBL constant87<>(SB), RODATA|NOPTR, $32
+DATA constant84<>+0(SB)/8, $0x0403020103020100
+DATA constant84<>+8(SB)/8, $0x0605040305040302
+DATA constant84<>+16(SB)/8, $0x0403020103020100
+DATA constant84<>+24(SB)/8, $0x0605040305040302
+GLOBL constant84<>(SB), RODATA|NOPTR, $32
 
 // func matColsIQ3SAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
@@ -29708,37 +29612,37 @@ TEXT ·matColsIQ3SAVX2(SB), $1192-112
 	ANDQ         $-32, SI
 	MOVQ         book_base+88(FP), DI
 	VPBROADCASTQ 66(CX), Y1
-	VPSHUFB      constant85<>+0(SB), Y1, Y1
-	VPMULLW      constant86<>+0(SB), Y1, Y1
+	VPSHUFB      constant82<>+0(SB), Y1, Y1
+	VPMULLW      constant83<>+0(SB), Y1, Y1
 	VPAND        constant27<>+0(SB), Y1, Y1
 	VPMOVZXBW    2(CX), Y2
 	VPOR         Y2, Y1, Y1
 	VMOVUPS      Y1, 160(BX)
 	VPBROADCASTQ 68(CX), Y1
-	VPSHUFB      constant85<>+0(SB), Y1, Y1
-	VPMULLW      constant86<>+0(SB), Y1, Y1
+	VPSHUFB      constant82<>+0(SB), Y1, Y1
+	VPMULLW      constant83<>+0(SB), Y1, Y1
 	VPAND        constant27<>+0(SB), Y1, Y1
 	VPMOVZXBW    18(CX), Y2
 	VPOR         Y2, Y1, Y1
 	VMOVUPS      Y1, 192(BX)
 	VPBROADCASTQ 70(CX), Y1
-	VPSHUFB      constant85<>+0(SB), Y1, Y1
-	VPMULLW      constant86<>+0(SB), Y1, Y1
+	VPSHUFB      constant82<>+0(SB), Y1, Y1
+	VPMULLW      constant83<>+0(SB), Y1, Y1
 	VPAND        constant27<>+0(SB), Y1, Y1
 	VPMOVZXBW    34(CX), Y2
 	VPOR         Y2, Y1, Y1
 	VMOVUPS      Y1, 224(BX)
 	VPBROADCASTQ 72(CX), Y1
-	VPSHUFB      constant85<>+0(SB), Y1, Y1
-	VPMULLW      constant86<>+0(SB), Y1, Y1
+	VPSHUFB      constant82<>+0(SB), Y1, Y1
+	VPMULLW      constant83<>+0(SB), Y1, Y1
 	VPAND        constant27<>+0(SB), Y1, Y1
 	VPMOVZXBW    50(CX), Y2
 	VPOR         Y2, Y1, Y1
 	VMOVUPS      Y1, 256(BX)
 	VPBROADCASTD 106(CX), Y1
-	VPSHUFB      constant87<>+0(SB), Y1, Y1
-	VPSRLVD      constant64<>+0(SB), Y1, Y1
-	VPAND        constant47<>+0(SB), Y1, Y1
+	VPSHUFB      constant84<>+0(SB), Y1, Y1
+	VPSRLVD      constant57<>+0(SB), Y1, Y1
+	VPAND        constant65<>+0(SB), Y1, Y1
 	VPBROADCASTW (CX), X2
 	VCVTPH2PS    X2, Y2
 	VADDPS       Y2, Y2, Y3
@@ -29761,37 +29665,37 @@ loop699:
 	CMPQ         R11, 544(SP)
 	CMOVQHI      CX, R11
 	VPBROADCASTQ 66(R11), Y1
-	VPSHUFB      constant85<>+0(SB), Y1, Y1
-	VPMULLW      constant86<>+0(SB), Y1, Y1
+	VPSHUFB      constant82<>+0(SB), Y1, Y1
+	VPMULLW      constant83<>+0(SB), Y1, Y1
 	VPAND        constant27<>+0(SB), Y1, Y1
 	VPMOVZXBW    2(R11), Y2
 	VPOR         Y2, Y1, Y1
 	VMOVUPS      Y1, 160(SI)
 	VPBROADCASTQ 68(R11), Y1
-	VPSHUFB      constant85<>+0(SB), Y1, Y1
-	VPMULLW      constant86<>+0(SB), Y1, Y1
+	VPSHUFB      constant82<>+0(SB), Y1, Y1
+	VPMULLW      constant83<>+0(SB), Y1, Y1
 	VPAND        constant27<>+0(SB), Y1, Y1
 	VPMOVZXBW    18(R11), Y2
 	VPOR         Y2, Y1, Y1
 	VMOVUPS      Y1, 192(SI)
 	VPBROADCASTQ 70(R11), Y1
-	VPSHUFB      constant85<>+0(SB), Y1, Y1
-	VPMULLW      constant86<>+0(SB), Y1, Y1
+	VPSHUFB      constant82<>+0(SB), Y1, Y1
+	VPMULLW      constant83<>+0(SB), Y1, Y1
 	VPAND        constant27<>+0(SB), Y1, Y1
 	VPMOVZXBW    34(R11), Y2
 	VPOR         Y2, Y1, Y1
 	VMOVUPS      Y1, 224(SI)
 	VPBROADCASTQ 72(R11), Y1
-	VPSHUFB      constant85<>+0(SB), Y1, Y1
-	VPMULLW      constant86<>+0(SB), Y1, Y1
+	VPSHUFB      constant82<>+0(SB), Y1, Y1
+	VPMULLW      constant83<>+0(SB), Y1, Y1
 	VPAND        constant27<>+0(SB), Y1, Y1
 	VPMOVZXBW    50(R11), Y2
 	VPOR         Y2, Y1, Y1
 	VMOVUPS      Y1, 256(SI)
 	VPBROADCASTD 106(R11), Y1
-	VPSHUFB      constant87<>+0(SB), Y1, Y1
-	VPSRLVD      constant64<>+0(SB), Y1, Y1
-	VPAND        constant47<>+0(SB), Y1, Y1
+	VPSHUFB      constant84<>+0(SB), Y1, Y1
+	VPSRLVD      constant57<>+0(SB), Y1, Y1
+	VPAND        constant65<>+0(SB), Y1, Y1
 	VPBROADCASTW (R11), X2
 	VCVTPH2PS    X2, Y2
 	VADDPS       Y2, Y2, Y3
@@ -29822,7 +29726,7 @@ loop699:
 	VINSERTI128  $0x01, X3, Y2, Y2
 	VPSHUFB      constant40<>+0(SB), Y1, Y3
 	VPAND        constant39<>+0(SB), Y3, Y3
-	VPADDB       constant73<>+0(SB), Y3, Y3
+	VPADDB       constant70<>+0(SB), Y3, Y3
 	MOVL         168(BX), R12
 	MOVWLZX      R12, R11
 	VPBROADCASTD (DI)(R11*4), Y4
@@ -29846,7 +29750,7 @@ loop699:
 	VINSERTI128  $0x01, X5, Y4, Y4
 	VPSHUFB      constant41<>+0(SB), Y1, Y1
 	VPAND        constant39<>+0(SB), Y1, Y1
-	VPADDB       constant73<>+0(SB), Y1, Y1
+	VPADDB       constant70<>+0(SB), Y1, Y1
 	VMOVUPS      Y3, 256(AX)
 	VMOVUPS      Y1, 288(AX)
 	VPBROADCASTQ 82(CX), Y1
@@ -29873,7 +29777,7 @@ loop699:
 	VINSERTI128  $0x01, X5, Y3, Y3
 	VPSHUFB      constant40<>+0(SB), Y1, Y5
 	VPAND        constant39<>+0(SB), Y5, Y5
-	VPADDB       constant73<>+0(SB), Y5, Y5
+	VPADDB       constant70<>+0(SB), Y5, Y5
 	MOVL         200(BX), R12
 	MOVWLZX      R12, R11
 	VPBROADCASTD (DI)(R11*4), Y6
@@ -29897,7 +29801,7 @@ loop699:
 	VINSERTI128  $0x01, X7, Y6, Y6
 	VPSHUFB      constant41<>+0(SB), Y1, Y1
 	VPAND        constant39<>+0(SB), Y1, Y1
-	VPADDB       constant73<>+0(SB), Y1, Y1
+	VPADDB       constant70<>+0(SB), Y1, Y1
 	VMOVUPS      Y5, 320(AX)
 	VMOVUPS      Y1, 352(AX)
 	VPBROADCASTQ 90(CX), Y1
@@ -29924,7 +29828,7 @@ loop699:
 	VINSERTI128  $0x01, X7, Y5, Y5
 	VPSHUFB      constant40<>+0(SB), Y1, Y7
 	VPAND        constant39<>+0(SB), Y7, Y7
-	VPADDB       constant73<>+0(SB), Y7, Y7
+	VPADDB       constant70<>+0(SB), Y7, Y7
 	MOVL         232(BX), R12
 	MOVWLZX      R12, R11
 	VPBROADCASTD (DI)(R11*4), Y8
@@ -29948,7 +29852,7 @@ loop699:
 	VINSERTI128  $0x01, X9, Y8, Y8
 	VPSHUFB      constant41<>+0(SB), Y1, Y1
 	VPAND        constant39<>+0(SB), Y1, Y1
-	VPADDB       constant73<>+0(SB), Y1, Y1
+	VPADDB       constant70<>+0(SB), Y1, Y1
 	VMOVUPS      Y7, 384(AX)
 	VMOVUPS      Y1, 416(AX)
 	VPBROADCASTQ 98(CX), Y1
@@ -29975,7 +29879,7 @@ loop699:
 	VINSERTI128  $0x01, X9, Y7, Y7
 	VPSHUFB      constant40<>+0(SB), Y1, Y9
 	VPAND        constant39<>+0(SB), Y9, Y9
-	VPADDB       constant73<>+0(SB), Y9, Y9
+	VPADDB       constant70<>+0(SB), Y9, Y9
 	MOVL         264(BX), R12
 	MOVWLZX      R12, R11
 	VPBROADCASTD (DI)(R11*4), Y10
@@ -29999,7 +29903,7 @@ loop699:
 	VINSERTI128  $0x01, X11, Y10, Y10
 	VPSHUFB      constant41<>+0(SB), Y1, Y1
 	VPAND        constant39<>+0(SB), Y1, Y1
-	VPADDB       constant73<>+0(SB), Y1, Y1
+	VPADDB       constant70<>+0(SB), Y1, Y1
 	VMOVUPS      Y9, 448(AX)
 	VMOVUPS      Y1, 480(AX)
 	MOVQ         AX, R11
@@ -30117,37 +30021,37 @@ TEXT ·wordsIQ3SAVX2(SB), $656-120
 	CMPQ         R9, $0x01
 	JNE          other704
 	VPBROADCASTQ 66(DX), Y0
-	VPSHUFB      constant85<>+0(SB), Y0, Y0
-	VPMULLW      constant86<>+0(SB), Y0, Y0
+	VPSHUFB      constant82<>+0(SB), Y0, Y0
+	VPMULLW      constant83<>+0(SB), Y0, Y0
 	VPAND        constant27<>+0(SB), Y0, Y0
 	VPMOVZXBW    2(DX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVUPS      Y0, 160(SI)
 	VPBROADCASTQ 68(DX), Y0
-	VPSHUFB      constant85<>+0(SB), Y0, Y0
-	VPMULLW      constant86<>+0(SB), Y0, Y0
+	VPSHUFB      constant82<>+0(SB), Y0, Y0
+	VPMULLW      constant83<>+0(SB), Y0, Y0
 	VPAND        constant27<>+0(SB), Y0, Y0
 	VPMOVZXBW    18(DX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVUPS      Y0, 192(SI)
 	VPBROADCASTQ 70(DX), Y0
-	VPSHUFB      constant85<>+0(SB), Y0, Y0
-	VPMULLW      constant86<>+0(SB), Y0, Y0
+	VPSHUFB      constant82<>+0(SB), Y0, Y0
+	VPMULLW      constant83<>+0(SB), Y0, Y0
 	VPAND        constant27<>+0(SB), Y0, Y0
 	VPMOVZXBW    34(DX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVUPS      Y0, 224(SI)
 	VPBROADCASTQ 72(DX), Y0
-	VPSHUFB      constant85<>+0(SB), Y0, Y0
-	VPMULLW      constant86<>+0(SB), Y0, Y0
+	VPSHUFB      constant82<>+0(SB), Y0, Y0
+	VPMULLW      constant83<>+0(SB), Y0, Y0
 	VPAND        constant27<>+0(SB), Y0, Y0
 	VPMOVZXBW    50(DX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVUPS      Y0, 256(SI)
 	VPBROADCASTD 106(DX), Y0
-	VPSHUFB      constant87<>+0(SB), Y0, Y0
-	VPSRLVD      constant64<>+0(SB), Y0, Y0
-	VPAND        constant47<>+0(SB), Y0, Y0
+	VPSHUFB      constant84<>+0(SB), Y0, Y0
+	VPSRLVD      constant57<>+0(SB), Y0, Y0
+	VPAND        constant65<>+0(SB), Y0, Y0
 	VPBROADCASTW (DX), X1
 	VCVTPH2PS    X1, Y1
 	VADDPS       Y1, Y1, Y2
@@ -30186,37 +30090,37 @@ loop705:
 	CMPQ         R10, (SP)
 	CMOVQHI      DX, R10
 	VPBROADCASTQ 66(R10), Y0
-	VPSHUFB      constant85<>+0(SB), Y0, Y0
-	VPMULLW      constant86<>+0(SB), Y0, Y0
+	VPSHUFB      constant82<>+0(SB), Y0, Y0
+	VPMULLW      constant83<>+0(SB), Y0, Y0
 	VPAND        constant27<>+0(SB), Y0, Y0
 	VPMOVZXBW    2(R10), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVUPS      Y0, 160(DI)
 	VPBROADCASTQ 68(R10), Y0
-	VPSHUFB      constant85<>+0(SB), Y0, Y0
-	VPMULLW      constant86<>+0(SB), Y0, Y0
+	VPSHUFB      constant82<>+0(SB), Y0, Y0
+	VPMULLW      constant83<>+0(SB), Y0, Y0
 	VPAND        constant27<>+0(SB), Y0, Y0
 	VPMOVZXBW    18(R10), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVUPS      Y0, 192(DI)
 	VPBROADCASTQ 70(R10), Y0
-	VPSHUFB      constant85<>+0(SB), Y0, Y0
-	VPMULLW      constant86<>+0(SB), Y0, Y0
+	VPSHUFB      constant82<>+0(SB), Y0, Y0
+	VPMULLW      constant83<>+0(SB), Y0, Y0
 	VPAND        constant27<>+0(SB), Y0, Y0
 	VPMOVZXBW    34(R10), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVUPS      Y0, 224(DI)
 	VPBROADCASTQ 72(R10), Y0
-	VPSHUFB      constant85<>+0(SB), Y0, Y0
-	VPMULLW      constant86<>+0(SB), Y0, Y0
+	VPSHUFB      constant82<>+0(SB), Y0, Y0
+	VPMULLW      constant83<>+0(SB), Y0, Y0
 	VPAND        constant27<>+0(SB), Y0, Y0
 	VPMOVZXBW    50(R10), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVUPS      Y0, 256(DI)
 	VPBROADCASTD 106(R10), Y0
-	VPSHUFB      constant87<>+0(SB), Y0, Y0
-	VPSRLVD      constant64<>+0(SB), Y0, Y0
-	VPAND        constant47<>+0(SB), Y0, Y0
+	VPSHUFB      constant84<>+0(SB), Y0, Y0
+	VPSRLVD      constant57<>+0(SB), Y0, Y0
+	VPAND        constant65<>+0(SB), Y0, Y0
 	VPBROADCASTW (R10), X1
 	VCVTPH2PS    X1, Y1
 	VADDPS       Y1, Y1, Y2
@@ -30263,7 +30167,7 @@ loop705:
 	VINSERTI128  $0x01, X2, Y1, Y1
 	VPSHUFB      constant40<>+0(SB), Y0, Y2
 	VPAND        constant39<>+0(SB), Y2, Y2
-	VPADDB       constant73<>+0(SB), Y2, Y2
+	VPADDB       constant70<>+0(SB), Y2, Y2
 	MOVL         168(SI), R11
 	MOVWLZX      R11, R10
 	VPBROADCASTD (R8)(R10*4), Y3
@@ -30287,7 +30191,7 @@ loop705:
 	VINSERTI128  $0x01, X4, Y3, Y3
 	VPSHUFB      constant41<>+0(SB), Y0, Y0
 	VPAND        constant39<>+0(SB), Y0, Y0
-	VPADDB       constant73<>+0(SB), Y0, Y0
+	VPADDB       constant70<>+0(SB), Y0, Y0
 	VPSLLW       $0x03, Y1, Y1
 	VPSIGNB      Y2, Y1, Y1
 	VPSLLW       $0x03, Y3, Y2
@@ -30334,7 +30238,7 @@ loop705:
 	VINSERTI128  $0x01, X2, Y1, Y1
 	VPSHUFB      constant40<>+0(SB), Y0, Y2
 	VPAND        constant39<>+0(SB), Y2, Y2
-	VPADDB       constant73<>+0(SB), Y2, Y2
+	VPADDB       constant70<>+0(SB), Y2, Y2
 	MOVL         200(SI), R11
 	MOVWLZX      R11, R10
 	VPBROADCASTD (R8)(R10*4), Y3
@@ -30358,7 +30262,7 @@ loop705:
 	VINSERTI128  $0x01, X4, Y3, Y3
 	VPSHUFB      constant41<>+0(SB), Y0, Y0
 	VPAND        constant39<>+0(SB), Y0, Y0
-	VPADDB       constant73<>+0(SB), Y0, Y0
+	VPADDB       constant70<>+0(SB), Y0, Y0
 	VPSLLW       $0x03, Y1, Y1
 	VPSIGNB      Y2, Y1, Y1
 	VPSLLW       $0x03, Y3, Y2
@@ -30405,7 +30309,7 @@ loop705:
 	VINSERTI128  $0x01, X2, Y1, Y1
 	VPSHUFB      constant40<>+0(SB), Y0, Y2
 	VPAND        constant39<>+0(SB), Y2, Y2
-	VPADDB       constant73<>+0(SB), Y2, Y2
+	VPADDB       constant70<>+0(SB), Y2, Y2
 	MOVL         232(SI), R11
 	MOVWLZX      R11, R10
 	VPBROADCASTD (R8)(R10*4), Y3
@@ -30429,7 +30333,7 @@ loop705:
 	VINSERTI128  $0x01, X4, Y3, Y3
 	VPSHUFB      constant41<>+0(SB), Y0, Y0
 	VPAND        constant39<>+0(SB), Y0, Y0
-	VPADDB       constant73<>+0(SB), Y0, Y0
+	VPADDB       constant70<>+0(SB), Y0, Y0
 	VPSLLW       $0x03, Y1, Y1
 	VPSIGNB      Y2, Y1, Y1
 	VPSLLW       $0x03, Y3, Y2
@@ -30476,7 +30380,7 @@ loop705:
 	VINSERTI128  $0x01, X2, Y1, Y1
 	VPSHUFB      constant40<>+0(SB), Y0, Y2
 	VPAND        constant39<>+0(SB), Y2, Y2
-	VPADDB       constant73<>+0(SB), Y2, Y2
+	VPADDB       constant70<>+0(SB), Y2, Y2
 	MOVL         264(SI), R11
 	MOVWLZX      R11, R10
 	VPBROADCASTD (R8)(R10*4), Y3
@@ -30500,7 +30404,7 @@ loop705:
 	VINSERTI128  $0x01, X4, Y3, Y3
 	VPSHUFB      constant41<>+0(SB), Y0, Y0
 	VPAND        constant39<>+0(SB), Y0, Y0
-	VPADDB       constant73<>+0(SB), Y0, Y0
+	VPADDB       constant70<>+0(SB), Y0, Y0
 	VPSLLW       $0x03, Y1, Y1
 	VPSIGNB      Y2, Y1, Y1
 	VPSLLW       $0x03, Y3, Y2
@@ -30555,38 +30459,38 @@ TEXT ·matVecIQ1MAVX2(SB), $648-112
 	ANDQ         $-32, BX
 	MOVQ         book_base+88(FP), SI
 	VPBROADCASTQ 32(AX), Y3
-	VPSHUFB      constant88<>+0(SB), Y3, Y3
-	VPMULLW      constant89<>+0(SB), Y3, Y3
-	VPAND        constant90<>+0(SB), Y3, Y3
+	VPSHUFB      constant85<>+0(SB), Y3, Y3
+	VPMULLW      constant86<>+0(SB), Y3, Y3
+	VPAND        constant87<>+0(SB), Y3, Y3
 	VPMOVZXBW    (AX), Y4
 	VPOR         Y4, Y3, Y3
 	VMOVUPS      Y3, 160(DX)
 	VPBROADCASTQ 40(AX), Y3
-	VPSHUFB      constant88<>+0(SB), Y3, Y3
-	VPMULLW      constant89<>+0(SB), Y3, Y3
-	VPAND        constant90<>+0(SB), Y3, Y3
+	VPSHUFB      constant85<>+0(SB), Y3, Y3
+	VPMULLW      constant86<>+0(SB), Y3, Y3
+	VPAND        constant87<>+0(SB), Y3, Y3
 	VPMOVZXBW    16(AX), Y4
 	VPOR         Y4, Y3, Y3
 	VMOVUPS      Y3, 192(DX)
 	VPBROADCASTQ 48(AX), Y3
 	VPSRLW       $0x0c, Y3, Y4
-	VPMADDWD     constant91<>+0(SB), Y4, Y4
-	VPSHUFB      constant92<>+0(SB), Y4, Y4
+	VPMADDWD     constant88<>+0(SB), Y4, Y4
+	VPSHUFB      constant89<>+0(SB), Y4, Y4
 	VCVTPH2PS    X4, Y4
-	VMULPS       constant78<>+0(SB), Y4, Y4
-	VPSHUFB      constant93<>+0(SB), Y3, Y5
-	VPSRLVD      constant94<>+0(SB), Y5, Y5
-	VPAND        constant95<>+0(SB), Y5, Y5
-	VPSHUFB      constant96<>+0(SB), Y3, Y3
-	VPSRLVD      constant97<>+0(SB), Y3, Y3
-	VPAND        constant95<>+0(SB), Y3, Y3
+	VMULPS       constant75<>+0(SB), Y4, Y4
+	VPSHUFB      constant90<>+0(SB), Y3, Y5
+	VPSRLVD      constant91<>+0(SB), Y5, Y5
+	VPAND        constant92<>+0(SB), Y5, Y5
+	VPSHUFB      constant93<>+0(SB), Y3, Y3
+	VPSRLVD      constant94<>+0(SB), Y3, Y3
+	VPAND        constant92<>+0(SB), Y3, Y3
 	VADDPS       Y4, Y4, Y6
 	VCVTDQ2PS    Y5, Y5
 	VFMADD213PS  Y4, Y6, Y5
 	VCVTDQ2PS    Y3, Y3
 	VFMADD213PS  Y4, Y6, Y3
-	VMULPS       constant98<>+0(SB), Y5, Y4
-	VMULPS       constant98<>+0(SB), Y3, Y6
+	VMULPS       constant95<>+0(SB), Y5, Y4
+	VMULPS       constant95<>+0(SB), Y3, Y6
 	VMOVUPS      Y5, (DX)
 	VMOVUPS      Y3, 32(DX)
 	VMOVUPS      Y4, 64(DX)
@@ -30606,38 +30510,38 @@ loop707:
 	CMPQ         R10, (SP)
 	CMOVQHI      AX, R10
 	VPBROADCASTQ 32(R10), Y3
-	VPSHUFB      constant88<>+0(SB), Y3, Y3
-	VPMULLW      constant89<>+0(SB), Y3, Y3
-	VPAND        constant90<>+0(SB), Y3, Y3
+	VPSHUFB      constant85<>+0(SB), Y3, Y3
+	VPMULLW      constant86<>+0(SB), Y3, Y3
+	VPAND        constant87<>+0(SB), Y3, Y3
 	VPMOVZXBW    (R10), Y4
 	VPOR         Y4, Y3, Y3
 	VMOVUPS      Y3, 160(BX)
 	VPBROADCASTQ 40(R10), Y3
-	VPSHUFB      constant88<>+0(SB), Y3, Y3
-	VPMULLW      constant89<>+0(SB), Y3, Y3
-	VPAND        constant90<>+0(SB), Y3, Y3
+	VPSHUFB      constant85<>+0(SB), Y3, Y3
+	VPMULLW      constant86<>+0(SB), Y3, Y3
+	VPAND        constant87<>+0(SB), Y3, Y3
 	VPMOVZXBW    16(R10), Y4
 	VPOR         Y4, Y3, Y3
 	VMOVUPS      Y3, 192(BX)
 	VPBROADCASTQ 48(R10), Y3
 	VPSRLW       $0x0c, Y3, Y4
-	VPMADDWD     constant91<>+0(SB), Y4, Y4
-	VPSHUFB      constant92<>+0(SB), Y4, Y4
+	VPMADDWD     constant88<>+0(SB), Y4, Y4
+	VPSHUFB      constant89<>+0(SB), Y4, Y4
 	VCVTPH2PS    X4, Y4
-	VMULPS       constant78<>+0(SB), Y4, Y4
-	VPSHUFB      constant93<>+0(SB), Y3, Y5
-	VPSRLVD      constant94<>+0(SB), Y5, Y5
-	VPAND        constant95<>+0(SB), Y5, Y5
-	VPSHUFB      constant96<>+0(SB), Y3, Y3
-	VPSRLVD      constant97<>+0(SB), Y3, Y3
-	VPAND        constant95<>+0(SB), Y3, Y3
+	VMULPS       constant75<>+0(SB), Y4, Y4
+	VPSHUFB      constant90<>+0(SB), Y3, Y5
+	VPSRLVD      constant91<>+0(SB), Y5, Y5
+	VPAND        constant92<>+0(SB), Y5, Y5
+	VPSHUFB      constant93<>+0(SB), Y3, Y3
+	VPSRLVD      constant94<>+0(SB), Y3, Y3
+	VPAND        constant92<>+0(SB), Y3, Y3
 	VADDPS       Y4, Y4, Y6
 	VCVTDQ2PS    Y5, Y5
 	VFMADD213PS  Y4, Y6, Y5
 	VCVTDQ2PS    Y3, Y3
 	VFMADD213PS  Y4, Y6, Y3
-	VMULPS       constant98<>+0(SB), Y5, Y4
-	VMULPS       constant98<>+0(SB), Y3, Y6
+	VMULPS       constant95<>+0(SB), Y5, Y4
+	VMULPS       constant95<>+0(SB), Y3, Y6
 	VMOVUPS      Y5, (BX)
 	VMOVUPS      Y3, 32(BX)
 	VMOVUPS      Y4, 64(BX)
@@ -30799,71 +30703,71 @@ done708:
 	VZEROUPPER
 	RET
 
-DATA constant88<>+0(SB)/8, $0x8101810180008000
-DATA constant88<>+8(SB)/8, $0x8303830382028202
-DATA constant88<>+16(SB)/8, $0x8505850584048404
-DATA constant88<>+24(SB)/8, $0x8707870786068606
+DATA constant85<>+0(SB)/8, $0x8101810180008000
+DATA constant85<>+8(SB)/8, $0x8303830382028202
+DATA constant85<>+16(SB)/8, $0x8505850584048404
+DATA constant85<>+24(SB)/8, $0x8707870786068606
+GLOBL constant85<>(SB), RODATA|NOPTR, $32
+
+DATA constant86<>+0(SB)/8, $0x0010010000100100
+DATA constant86<>+8(SB)/8, $0x0010010000100100
+DATA constant86<>+16(SB)/8, $0x0010010000100100
+DATA constant86<>+24(SB)/8, $0x0010010000100100
+GLOBL constant86<>(SB), RODATA|NOPTR, $32
+
+DATA constant87<>+0(SB)/8, $0x0f000f000f000f00
+DATA constant87<>+8(SB)/8, $0x0f000f000f000f00
+DATA constant87<>+16(SB)/8, $0x0f000f000f000f00
+DATA constant87<>+24(SB)/8, $0x0f000f000f000f00
+GLOBL constant87<>(SB), RODATA|NOPTR, $32
+
+DATA constant88<>+0(SB)/8, $0x0010000100100001
+DATA constant88<>+8(SB)/8, $0x0010000100100001
+DATA constant88<>+16(SB)/8, $0x0010000100100001
+DATA constant88<>+24(SB)/8, $0x0010000100100001
 GLOBL constant88<>(SB), RODATA|NOPTR, $32
 
-DATA constant89<>+0(SB)/8, $0x0010010000100100
-DATA constant89<>+8(SB)/8, $0x0010010000100100
-DATA constant89<>+16(SB)/8, $0x0010010000100100
-DATA constant89<>+24(SB)/8, $0x0010010000100100
+DATA constant89<>+0(SB)/8, $0x0400040004000400
+DATA constant89<>+8(SB)/8, $0x0400040004000400
+DATA constant89<>+16(SB)/8, $0x0400040004000400
+DATA constant89<>+24(SB)/8, $0x0400040004000400
 GLOBL constant89<>(SB), RODATA|NOPTR, $32
 
-DATA constant90<>+0(SB)/8, $0x0f000f000f000f00
-DATA constant90<>+8(SB)/8, $0x0f000f000f000f00
-DATA constant90<>+16(SB)/8, $0x0f000f000f000f00
-DATA constant90<>+24(SB)/8, $0x0f000f000f000f00
+DATA constant90<>+0(SB)/8, $0x0504030203020100
+DATA constant90<>+8(SB)/8, $0x0908070607060504
+DATA constant90<>+16(SB)/8, $0x0504030203020100
+DATA constant90<>+24(SB)/8, $0x0908070607060504
 GLOBL constant90<>(SB), RODATA|NOPTR, $32
 
-DATA constant91<>+0(SB)/8, $0x0010000100100001
-DATA constant91<>+8(SB)/8, $0x0010000100100001
-DATA constant91<>+16(SB)/8, $0x0010000100100001
-DATA constant91<>+24(SB)/8, $0x0010000100100001
+DATA constant91<>+0(SB)/8, $0x0000000000000000
+DATA constant91<>+8(SB)/8, $0x0000000000000000
+DATA constant91<>+16(SB)/8, $0x0000000600000006
+DATA constant91<>+24(SB)/8, $0x0000000600000006
 GLOBL constant91<>(SB), RODATA|NOPTR, $32
 
-DATA constant92<>+0(SB)/8, $0x0400040004000400
-DATA constant92<>+8(SB)/8, $0x0400040004000400
-DATA constant92<>+16(SB)/8, $0x0400040004000400
-DATA constant92<>+24(SB)/8, $0x0400040004000400
+DATA constant92<>+0(SB)/8, $0x0000000700000007
+DATA constant92<>+8(SB)/8, $0x0000000700000007
+DATA constant92<>+16(SB)/8, $0x0000000700000007
+DATA constant92<>+24(SB)/8, $0x0000000700000007
 GLOBL constant92<>(SB), RODATA|NOPTR, $32
 
 DATA constant93<>+0(SB)/8, $0x0504030203020100
 DATA constant93<>+8(SB)/8, $0x0908070607060504
-DATA constant93<>+16(SB)/8, $0x0504030203020100
-DATA constant93<>+24(SB)/8, $0x0908070607060504
+DATA constant93<>+16(SB)/8, $0x0605040304030201
+DATA constant93<>+24(SB)/8, $0x0a09080708070605
 GLOBL constant93<>(SB), RODATA|NOPTR, $32
 
-DATA constant94<>+0(SB)/8, $0x0000000000000000
-DATA constant94<>+8(SB)/8, $0x0000000000000000
-DATA constant94<>+16(SB)/8, $0x0000000600000006
-DATA constant94<>+24(SB)/8, $0x0000000600000006
+DATA constant94<>+0(SB)/8, $0x0000000300000003
+DATA constant94<>+8(SB)/8, $0x0000000300000003
+DATA constant94<>+16(SB)/8, $0x0000000100000001
+DATA constant94<>+24(SB)/8, $0x0000000100000001
 GLOBL constant94<>(SB), RODATA|NOPTR, $32
 
-DATA constant95<>+0(SB)/8, $0x0000000700000007
-DATA constant95<>+8(SB)/8, $0x0000000700000007
-DATA constant95<>+16(SB)/8, $0x0000000700000007
-DATA constant95<>+24(SB)/8, $0x0000000700000007
+DATA constant95<>+0(SB)/8, $0x4110000041100000
+DATA constant95<>+8(SB)/8, $0x4110000041100000
+DATA constant95<>+16(SB)/8, $0x4110000041100000
+DATA constant95<>+24(SB)/8, $0x4110000041100000
 GLOBL constant95<>(SB), RODATA|NOPTR, $32
-
-DATA constant96<>+0(SB)/8, $0x0504030203020100
-DATA constant96<>+8(SB)/8, $0x0908070607060504
-DATA constant96<>+16(SB)/8, $0x0605040304030201
-DATA constant96<>+24(SB)/8, $0x0a09080708070605
-GLOBL constant96<>(SB), RODATA|NOPTR, $32
-
-DATA constant97<>+0(SB)/8, $0x0000000300000003
-DATA constant97<>+8(SB)/8, $0x0000000300000003
-DATA constant97<>+16(SB)/8, $0x0000000100000001
-DATA constant97<>+24(SB)/8, $0x0000000100000001
-GLOBL constant97<>(SB), RODATA|NOPTR, $32
-
-DATA constant98<>+0(SB)/8, $0x4110000041100000
-DATA constant98<>+8(SB)/8, $0x4110000041100000
-DATA constant98<>+16(SB)/8, $0x4110000041100000
-DATA constant98<>+24(SB)/8, $0x4110000041100000
-GLOBL constant98<>(SB), RODATA|NOPTR, $32
 
 // func matColsIQ1MAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
@@ -30891,38 +30795,38 @@ TEXT ·matColsIQ1MAVX2(SB), $1192-112
 	ANDQ         $-32, SI
 	MOVQ         book_base+88(FP), DI
 	VPBROADCASTQ 32(CX), Y1
-	VPSHUFB      constant88<>+0(SB), Y1, Y1
-	VPMULLW      constant89<>+0(SB), Y1, Y1
-	VPAND        constant90<>+0(SB), Y1, Y1
+	VPSHUFB      constant85<>+0(SB), Y1, Y1
+	VPMULLW      constant86<>+0(SB), Y1, Y1
+	VPAND        constant87<>+0(SB), Y1, Y1
 	VPMOVZXBW    (CX), Y2
 	VPOR         Y2, Y1, Y1
 	VMOVUPS      Y1, 160(BX)
 	VPBROADCASTQ 40(CX), Y1
-	VPSHUFB      constant88<>+0(SB), Y1, Y1
-	VPMULLW      constant89<>+0(SB), Y1, Y1
-	VPAND        constant90<>+0(SB), Y1, Y1
+	VPSHUFB      constant85<>+0(SB), Y1, Y1
+	VPMULLW      constant86<>+0(SB), Y1, Y1
+	VPAND        constant87<>+0(SB), Y1, Y1
 	VPMOVZXBW    16(CX), Y2
 	VPOR         Y2, Y1, Y1
 	VMOVUPS      Y1, 192(BX)
 	VPBROADCASTQ 48(CX), Y1
 	VPSRLW       $0x0c, Y1, Y2
-	VPMADDWD     constant91<>+0(SB), Y2, Y2
-	VPSHUFB      constant92<>+0(SB), Y2, Y2
+	VPMADDWD     constant88<>+0(SB), Y2, Y2
+	VPSHUFB      constant89<>+0(SB), Y2, Y2
 	VCVTPH2PS    X2, Y2
-	VMULPS       constant78<>+0(SB), Y2, Y2
-	VPSHUFB      constant93<>+0(SB), Y1, Y3
-	VPSRLVD      constant94<>+0(SB), Y3, Y3
-	VPAND        constant95<>+0(SB), Y3, Y3
-	VPSHUFB      constant96<>+0(SB), Y1, Y1
-	VPSRLVD      constant97<>+0(SB), Y1, Y1
-	VPAND        constant95<>+0(SB), Y1, Y1
+	VMULPS       constant75<>+0(SB), Y2, Y2
+	VPSHUFB      constant90<>+0(SB), Y1, Y3
+	VPSRLVD      constant91<>+0(SB), Y3, Y3
+	VPAND        constant92<>+0(SB), Y3, Y3
+	VPSHUFB      constant93<>+0(SB), Y1, Y1
+	VPSRLVD      constant94<>+0(SB), Y1, Y1
+	VPAND        constant92<>+0(SB), Y1, Y1
 	VADDPS       Y2, Y2, Y4
 	VCVTDQ2PS    Y3, Y3
 	VFMADD213PS  Y2, Y4, Y3
 	VCVTDQ2PS    Y1, Y1
 	VFMADD213PS  Y2, Y4, Y1
-	VMULPS       constant98<>+0(SB), Y3, Y2
-	VMULPS       constant98<>+0(SB), Y1, Y4
+	VMULPS       constant95<>+0(SB), Y3, Y2
+	VMULPS       constant95<>+0(SB), Y1, Y4
 	VMOVUPS      Y3, (BX)
 	VMOVUPS      Y1, 32(BX)
 	VMOVUPS      Y2, 64(BX)
@@ -30942,38 +30846,38 @@ loop710:
 	CMPQ         R11, 544(SP)
 	CMOVQHI      CX, R11
 	VPBROADCASTQ 32(R11), Y1
-	VPSHUFB      constant88<>+0(SB), Y1, Y1
-	VPMULLW      constant89<>+0(SB), Y1, Y1
-	VPAND        constant90<>+0(SB), Y1, Y1
+	VPSHUFB      constant85<>+0(SB), Y1, Y1
+	VPMULLW      constant86<>+0(SB), Y1, Y1
+	VPAND        constant87<>+0(SB), Y1, Y1
 	VPMOVZXBW    (R11), Y2
 	VPOR         Y2, Y1, Y1
 	VMOVUPS      Y1, 160(SI)
 	VPBROADCASTQ 40(R11), Y1
-	VPSHUFB      constant88<>+0(SB), Y1, Y1
-	VPMULLW      constant89<>+0(SB), Y1, Y1
-	VPAND        constant90<>+0(SB), Y1, Y1
+	VPSHUFB      constant85<>+0(SB), Y1, Y1
+	VPMULLW      constant86<>+0(SB), Y1, Y1
+	VPAND        constant87<>+0(SB), Y1, Y1
 	VPMOVZXBW    16(R11), Y2
 	VPOR         Y2, Y1, Y1
 	VMOVUPS      Y1, 192(SI)
 	VPBROADCASTQ 48(R11), Y1
 	VPSRLW       $0x0c, Y1, Y2
-	VPMADDWD     constant91<>+0(SB), Y2, Y2
-	VPSHUFB      constant92<>+0(SB), Y2, Y2
+	VPMADDWD     constant88<>+0(SB), Y2, Y2
+	VPSHUFB      constant89<>+0(SB), Y2, Y2
 	VCVTPH2PS    X2, Y2
-	VMULPS       constant78<>+0(SB), Y2, Y2
-	VPSHUFB      constant93<>+0(SB), Y1, Y3
-	VPSRLVD      constant94<>+0(SB), Y3, Y3
-	VPAND        constant95<>+0(SB), Y3, Y3
-	VPSHUFB      constant96<>+0(SB), Y1, Y1
-	VPSRLVD      constant97<>+0(SB), Y1, Y1
-	VPAND        constant95<>+0(SB), Y1, Y1
+	VMULPS       constant75<>+0(SB), Y2, Y2
+	VPSHUFB      constant90<>+0(SB), Y1, Y3
+	VPSRLVD      constant91<>+0(SB), Y3, Y3
+	VPAND        constant92<>+0(SB), Y3, Y3
+	VPSHUFB      constant93<>+0(SB), Y1, Y1
+	VPSRLVD      constant94<>+0(SB), Y1, Y1
+	VPAND        constant92<>+0(SB), Y1, Y1
 	VADDPS       Y2, Y2, Y4
 	VCVTDQ2PS    Y3, Y3
 	VFMADD213PS  Y2, Y4, Y3
 	VCVTDQ2PS    Y1, Y1
 	VFMADD213PS  Y2, Y4, Y1
-	VMULPS       constant98<>+0(SB), Y3, Y2
-	VMULPS       constant98<>+0(SB), Y1, Y4
+	VMULPS       constant95<>+0(SB), Y3, Y2
+	VMULPS       constant95<>+0(SB), Y1, Y4
 	VMOVUPS      Y3, (SI)
 	VMOVUPS      Y1, 32(SI)
 	VMOVUPS      Y2, 64(SI)
@@ -31178,31 +31082,31 @@ TEXT ·wordsIQ1MAVX2(SB), $656-120
 	CMPQ         R9, $0x01
 	JNE          other715
 	VPBROADCASTQ 32(DX), Y0
-	VPSHUFB      constant88<>+0(SB), Y0, Y0
-	VPMULLW      constant89<>+0(SB), Y0, Y0
-	VPAND        constant90<>+0(SB), Y0, Y0
+	VPSHUFB      constant85<>+0(SB), Y0, Y0
+	VPMULLW      constant86<>+0(SB), Y0, Y0
+	VPAND        constant87<>+0(SB), Y0, Y0
 	VPMOVZXBW    (DX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVUPS      Y0, 160(SI)
 	VPBROADCASTQ 40(DX), Y0
-	VPSHUFB      constant88<>+0(SB), Y0, Y0
-	VPMULLW      constant89<>+0(SB), Y0, Y0
-	VPAND        constant90<>+0(SB), Y0, Y0
+	VPSHUFB      constant85<>+0(SB), Y0, Y0
+	VPMULLW      constant86<>+0(SB), Y0, Y0
+	VPAND        constant87<>+0(SB), Y0, Y0
 	VPMOVZXBW    16(DX), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVUPS      Y0, 192(SI)
 	VPBROADCASTQ 48(DX), Y0
 	VPSRLW       $0x0c, Y0, Y1
-	VPMADDWD     constant91<>+0(SB), Y1, Y1
-	VPSHUFB      constant92<>+0(SB), Y1, Y1
+	VPMADDWD     constant88<>+0(SB), Y1, Y1
+	VPSHUFB      constant89<>+0(SB), Y1, Y1
 	VCVTPH2PS    X1, Y1
-	VMULPS       constant78<>+0(SB), Y1, Y1
-	VPSHUFB      constant93<>+0(SB), Y0, Y2
-	VPSRLVD      constant94<>+0(SB), Y2, Y2
-	VPAND        constant95<>+0(SB), Y2, Y2
-	VPSHUFB      constant96<>+0(SB), Y0, Y0
-	VPSRLVD      constant97<>+0(SB), Y0, Y0
-	VPAND        constant95<>+0(SB), Y0, Y0
+	VMULPS       constant75<>+0(SB), Y1, Y1
+	VPSHUFB      constant90<>+0(SB), Y0, Y2
+	VPSRLVD      constant91<>+0(SB), Y2, Y2
+	VPAND        constant92<>+0(SB), Y2, Y2
+	VPSHUFB      constant93<>+0(SB), Y0, Y0
+	VPSRLVD      constant94<>+0(SB), Y0, Y0
+	VPAND        constant92<>+0(SB), Y0, Y0
 	VADDPS       Y1, Y1, Y3
 	VCVTDQ2PS    Y2, Y2
 	VFMADD213PS  Y1, Y3, Y2
@@ -31245,31 +31149,31 @@ loop716:
 	CMPQ         R10, (SP)
 	CMOVQHI      DX, R10
 	VPBROADCASTQ 32(R10), Y0
-	VPSHUFB      constant88<>+0(SB), Y0, Y0
-	VPMULLW      constant89<>+0(SB), Y0, Y0
-	VPAND        constant90<>+0(SB), Y0, Y0
+	VPSHUFB      constant85<>+0(SB), Y0, Y0
+	VPMULLW      constant86<>+0(SB), Y0, Y0
+	VPAND        constant87<>+0(SB), Y0, Y0
 	VPMOVZXBW    (R10), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVUPS      Y0, 160(DI)
 	VPBROADCASTQ 40(R10), Y0
-	VPSHUFB      constant88<>+0(SB), Y0, Y0
-	VPMULLW      constant89<>+0(SB), Y0, Y0
-	VPAND        constant90<>+0(SB), Y0, Y0
+	VPSHUFB      constant85<>+0(SB), Y0, Y0
+	VPMULLW      constant86<>+0(SB), Y0, Y0
+	VPAND        constant87<>+0(SB), Y0, Y0
 	VPMOVZXBW    16(R10), Y1
 	VPOR         Y1, Y0, Y0
 	VMOVUPS      Y0, 192(DI)
 	VPBROADCASTQ 48(R10), Y0
 	VPSRLW       $0x0c, Y0, Y1
-	VPMADDWD     constant91<>+0(SB), Y1, Y1
-	VPSHUFB      constant92<>+0(SB), Y1, Y1
+	VPMADDWD     constant88<>+0(SB), Y1, Y1
+	VPSHUFB      constant89<>+0(SB), Y1, Y1
 	VCVTPH2PS    X1, Y1
-	VMULPS       constant78<>+0(SB), Y1, Y1
-	VPSHUFB      constant93<>+0(SB), Y0, Y2
-	VPSRLVD      constant94<>+0(SB), Y2, Y2
-	VPAND        constant95<>+0(SB), Y2, Y2
-	VPSHUFB      constant96<>+0(SB), Y0, Y0
-	VPSRLVD      constant97<>+0(SB), Y0, Y0
-	VPAND        constant95<>+0(SB), Y0, Y0
+	VMULPS       constant75<>+0(SB), Y1, Y1
+	VPSHUFB      constant90<>+0(SB), Y0, Y2
+	VPSRLVD      constant91<>+0(SB), Y2, Y2
+	VPAND        constant92<>+0(SB), Y2, Y2
+	VPSHUFB      constant93<>+0(SB), Y0, Y0
+	VPSRLVD      constant94<>+0(SB), Y0, Y0
+	VPAND        constant92<>+0(SB), Y0, Y0
 	VADDPS       Y1, Y1, Y3
 	VCVTDQ2PS    Y2, Y2
 	VFMADD213PS  Y1, Y3, Y2
@@ -31321,9 +31225,9 @@ loop716:
 	VMOVHPS      (R8)(R11*8), X2, X2
 	VINSERTI128  $0x01, X2, Y1, Y1
 	VPSLLW       $0x03, Y0, Y0
-	VPSUBB       constant99<>+0(SB), Y0, Y0
+	VPSUBB       constant96<>+0(SB), Y0, Y0
 	VPSLLW       $0x03, Y1, Y1
-	VPSUBB       constant99<>+0(SB), Y1, Y1
+	VPSUBB       constant96<>+0(SB), Y1, Y1
 	VPXOR        Y2, Y2, Y2
 	VMOVUPS      (SI), Y3
 	VPSHUFB      constant27<>+0(SB), Y3, Y3
@@ -31365,9 +31269,9 @@ loop716:
 	VMOVHPS      (R8)(R11*8), X2, X2
 	VINSERTI128  $0x01, X2, Y1, Y1
 	VPSLLW       $0x03, Y0, Y0
-	VPSUBB       constant99<>+0(SB), Y0, Y0
+	VPSUBB       constant96<>+0(SB), Y0, Y0
 	VPSLLW       $0x03, Y1, Y1
-	VPSUBB       constant99<>+0(SB), Y1, Y1
+	VPSUBB       constant96<>+0(SB), Y1, Y1
 	VPXOR        Y2, Y2, Y2
 	VMOVUPS      (SI), Y3
 	VPSHUFB      constant28<>+0(SB), Y3, Y3
@@ -31409,9 +31313,9 @@ loop716:
 	VMOVHPS      (R8)(R11*8), X2, X2
 	VINSERTI128  $0x01, X2, Y1, Y1
 	VPSLLW       $0x03, Y0, Y0
-	VPSUBB       constant99<>+0(SB), Y0, Y0
+	VPSUBB       constant96<>+0(SB), Y0, Y0
 	VPSLLW       $0x03, Y1, Y1
-	VPSUBB       constant99<>+0(SB), Y1, Y1
+	VPSUBB       constant96<>+0(SB), Y1, Y1
 	VPXOR        Y2, Y2, Y2
 	VMOVUPS      (SI), Y3
 	VPSHUFB      constant29<>+0(SB), Y3, Y3
@@ -31453,9 +31357,9 @@ loop716:
 	VMOVHPS      (R8)(R11*8), X2, X2
 	VINSERTI128  $0x01, X2, Y1, Y1
 	VPSLLW       $0x03, Y0, Y0
-	VPSUBB       constant99<>+0(SB), Y0, Y0
+	VPSUBB       constant96<>+0(SB), Y0, Y0
 	VPSLLW       $0x03, Y1, Y1
-	VPSUBB       constant99<>+0(SB), Y1, Y1
+	VPSUBB       constant96<>+0(SB), Y1, Y1
 	VPXOR        Y2, Y2, Y2
 	VMOVUPS      (SI), Y3
 	VPSHUFB      constant30<>+0(SB), Y3, Y3
@@ -31489,11 +31393,11 @@ chosen714:
 	VZEROUPPER
 	RET
 
-DATA constant99<>+0(SB)/8, $0x4848484848484848
-DATA constant99<>+8(SB)/8, $0x4848484848484848
-DATA constant99<>+16(SB)/8, $0x4848484848484848
-DATA constant99<>+24(SB)/8, $0x4848484848484848
-GLOBL constant99<>(SB), RODATA|NOPTR, $32
+DATA constant96<>+0(SB)/8, $0x4848484848484848
+DATA constant96<>+8(SB)/8, $0x4848484848484848
+DATA constant96<>+16(SB)/8, $0x4848484848484848
+DATA constant96<>+24(SB)/8, $0x4848484848484848
+GLOBL constant96<>(SB), RODATA|NOPTR, $32
 
 // func tileF32AVX2(c []float32, cStride int, a []float32, aStride int, b []float32, bStride int, rows int, depth int, add bool)
 // Requires: AVX, AVX2, FMA3
