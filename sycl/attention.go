@@ -28,6 +28,17 @@ func (p *plan) flashKernel(size int) (widest, block int) {
 	return widest, 32
 }
 
+// cache returns CACHE_ARGUMENTS.
+func (p *plan) cache(op compute.Attention) []any {
+	c, heads := op.Cache, op.KVHeads*op.Cache.Cells
+	planeBytes, scaleBytes := heads*op.HeadSize, 2*heads*pieces(op.HeadSize, compute.ScaleGroup)
+	if c.KeyScales == nil {
+		planeBytes *= 2
+	}
+	p.require((c.KeyScales == nil) == (c.ValueScales == nil), "was given scales for only one of the keys and the values")
+	return []any{p.bytes(c.Keys, 0, planeBytes), p.bytes(c.Values, 0, planeBytes), p.bytes(c.KeyScales, 0, scaleBytes), p.bytes(c.ValueScales, 0, scaleBytes)}
+}
+
 func (p *plan) attention(op compute.Attention) {
 	rows, size, cells, pairs := op.Q.Count, op.HeadSize, op.Cache.Cells, op.Turns.Width/2
 	p.require(size > 0 && size <= compute.MaxHeadSize && size%8 == 0,
@@ -36,12 +47,9 @@ func (p *plan) attention(op compute.Attention) {
 		"cannot attend with %d heads over %d, %d rows in %d cells and %d turned pairs", op.Heads, op.KVHeads, rows, cells, pairs) {
 		return
 	}
-	ratio, qStride, adjacent := op.Heads/op.KVHeads, size, 0
+	ratio, qStride := op.Heads/op.KVHeads, size
 	if op.Gated {
 		qStride *= 2
-	}
-	if op.AdjacentPairs {
-		adjacent = 1
 	}
 	var gated, turns driver.Address
 	q, out := p.rows(op.Q, rows, op.Heads*qStride), p.rows(op.Out, rows, op.Heads*size)
@@ -51,23 +59,32 @@ func (p *plan) attention(op compute.Attention) {
 	if pairs > 0 {
 		turns = p.rows(op.Turns, rows, 2*pairs)
 	}
-	planeBytes := 2 * op.KVHeads * cells * size
-	shape := []any{p.bytes(op.Start, 0, 4), rows, op.KVHeads, ratio, size, cells}
-	inputs := []any{p.temporary(4 * rows * op.Heads * size), p.bytes(op.Cache.Keys, 0, planeBytes), p.bytes(op.Cache.Values, 0, planeBytes)}
+	start, index := p.bytes(op.Start, 0, 4), p.selection(op)
+	shape := []any{start, index.lists, rows, op.KVHeads, ratio, size, cells, index.Block, index.Budget, index.listPitch}
+	inputs := []any{p.temporary(4 * rows * op.Heads * size), p.cache(op)}
+	heads := op.KVHeads * (ratio + 2)
+	if op.Indexer != nil {
+		heads += index.Heads + 1
+	}
 	if p.err != nil {
 		return
 	}
-	p.light("attention_turn", pieces(rows*op.KVHeads*(ratio+2), p.teams()), shape,
+	p.light("attention_turn", pieces(rows*heads, p.teams()), shape,
 		q, p.rows(op.K, rows, op.KVHeads*size), p.rows(op.V, rows, op.KVHeads*size),
 		p.floats(op.QNorm.Gain, size), p.floats(op.KNorm.Gain, size), turns,
-		inputs, qStride, pairs, adjacent, op.QNorm.Epsilon, op.KNorm.Epsilon)
+		inputs, qStride, pairs, op.AdjacentPairs, op.QNorm.Epsilon, op.KNorm.Epsilon, index.turnArgs)
 
 	// How many cells are in use is known only on the device, so the plan allows for all.
 	if op.Start == nil {
 		cells = rows
 	}
+	queryBlocks := func(most int) int { return op.KVHeads * pieces(rows*ratio, most) }
+	if op.Indexer != nil {
+		p.selectCells(index, start, rows, cells)
+		cells, queryBlocks = index.listPitch, func(most int) int { return op.KVHeads * rows * pieces(ratio, most) }
+	}
 	widest, block := p.flashKernel(size)
-	flashGroups, blocks := op.KVHeads*pieces(rows*ratio, block), op.KVHeads*pieces(rows*ratio, splitQueries)
+	flashGroups, blocks := queryBlocks(block), queryBlocks(splitQueries)
 	splits := max(pieces(cells, longestSplit), min(pieces(groupsPerCore*p.info.Cores, blocks), pieces(cells, shortestSplit)))
 	resultBytes := 4 * rows * op.Heads * splits * size
 	if rows > compute.MaxWindow && (flashGroups >= p.info.Cores || resultBytes > mostSplitBytes) {

@@ -46,6 +46,7 @@ func benchmarkDevice(b *testing.B, d *device) {
 		b.Run(name, func(b *testing.B) { measure(b, newRig(b, d)) })
 	}
 	run("Copy", benchmarkCopy)
+	b.Run("FlashNext", func(b *testing.B) { benchmarkFlashNext(b, d) })
 	for _, t := range quant.Types {
 		run(fmt.Sprintf("Load/%v", t), func(b *testing.B, r rig) { benchmarkLoad(b, r, t) })
 		for _, s := range [][3]int{{1, 65536, 2048}, {1, 6144, 2048}, {1, 2048, 6144}, {2, 65536, 2048}, {4, 65536, 2048}, {8, 65536, 2048}} {

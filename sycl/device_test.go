@@ -43,13 +43,17 @@ func testDevice(t *testing.T, open func(testing.TB) *device) {
 		computetest.Run(t, d)
 	})
 	for name, test := range map[string]func(*testing.T, rig){
-		"SplitWork":   testSplitWork,
-		"Cancel":      testCancel,
-		"Step":        testStep,
-		"Threads":     testThreads,
-		"Refusals":    testRefusals,
-		"EarlyClose":  testEarlyClose,
-		"LongContext": testLongContext,
+		"SplitWork":     testSplitWork,
+		"Cancel":        testCancel,
+		"Step":          testStep,
+		"Threads":       testThreads,
+		"Refusals":      testRefusals,
+		"EarlyClose":    testEarlyClose,
+		"LongContext":   testLongContext,
+		"FlashLaunches": testFlashLaunches,
+		"FlashScratch":  testFlashScratch,
+		"Sharing":       testSharing,
+		"SparsePrompt":  testSparsePrompt,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, newRig(t, open(t))) })
 	}
@@ -97,8 +101,8 @@ func testCancel(t *testing.T, r rig) {
 func testStep(t *testing.T, r rig) {
 	for _, window := range []int{1, compute.MaxWindow} {
 		delta, attention := r.layers(quant.Q4K, window, 64, 8)
-		if d, a := r.launches(delta), r.launches(attention); d != 11 || a != 11 {
-			t.Errorf("a DeltaNet layer takes %d launches and an attention layer %d, but the manual says 11", d, a)
+		if d, a := r.launches(delta), r.launches(attention); d != 9 || a != 11 {
+			t.Errorf("a DeltaNet layer takes %d launches and an attention layer %d, but the manual says 9 and 11", d, a)
 		}
 		step, row, values := r.record(slices.Concat(delta, attention)...), r.rows(1, 64), make([]float32, 64)
 		allocations := testing.AllocsPerRun(5, func() {

@@ -22,6 +22,8 @@ type landing struct {
 	// table is the device's copy of places, where each item of the batch goes.
 	table  driver.Address
 	places []uint64
+	// books shares the memory, as it too lasts as long as the device.
+	books  driver.Address
 	area   extent
 	kernel driver.Kernel
 	// The kernel's arguments are kept here, off the allocator.
@@ -36,7 +38,12 @@ func (d *device) makeLanding() (err error) {
 	}
 	d.landing = landing{
 		table: memory.address, places: make([]uint64, 0, batchItems),
-		area: extent{memory.address.Plus(placesBytes), memory.bytes - placesBytes},
+		books: memory.address.Plus(placesBytes),
+		area:  extent{memory.address.Plus(placesBytes + booksBytes), memory.bytes - placesBytes - booksBytes},
+	}
+	d.staging.put(d.landing.books, codebooks(), nil)
+	if err := d.staging.send(); err != nil {
+		return err
 	}
 	d.landing.kernel, err = d.driver.Kernel("arrange")
 	return err

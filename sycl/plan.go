@@ -18,24 +18,39 @@ const (
 	groupsPerCore = 4
 )
 
+const null driver.Address = 0
+
 // plan turns operations into launches. The arguments of each are the fields of its struct in kernels/, in order.
 type plan struct {
 	info                     driver.Info
 	coreBudget               int
 	scratch                  extent
 	scratchUsed, scratchPeak int
+	books                    driver.Address
 	stretches                [][]driver.Launch
+	// rounded has the bytes of windows that earlier operations left in the first scratchKept bytes.
+	rounded     map[compute.Rows]prepared
+	scratchKept int
 	// work is the cost of the last stretch so far.
 	work int
 	// err is the first fault found in the operations.
 	err error
 }
 
-func (p *plan) add(op compute.Op) {
-	p.scratchUsed = 0
-	switch op := op.(type) {
+// add plans the first of ops, with any after it that share its launches, and returns how many that is.
+func (p *plan) add(ops []compute.Op) int {
+	switch ops[0].(type) {
+	case compute.Project, compute.GatedProject, compute.Route, compute.Experts:
+	default: // the others do not say what they overwrite
+		clear(p.rounded)
+	}
+	if len(p.rounded) == 0 {
+		p.scratchKept = 0
+	}
+	p.scratchUsed = p.scratchKept
+	switch op := ops[0].(type) {
 	case compute.Normalize:
-		p.normalize(op)
+		p.normalize(op, 1)
 	case compute.Project:
 		p.project(op)
 	case compute.GatedProject:
@@ -43,10 +58,40 @@ func (p *plan) add(op compute.Op) {
 	case compute.Attention:
 		p.attention(op)
 	case compute.DeltaNet:
-		p.deltaNet(op)
+		run := []compute.DeltaNet{op}
+		for next, ok := opAt[compute.DeltaNet](ops, 1); ok && follows(op, next); next, ok = opAt[compute.DeltaNet](ops, len(run)) {
+			op, run = next, append(run, next)
+		}
+		p.deltaNets(run)
+		return len(run)
+	case compute.AddToStreams:
+		if read, ok := opAt[compute.ReadStreams](ops, 1); ok && read.Streams == op.Streams && read.Out.Width == op.In.Width && readsInTwo(read) {
+			p.readWindow(op, read)
+			return 2
+		}
+		p.addToStreams(op)
+	case compute.ReadStreams:
+		p.readStreams(op)
+	case compute.NGramGate:
+		p.nGramGate(op)
+	case compute.Route:
+		p.route(op)
+	case compute.Experts:
+		p.experts(op)
+	case compute.Likeliest:
+		p.likeliest(op)
 	default:
 		p.require(false, "has no kernel for %T", op)
 	}
+	return 1
+}
+
+// opAt returns operation i if there is one of that type.
+func opAt[T compute.Op](ops []compute.Op, i int) (op T, ok bool) {
+	if i < len(ops) {
+		op, ok = ops[i].(T)
+	}
+	return op, ok
 }
 
 // require notes a fault unless ok, and reports whether planning can go on.
@@ -84,6 +129,14 @@ func (p *plan) rows(r compute.Rows, count, width int) driver.Address {
 	return p.bytes(r.Buffer, 4*r.Offset, 4*count*width)
 }
 
+// optional is rows, or null for none.
+func (p *plan) optional(r compute.Rows, count, width int) driver.Address {
+	if r.Buffer == nil {
+		return null
+	}
+	return p.rows(r, count, width)
+}
+
 // launch flattens lists among args, and gives integers and flags the kernels' width.
 func launch(kernel string, groups int, args ...any) driver.Launch {
 	l := driver.Launch{Kernel: kernel, Groups: groups, Args: make([]any, 0, len(args))}
@@ -93,6 +146,12 @@ func launch(kernel string, groups int, args ...any) driver.Launch {
 			l.Args = append(l.Args, launch(kernel, groups, v...).Args...)
 		case int:
 			l.Args = append(l.Args, int32(v))
+		case bool:
+			var flag int32
+			if v {
+				flag = 1
+			}
+			l.Args = append(l.Args, flag)
 		default:
 			l.Args = append(l.Args, v)
 		}

@@ -62,9 +62,9 @@ func (d *device) plan(ops []compute.Op) (*plan, error) {
 }
 
 func (d *device) planIn(scratch extent, ops []compute.Op) (*plan, error) {
-	p := &plan{info: d.info, coreBudget: d.coreBudget, scratch: scratch}
-	for _, op := range ops {
-		p.add(op)
+	p := &plan{info: d.info, coreBudget: d.coreBudget, scratch: scratch, books: d.landing.books}
+	for len(ops) > 0 {
+		ops = ops[p.add(ops):]
 	}
 	return p, p.err
 }

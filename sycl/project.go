@@ -6,13 +6,14 @@ import (
 	"slices"
 
 	"arclight/engine/compute"
+	"arclight/engine/quant"
 	"arclight/sycl/driver"
 )
 
 // The numbers of kernels/product.hpp. Its first activations are those of package compute.
 const (
 	swish             compute.Activation = 3
-	productsPerLaunch                    = 4
+	productsPerLaunch                    = 5
 )
 
 type combine int
@@ -24,71 +25,37 @@ const (
 )
 
 const (
-	prepareValues = 1024
-	tileTokens    = 64
+	tileTokens = 64
 	// windowCost is the time for a window of tokens, as a share of the time for a tile of them. Measured on an H100.
 	windowCost = 0.4
 )
 
-// prepared is the input of products: floats padded to whole runs, and bytes with their scales.
-type prepared struct {
-	floats, bytes, scales driver.Address
-	tokens, cols          int
-}
-
-func (p *plan) runPrepare(in compute.Rows, norm compute.Norm, x prepared, padded int) {
-	if norm.Gain == nil {
-		norm.Bias = nil
-	}
-	p.light("prepare", in.Count*pieces(padded, prepareValues),
-		p.rows(in, in.Count, in.Width), p.floats(norm.Gain, in.Width), p.floats(norm.Bias, in.Width),
-		x.floats, x.bytes, x.scales, in.Width, padded, norm.Epsilon)
-}
-
-func (p *plan) normalize(op compute.Normalize) {
-	p.runPrepare(op.In, op.Norm, prepared{floats: p.rows(op.Out, op.In.Count, op.In.Width)}, op.In.Width)
-}
-
-// prepare makes the forms of in that the products need. Float weights read plain, aligned rows where they are.
-func (p *plan) prepare(in compute.Rows, norm compute.Norm, products []product) prepared {
-	x := prepared{tokens: in.Count, cols: in.Width}
-	padded, address := roundUp(in.Width, runValues), p.rows(in, in.Count, in.Width)
-	inPlace := norm.Gain == nil && padded == in.Width && address%16 == 0
-	quantised, floats := slices.ContainsFunc(products, product.quantised), slices.ContainsFunc(products, product.float)
-	if quantised {
-		x.bytes, x.scales = p.temporary(in.Count*padded), p.temporary(8*in.Count*padded/runValues)
-	}
-	if floats && !inPlace {
-		x.floats = p.temporary(4 * in.Count * padded)
-	}
-	if quantised || !inPlace {
-		p.runPrepare(in, norm, x, padded)
-	}
-	if inPlace {
-		x.floats = address
-	}
-	return x
-}
-
-// product is a compute.Product over one part of its matrix.
+// product is a compute.Product over some rows of its matrix, which has `width` in all.
 type product struct {
-	matrix     *matrix
-	part       matrixPart
-	bias, out  driver.Address
-	activation compute.Activation
-	combine    combine
+	kind                     quant.Type
+	rows, width              int
+	weights, bias, gate, out driver.Address
+	activation               compute.Activation
+	combine                  combine
 }
 
-func (r product) quantised() bool { return r.matrix.kind.Quantised() }
+func (r product) quantised() bool { return r.kind.Quantised() }
 
 func (r product) float() bool { return !r.quantised() }
+
+func formsOf(products []product) forms {
+	return forms{floats: slices.ContainsFunc(products, product.float), bytes: slices.ContainsFunc(products, product.quantised)}
+}
 
 func (p *plan) products(in compute.Rows, described compute.Product, how combine) (products []product) {
 	m := described.Weights.(*matrix)
 	p.require(m.cols == in.Width, "was given rows of %d values for a matrix of %d columns", in.Width, m.cols)
 	for _, part := range m.parts {
-		out := p.rows(described.Out, in.Count, m.rows).Plus(4 * part.first)
-		products = append(products, product{m, part, p.bytes(described.Bias, 4*part.first, 4*part.rows), out, described.Activation, how})
+		products = append(products, product{
+			kind: m.kind, rows: part.rows, width: m.rows, weights: part.address, activation: described.Activation, combine: how,
+			bias: p.bytes(described.Bias, 4*part.first, 4*part.rows), gate: p.optional(described.Gate, in.Count, 1),
+			out: p.result(described.Out, in.Count, m.rows).Plus(4 * part.first),
+		})
 	}
 	return products
 }
@@ -102,7 +69,7 @@ func (p *plan) project(op compute.Project) {
 		}
 		products = append(products, p.products(op.In, described, how)...)
 	}
-	if x := p.prepare(op.In, op.Norm, products); p.err == nil {
+	if x := p.prepare(op.In, op.Norm, formsOf(products)); p.err == nil {
 		p.multiply(x, products)
 	}
 }
@@ -110,7 +77,7 @@ func (p *plan) project(op compute.Project) {
 func (p *plan) gatedProject(op compute.GatedProject) {
 	gates := p.products(op.In, compute.Product{Weights: op.Gate, Activation: swish, Out: op.Out}, replace)
 	ups := p.products(op.In, compute.Product{Weights: op.Up, Out: op.Out}, multiply)
-	x := p.prepare(op.In, op.Norm, slices.Concat(gates, ups))
+	x := p.prepare(op.In, op.Norm, formsOf(slices.Concat(gates, ups)))
 	if p.err != nil {
 		return
 	}
@@ -121,7 +88,7 @@ func (p *plan) gatedProject(op compute.GatedProject) {
 	}
 	for i, gate := range gates {
 		gate.activation = compute.Identity
-		p.matVec(x, []product{gate}, ups[i].part.address)
+		p.matVec(x, []product{gate}, ups[i].weights)
 	}
 }
 
@@ -130,7 +97,7 @@ func (p *plan) gatedProject(op compute.GatedProject) {
 func (p *plan) windowed(x prepared, products []product) bool {
 	rows := 0
 	for _, r := range products {
-		rows += r.part.rows
+		rows += r.rows
 	}
 	blocks := pieces(rows, p.tileRows())
 	tiles := roundUp(blocks*pieces(x.tokens, tileTokens), p.info.Cores)
@@ -138,6 +105,8 @@ func (p *plan) windowed(x prepared, products []product) bool {
 }
 
 func (p *plan) tileRows() int { return 4 * p.info.Lanes }
+
+func (p *plan) tileWork(x prepared) int { return 2 * p.tileRows() * tileTokens * x.cols }
 
 func (p *plan) multiply(x prepared, products []product) {
 	if p.windowed(x, products) {
@@ -150,32 +119,35 @@ func (p *plan) multiply(x prepared, products []product) {
 	p.tiles("tile_floats", x, slices.DeleteFunc(products, product.quantised))
 }
 
+// windowWidth is the narrowest kernel for windows that suits so many tokens.
+func windowWidth(tokens int) int { return 1 << bits.Len(uint(min(tokens, compute.MaxWindow)-1)) }
+
 func (p *plan) matVec(x prepared, batch []product, up driver.Address) {
-	width := 1 << bits.Len(uint(min(x.tokens, compute.MaxWindow)-1))
+	width := windowWidth(x.tokens)
 	teamRows := 2
 	if up != 0 {
 		teamRows = 1
 	}
-	blocks, args := productArgs(x, batch, teamRows)
-	p.heavy(fmt.Sprint("matvec_", width), pieces(blocks, p.teams())*pieces(x.tokens, width), 4*p.teams()*width*x.cols, args, up)
+	blocks, args := p.productArgs(x, batch, p.teams()*teamRows)
+	p.heavy(fmt.Sprint("matvec_", width), blocks*pieces(x.tokens, width), 4*p.teams()*width*x.cols, args, up)
 }
 
 func (p *plan) tiles(kernel string, x prepared, products []product) {
 	for batch := range slices.Chunk(products, productsPerLaunch) {
-		blocks, args := productArgs(x, batch, p.tileRows())
-		p.heavy(kernel, blocks*pieces(x.tokens, tileTokens), 2*p.tileRows()*tileTokens*x.cols, args)
+		blocks, args := p.productArgs(x, batch, p.tileRows())
+		p.heavy(kernel, blocks*pieces(x.tokens, tileTokens), p.tileWork(x), args, null, null, 0, 0)
 	}
 }
 
 // productArgs returns PRODUCT_ARGUMENTS, and how many blocks of rows the batch makes.
-func productArgs(x prepared, batch []product, blockRows int) (blocks int, args []any) {
+func (p *plan) productArgs(x prepared, batch []product, blockRows int) (blocks int, args []any) {
 	for _, r := range batch {
-		blocks += pieces(r.part.rows, blockRows)
-		mode := int(r.matrix.kind) | int(r.activation)<<8 | int(r.combine)<<16
-		args = append(args, r.part.address, r.bias, r.out, r.part.rows, r.matrix.rows, mode)
+		blocks += pieces(r.rows, blockRows)
+		mode := int(r.kind) | int(r.activation)<<8 | int(r.combine)<<16
+		args = append(args, r.weights, r.bias, r.gate, r.out, r.rows, r.width, mode)
 	}
 	for range productsPerLaunch - len(batch) {
-		args = append(args, driver.Address(0), driver.Address(0), driver.Address(0), 0, 0, 0)
+		args = append(args, null, null, null, null, 0, 0, 0)
 	}
-	return blocks, append(args, x.floats, x.bytes, x.scales, x.tokens, pieces(x.cols, runValues))
+	return blocks, append(args, p.books, x.args(), x.tokens, x.runs())
 }

@@ -40,4 +40,4 @@ struct Arrange {
     });
   }
 };
-EXPORT(arrange, Arrange)
+EXPORT(arrange, Arrange, 64)

@@ -15,7 +15,7 @@ struct AttentionMerge {
     GROUP_ARRAY(Float2, partial, threads);
     const int listed = rows * ratio, parts = pieces(size, lanes);
     const int query = group() / parts, i = group() % parts * lanes + lane();
-    const int used = pieces(cells_seen(*this, listed - 1), split_length(*this));
+    const int used = pieces(cells_seen(*this, query % listed), split_length(*this));
     const Float2 *total = totals + query * splits;
     float top = unseen, sum = 0, weights = 0;
     LOAD_AHEAD for (int s = lane(); s < used; s += lanes) top = larger(top, total[s][0]);
@@ -38,4 +38,4 @@ struct AttentionMerge {
     }
   }
 };
-EXPORT(attention_merge, AttentionMerge)
+EXPORT(attention_merge, AttentionMerge, 64)

@@ -5,21 +5,22 @@
 struct AttentionSplit {
   ATTENTION_ARGUMENTS
   const Float4 *queries;
-  const Quad *keys, *values;
+  CACHE_ARGUMENTS
   float *results;  // [KV head][query][split][size]
   Float2 *totals;  // [KV head][query][split]
   int splits, first_group;
   static constexpr int threads = 128, teams = threads / lanes, longest = 1024;
 
   // Eight lanes share two keys, which makes their loads whole cache lines, and end with one score each.
-  DEVICE void score(float *scores, const Float4 *q, const Quad *key, int length, int visible) const {
+  template <class Keys> DEVICE void score(float *scores, const Float4 *q, Keys plane, const Stretch &stretch, int visible) const {
     const int quads = size / 8, part = lane() % 8;
-    for (int first = 0; first < length; first += threads / 4) {
+    for (int first = 0; first < stretch.length; first += threads / 4) {
       const int cell = first + 2 * (team() * (lanes / 8) + lane() / 8);
+      const int in_cache[2] = {stretch[cell], stretch[cell + 1]};
       float sums[8] = {};
       LOAD_AHEAD for (int i = part; i < quads; i += 8) {
         Float8 k[2];
-        UNROLL for (int c = 0; c < 2; c++) k[c] = from_halves(key[least(cell + c, length - 1) * quads + i]);
+        UNROLL for (int c = 0; c < 2; c++) k[c] = plane.eight(in_cache[c], i);
         UNROLL for (int u = 0; u < 4; u++) {
           const Float8 x = join(q[64 * u + i], q[64 * u + 32 + i]);
           UNROLL for (int j = 0; j < 8; j++) {
@@ -44,19 +45,20 @@ struct AttentionSplit {
   BODY {
     GROUP_ARRAY(Float4, q, 4 * 64);
     GROUP_ARRAY(float, shared, 4 * longest);  // [cell][query] scores, then 32 sums from each thread
-    const int listed = rows * ratio, blocks = pieces(listed, 4), quads = size / 8;
-    const int at = first_group + group(), first_query = at % blocks * 4, kv_head = at / blocks % kv_heads, split = at / blocks / kv_heads;
-    const int stretch = split_length(*this), first = split * stretch;
-    const int length = least(stretch, cells_seen(*this, listed - 1) - first);
-    const int in_cache = (kv_head * cells + first) * quads, in_list = kv_head * listed + first_query;
-    const int count = least(4, listed - first_query);
+    const int listed = rows * ratio, blocks = QueryBlock::per_kv_head(*this, 4), quads = size / 8;
+    const int at = first_group + group(), kv_head = at / blocks % kv_heads, split = at / blocks / kv_heads;
+    const QueryBlock block(*this, 4, at % blocks);
+    const int full = split_length(*this), first = split * full, length = least(full, cells_seen(*this, block.query(3)) - first);
+    const int in_list = kv_head * listed + block.first, count = block.count;
+    const Stretch stretch(*this, kv_head, block, first, length);
     if (length > 0) {  // the same for the whole group
       for (int i = thread(); i < 8 * quads; i += threads) {
         const int u = i / (2 * quads), j = i % (2 * quads);
         q[64 * u + j % 2 * 32 + j / 2] = queries[(in_list + least(u, count - 1)) * 2 * quads + j];
       }
       sync_group();
-      score(shared, q, keys + in_cache, length, cells_seen(*this, first_query + lane() % 4) - first);
+      const int visible = cells_seen(*this, block.query(lane() % 4)) - first;
+      with_plane(keys, key_scales, size, [&](auto plane) INLINED { score(shared, q, plane, stretch, visible); });
       sync_group();
       if (team() < count) {
         const Float2 total = weigh(shared + team(), length);
@@ -67,13 +69,15 @@ struct AttentionSplit {
       // A thread takes eight columns of every so-many cells.
       const int slots = threads / quads, slot = thread() / quads, column = thread() % quads;
       float sums[4][8] = {};
-      LOAD_AHEAD for (int cell = slot < slots ? slot : length; cell < length; cell += slots) {
-        const Float8 v = from_halves(values[in_cache + cell * quads + column]);
-        UNROLL for (int u = 0; u < 4; u++) {
-          const float weight = shared[4 * cell + u];
-          UNROLL for (int j = 0; j < 8; j++) sums[u][j] += weight * v.at[j];
+      with_plane(values, value_scales, size, [&](auto plane) INLINED {
+        LOAD_AHEAD for (int cell = slot < slots ? slot : length; cell < length; cell += slots) {
+          const Float8 v = plane.eight(stretch[cell], column);
+          UNROLL for (int u = 0; u < 4; u++) {
+            const float weight = shared[4 * cell + u];
+            UNROLL for (int j = 0; j < 8; j++) sums[u][j] += weight * v.at[j];
+          }
         }
-      }
+      });
       sync_group();
       UNROLL for (int u = 0; u < 4; u++) {
         UNROLL for (int j = 0; j < 8; j++) shared[(u * threads + thread()) * 8 + j] = sums[u][j];
@@ -88,4 +92,4 @@ struct AttentionSplit {
     }
   }
 };
-EXPORT(attention_split, AttentionSplit)
+EXPORT(attention_split, AttentionSplit, 96)

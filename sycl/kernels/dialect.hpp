@@ -15,11 +15,13 @@
 #define INLINED
 #define BODY DEVICE void run() const
 #define GROUP_ARRAY(type, name, n) __shared__ __align__(16) type name[n]
-#define EXPORT(name, ...) \
-  extern "C" __global__ void __launch_bounds__(__VA_ARGS__::threads) name(__VA_ARGS__ k) { k.run(); }
+// `registers` is how many a thread may take on NVIDIA: more lets loads run ahead, fewer lets more groups run.
+#define EXPORT(name, Kernel, registers) \
+  extern "C" __global__ void __launch_bounds__(Kernel::threads, 65536 / registers / Kernel::threads) name(Kernel k) { k.run(); }
 // For loops that wait on memory. An Arc has too few registers to gain by it.
 #define LOAD_AHEAD _Pragma("unroll 4")
-#define PAIRED _Pragma("unroll 2")
+#define LOAD_NEXT _Pragma("unroll 2")
+constexpr bool loads_run_ahead = true;
 
 constexpr int lanes = 32;
 
@@ -43,12 +45,20 @@ DEVICE float team_sum(float v) {
   UNROLL for (int mask = 1; mask < lanes; mask *= 2) v += lane_xor(v, mask);
   return v;
 }
+DEVICE int team_count(int v) {
+  UNROLL for (int mask = 1; mask < lanes; mask *= 2) v += lane_xor(v, mask);
+  return v;
+}
+DEVICE void count_up(int &in_group) { atomicAdd(&in_group, 1); }
+DEVICE uint8_t *at_address(uint64_t address) { return static_cast<uint8_t *>(__cvta_global_to_generic(address)); }
 DEVICE float team_max(float v) {
   UNROLL for (int mask = 1; mask < lanes; mask *= 2) v = fmaxf(v, lane_xor(v, mask));
   return v;
 }
 
 DEVICE int dot4(int a, int b, int sum) { return __dp4a(a, b, sum); }
+// Converting is slow here. The byte goes into the low bits of 2^23 instead.
+DEVICE float signed_byte(uint32_t word, int i) { return __uint_as_float(__byte_perm(word ^ 0x80808080, 0x4b000000, 0x7540 + i)) - 8388736.f; }
 DEVICE float from_half(uint16_t h) { return __half2float(__ushort_as_half(h)); }
 DEVICE uint16_t to_half(float v) { return __half_as_ushort(__float2half_rn(v)); }
 DEVICE float from_bits(uint32_t bits) { return __uint_as_float(bits); }
@@ -70,11 +80,12 @@ namespace here = sycl::ext::oneapi::this_work_item;
 #define GROUP_ARRAY(type, name, n) \
   auto &name = *sycl::ext::oneapi::group_local_memory_for_overwrite<type[n]>(here::get_work_group<1>())
 // The host function is never called: it only makes the compiler emit the kernel.
-#define EXPORT(name, ...) \
-  class name;             \
-  void emit(sycl::handler &h, sycl::nd_range<1> r, __VA_ARGS__ k) { h.parallel_for<name>(r, k); }
+#define EXPORT(name, Kernel, registers) \
+  class name;                           \
+  void emit(sycl::handler &h, sycl::nd_range<1> r, Kernel k) { h.parallel_for<name>(r, k); }
 #define LOAD_AHEAD NO_UNROLL
-#define PAIRED NO_UNROLL
+#define LOAD_NEXT NO_UNROLL
+constexpr bool loads_run_ahead = false;
 
 // Twice the registers a lane of 32 would have, on both Arc generations.
 constexpr int lanes = 16;
@@ -92,12 +103,19 @@ DEVICE int lane() { return here::get_sub_group().get_local_linear_id() & 15; }
 DEVICE void sync_group() { here::get_nd_item<1>().barrier(sycl::access::fence_space::local_space); }
 template <class T> DEVICE T lane_xor(T v, int mask) { return __spirv_SubgroupShuffleXorINTEL(v, uint32_t(mask)); }
 DEVICE float team_sum(float v) { return sycl::reduce_over_group(here::get_sub_group(), v, sycl::plus<float>()); }
+DEVICE int team_count(int v) { return sycl::reduce_over_group(here::get_sub_group(), v, sycl::plus<int>()); }
+DEVICE void count_up(int &in_group) {
+  sycl::atomic_ref<int, sycl::memory_order::relaxed, sycl::memory_scope::work_group, sycl::access::address_space::local_space>(in_group).fetch_add(1);
+}
+// Naming the address space spares each load a test for it.
+DEVICE uint8_t *at_address(uint64_t address) { return reinterpret_cast<__attribute__((opencl_global)) uint8_t *>(address); }
 DEVICE float team_max(float v) { return sycl::reduce_over_group(here::get_sub_group(), v, sycl::maximum<float>()); }
 
 // SYCL's own dot_acc does become dp4a on an Arc, but with each operand taken apart and rebuilt byte by byte.
 // This one is a single instruction. It saturates, which no sum of ours comes near.
 SYCL_EXTERNAL int __spirv_SDotAccSatKHR(int a, int b, int sum, int packing);
 DEVICE int dot4(int a, int b, int sum) { return __spirv_SDotAccSatKHR(a, b, sum, 0); }
+DEVICE float signed_byte(uint32_t word, int i) { return int8_t(word >> 8 * i); }
 DEVICE float from_half(uint16_t h) { return __builtin_bit_cast(_Float16, h); }
 DEVICE uint16_t to_half(float v) { return __builtin_bit_cast(uint16_t, _Float16(v)); }
 DEVICE float from_bits(uint32_t bits) { return __builtin_bit_cast(float, bits); }

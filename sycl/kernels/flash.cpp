@@ -7,8 +7,7 @@
 template <int widest> struct Flash {
   ATTENTION_ARGUMENTS
   const Float4 *queries;
-  const Quad *keys;
-  const uint32_t *values;
+  CACHE_ARGUMENTS
   const float *gated;
   float *out;
   int first_group;
@@ -19,18 +18,20 @@ template <int widest> struct Flash {
   static constexpr int slab_size = 1024, key_quads = slab_size / tile / 2;
   static constexpr int value_cells = widest > 128 ? 16 : widest > 64 ? 32 : 64;
 
-  // Cells past `length` repeat the last one, because the cache may hold anything there.
-  DEVICE void score(float (&scores)[mine][4], Float4 *slab, const int (&query_at)[mine], const Quad *key, int length) const {
-    const int quads = size / 8;
+  DEVICE void score(float (&scores)[mine][4], Float4 *slab, const int (&query_at)[mine], const Stretch &stretch, bool busy) const {
+    const int quads = size / 8, cell = thread() % tile, in_cache = stretch[cell];
     for (int first = 0; first < quads; first += key_quads) {
-      const int count = least(key_quads, quads - first), cell = thread() % tile;
+      const int count = least(key_quads, quads - first);
       sync_group();
-      LOAD_AHEAD for (int i = thread() / tile; i < count; i += threads / tile) {
-        const Float8 k = from_halves(key[least(cell, length - 1) * quads + first + i]);
-        slab[2 * i * tile + cell] = k.low();
-        slab[(2 * i + 1) * tile + cell] = k.high();
-      }
+      with_plane(keys, key_scales, size, [&](auto plane) INLINED {
+        LOAD_AHEAD for (int i = thread() / tile; i < count; i += threads / tile) {
+          const Float8 k = plane.eight(in_cache, first + i);
+          slab[2 * i * tile + cell] = k.low();
+          slab[(2 * i + 1) * tile + cell] = k.high();
+        }
+      });
       sync_group();
+      if (!busy) continue;
       LOAD_AHEAD for (int i = 0; i < 2 * count; i++) {
         Float4 q[mine];
         UNROLL for (int u = 0; u < mine; u++) q[u] = queries[query_at[u] + 2 * first + i];
@@ -45,19 +46,20 @@ template <int widest> struct Flash {
   }
 
   // The slab holds values as [four cells][column], so that a lane reads four cells of its column at once.
-  DEVICE void mix(float (&sums)[mine][columns], Float4 *slab, const float *weights, const uint32_t *value, int length) const {
+  DEVICE void mix(float (&sums)[mine][columns], Float4 *slab, const float *weights, const Stretch &stretch, bool busy) const {
     constexpr int pairs = widest / 2;
-    for (int first = 0; first < length; first += value_cells) {
+    for (int first = 0; first < stretch.length; first += value_cells) {
       sync_group();
-      LOAD_AHEAD for (int pass = 0; pass < value_cells / 4 * pairs / threads; pass++) {
-        const int i = pass * threads + thread(), cell = first + i / pairs * 4, pair = least(i % pairs, size / 2 - 1);
-        uint32_t v[4];
-        UNROLL for (int j = 0; j < 4; j++) v[j] = value[least(cell + j, length - 1) * (size / 2) + pair];
-        UNROLL for (int h = 0; h < 2; h++) {
-          slab[2 * i + h] = Float4{from_half(v[0] >> 16 * h), from_half(v[1] >> 16 * h), from_half(v[2] >> 16 * h), from_half(v[3] >> 16 * h)};
+      with_plane(values, value_scales, size, [&](auto plane) INLINED {
+        LOAD_AHEAD for (int pass = 0; pass < value_cells / 4 * pairs / threads; pass++) {
+          const int i = pass * threads + thread(), cell = first + i / pairs * 4, pair = least(i % pairs, size / 2 - 1);
+          Float2 v[4];
+          UNROLL for (int j = 0; j < 4; j++) v[j] = plane.two(stretch[cell + j], pair);
+          UNROLL for (int h = 0; h < 2; h++) slab[2 * i + h] = Float4{v[0][h], v[1][h], v[2][h], v[3][h]};
         }
-      }
+      });
       sync_group();
+      if (!busy) continue;
       LOAD_AHEAD for (int i = 0; i < value_cells / 4; i++) {
         float weight[mine][4];
         UNROLL for (int u = 0; u < mine; u++) {
@@ -79,21 +81,22 @@ template <int widest> struct Flash {
     float *weights = all_weights + team() * mine * tile;
     // The last blocks see the most cells, so they start first.
     const int listed = rows * ratio, at = first_group + group(), kv_head = at % kv_heads;
-    const int first_query = (pieces(listed, block) - 1 - at / kv_heads) * block, my_first = first_query + team() * mine;
-    const int seen = cells_seen(*this, least(first_query + block, listed) - 1);
+    const QueryBlock taken(*this, block, QueryBlock::per_kv_head(*this, block) - 1 - at / kv_heads);
+    const int my_first = team() * mine, seen = cells_seen(*this, taken.query(block));
+    const bool busy = my_first < taken.count;
 
     int query_at[mine], visible[mine];
     float tops[mine], totals[mine] = {}, sums[mine][columns] = {};
     UNROLL for (int u = 0; u < mine; u++) {
-      const int query = least(my_first + u, listed - 1);
+      const int query = taken.query(my_first + u);
       query_at[u] = (kv_head * listed + query) * (size / 4);
       visible[u] = cells_seen(*this, query);
       tops[u] = unseen;
     }
     for (int first = 0; first < seen; first += tile) {
-      const int in_cache = (kv_head * cells + first) * (size / 8), length = least(tile, seen - first);
+      const Stretch stretch(*this, kv_head, taken, first, least(tile, seen - first));
       float scores[mine][4] = {};
-      score(scores, slab, query_at, keys + in_cache, length);
+      score(scores, slab, query_at, stretch, busy);
       UNROLL for (int u = 0; u < mine; u++) {
         float top = tops[u];
         UNROLL for (int c = 0; c < 4; c++) {
@@ -108,19 +111,19 @@ template <int widest> struct Flash {
         totals[u] = totals[u] * shrink + team_sum(total);
         tops[u] = top;
       }
-      mix(sums, slab, weights, values + 4 * in_cache, length);
+      mix(sums, slab, weights, stretch, busy);
     }
     UNROLL for (int u = 0; u < mine; u++) {
       const float scale = inverse(totals[u]);
-      const int head = head_of(*this, kv_head, my_first + u);
+      const int head = head_of(*this, kv_head, taken.first + my_first + u);
       UNROLL for (int c = 0; c < columns; c++) {
         const int i = c * lanes + lane();
-        if (my_first + u < listed && i < size) store_result(*this, head, i, sums[u][c] * scale);
+        if (my_first + u < taken.count && i < size) store_result(*this, head, i, sums[u][c] * scale);
       }
     }
   }
 };
-EXPORT(flash_64, Flash<64>)
-EXPORT(flash_96, Flash<96>)
-EXPORT(flash_128, Flash<128>)
-EXPORT(flash_256, Flash<256>)
+EXPORT(flash_64, Flash<64>, 168)
+EXPORT(flash_96, Flash<96>, 168)
+EXPORT(flash_128, Flash<128>, 168)
+EXPORT(flash_256, Flash<256>, 168)

@@ -3,11 +3,23 @@
 #include "dialect.hpp"
 
 using Quad = Vector<uint32_t, 4>;  // 16 bytes, the widest load
+using Duo = Vector<uint32_t, 2>;
 using Float4 = Vector<float, 4>;
 using Float2 = Vector<float, 2>;
 
 constexpr float log2e = 1.44269504f;
 
+// compute.MaxWindow and compute.RecentCells.
+constexpr int most_tokens = 8, recent_cells = 32;
+
+DEVICE int in_ring(int cell) { return cell & (recent_cells - 1); }
+
+// A number for each thread of the group that is sure to count along the lanes.
+DEVICE int member() { return team() * lanes + lane(); }
+
+template <class Value> DEVICE Float4 four(Value value) { return Float4{value(0), value(1), value(2), value(3)}; }
+
+DEVICE uint32_t most(uint32_t a, uint32_t b) { return a > b ? a : b; }
 DEVICE int least(int a, int b) { return a < b ? a : b; }
 DEVICE constexpr int pieces(int n, int size) { return unsigned(n + size - 1) / unsigned(size); }
 DEVICE float magnitude(float v) { return from_bits(to_bits(v) & 0x7fffffff); }

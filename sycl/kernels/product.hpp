@@ -17,7 +17,7 @@ DEVICE float activate(int activation, float v) {
 
 struct Product {
   uint8_t *weights;
-  const float *bias;
+  const float *bias, *gate;
   float *out;
   int rows, out_width;
   int mode;  // a byte each for the weight type, the Activation and the Combine
@@ -26,16 +26,18 @@ struct Product {
 
   DEVICE void store(int token, int row, float sum) const {
     float &result = out[token * out_width + row];
-    const float v = activate(mode >> 8 & 255, bias ? sum + bias[row] : sum);
+    float v = activate(mode >> 8 & 255, bias ? sum + bias[row] : sum);
+    if (gate) v *= sigmoid(gate[token]);
     result = mode >> 16 == replace ? v : mode >> 16 == add ? result + v : result * v;
   }
 };
 
-// One launch computes up to four products of the rows that `prepare` wrote. They are spelt out because
+// One launch computes up to five products of the rows that `prepare` wrote. They are spelt out because
 // pointers inside a struct argument are slow on an Arc. An unused one has no rows.
 #define PRODUCT_ARGUMENT(n) \
   uint8_t *weights##n;      \
   const float *bias##n;     \
+  const float *gate##n;     \
   float *out##n;            \
   int rows##n, out_width##n, mode##n;
 #define PRODUCT_ARGUMENTS  \
@@ -43,22 +45,25 @@ struct Product {
   PRODUCT_ARGUMENT(1)      \
   PRODUCT_ARGUMENT(2)      \
   PRODUCT_ARGUMENT(3)      \
+  PRODUCT_ARGUMENT(4)      \
+  const uint32_t *books;   \
   const Float4 *floats;    \
   const Quad *bytes;       \
   const Float2 *scales;    \
   int tokens, runs;
-#define PRODUCT(k, n) Product{k.weights##n, k.bias##n, k.out##n, k.rows##n, k.out_width##n, k.mode##n}
+#define PRODUCT(k, n) Product{k.weights##n, k.bias##n, k.gate##n, k.out##n, k.rows##n, k.out_width##n, k.mode##n}
 
 // Cuts the products into blocks of rows and returns the one that `block` falls in, leaving in `block`
 // its number within that product. Past the end, that is a block beyond the last product's rows.
 template <class Kernel> DEVICE Product find_product(const Kernel &k, int block_rows, int &block) {
   const int a = pieces(k.rows0, block_rows), b = a + pieces(k.rows1, block_rows), c = b + pieces(k.rows2, block_rows);
-  const int at = block;
-  block -= at < a ? 0 : at < b ? a : at < c ? b : c;
+  const int d = c + pieces(k.rows3, block_rows), at = block;
+  block -= at < a ? 0 : at < b ? a : at < c ? b : at < d ? c : d;
   if (at < a) return PRODUCT(k, 0);
   if (at < b) return PRODUCT(k, 1);
   if (at < c) return PRODUCT(k, 2);
-  return PRODUCT(k, 3);
+  if (at < d) return PRODUCT(k, 3);
+  return PRODUCT(k, 4);
 }
 
 DEVICE int dot16(Quad a, Quad b, int sum) {

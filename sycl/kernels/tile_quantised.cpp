@@ -1,11 +1,10 @@
 // The tiled product for quantised weights, four runs of 32 columns at a time.
 #include "tile.hpp"
 
-struct TileQuantised {
-  PRODUCT_ARGUMENTS
-  int first_group;
+template <bool routed> struct TileQuantised {
+  TILE_ARGUMENTS
   // An Arc's registers hold the sums and runs of two rows, and no more.
-  static constexpr int lane_rows = lanes / 8, threads = Tile<lane_rows>::threads, depth = 4;
+  static constexpr int lane_rows = lanes / 8, threads = Tile<lane_rows, routed>::threads, depth = 4;
   static_assert(threads == tile_tokens * depth, "a thread fetches one run of one token");
 
   // Runs of rows or of tokens, padded to spread the stores over the banks.
@@ -18,7 +17,7 @@ struct TileQuantised {
     Runs<tile_tokens, Float2> x;
   };
 
-  static DEVICE void multiply(Tile<lane_rows> &tile, const Stage &stage, int k) {
+  static DEVICE void multiply(Tile<lane_rows, routed> &tile, const Stage &stage, int k) {
     const Quad *x_low = stage.x.low[k] + tile.my_tokens(), *x_high = stage.x.high[k] + tile.my_tokens();
     const Float2 *x_scales = stage.x.scales[k] + tile.my_tokens();
     UNROLL for (int r = 0; r < lane_rows; r++) {
@@ -35,16 +34,17 @@ struct TileQuantised {
   BODY {
     GROUP_ARRAY(Stage, stages, 1);
     Stage &stage = stages[0];
-    Tile<lane_rows> tile(*this);
+    Tile<lane_rows, routed> tile(*this);
+    if (tile.empty()) return;  // the whole group does
     const bool two_scales = TwoScaleTypes::has(tile.product.type());
-    const int k = thread() % depth, token = thread() / depth, at = least(tile.first_token + token, tokens - 1) * runs;
+    const int k = thread() % depth, token = thread() / depth, at = tile.input(*this, token) * runs;
     for (int first = 0; first < runs; first += depth) {
       const int run = least(first + k, runs - 1);
       const Quad low = bytes[2 * at + run], high = bytes[2 * at + runs + run];
       const Float2 scale = scales[at + run];
       UNROLL for (int pass = 0; pass < tile_rows / tile_tokens; pass++) {
         const int row = pass * tile_tokens + token;
-        const Run w = tile.unpack<QuantisedTypes, Run>(runs, row, run);
+        const Run w = tile.template unpack<QuantisedTypes, Run>(books, runs, row, run);
         stage.w.low[k][row] = w.low;
         stage.w.high[k][row] = w.high;
         stage.w.scales[k][row] = two_scales ? Float4{w.scale, w.extra, 0, 0} : Float4{w.scale, w.scale, w.extra, 0};
@@ -53,10 +53,13 @@ struct TileQuantised {
       stage.x.high[k][token] = high;
       stage.x.scales[k][token] = first + k < runs ? scale : Float2{};
       sync_group();
-      NO_UNROLL for (int i = 0; i < depth; i++) multiply(tile, stage, i);
+      if (tile.team_has_work()) {
+        NO_UNROLL for (int i = 0; i < depth; i++) multiply(tile, stage, i);
+      }
       sync_group();
     }
-    tile.store(tokens);
+    tile.store();
   }
 };
-EXPORT(tile_quantised, TileQuantised)
+EXPORT(tile_quantised, TileQuantised<false>, 128)
+EXPORT(tile_routed_quantised, TileQuantised<true>, 128)

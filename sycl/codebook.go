@@ -1,0 +1,39 @@
+package sycl
+
+import (
+	"arclight/engine/quant"
+)
+
+// The numbers of `book_of` in kernels/types.hpp.
+const (
+	firstCoded, lastCoded = quant.IQ2XXS, quant.IQ1M
+	bookBytes             = 8 << 10
+	booksBytes            = int(lastCoded-firstCoded+1) * bookBytes
+)
+
+// codebooks lays the types' codebooks out as kernels/types_coded.hpp reads them.
+func codebooks() []byte {
+	books := make([]byte, booksBytes)
+	for _, t := range quant.Types {
+		values := t.Codebook()
+		if values == nil {
+			continue
+		}
+		book := books[int(t-firstCoded)*bookBytes:][:bookBytes]
+		switch t {
+		case quant.IQ4NL, quant.IQ4XS:
+			for pair := range 256 {
+				book[4*pair], book[4*pair+1] = byte(values[pair%16]), byte(values[pair/16])
+			}
+		case quant.IQ1M:
+			for i, v := range values {
+				book[i/8*4+i%4] |= byte(v+1) << (i & 4)
+			}
+		default:
+			for i, v := range values {
+				book[i] = byte(v)
+			}
+		}
+	}
+	return books
+}

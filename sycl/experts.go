@@ -1,0 +1,81 @@
+package sycl
+
+import (
+	"arclight/engine/compute"
+	"arclight/engine/quant"
+	"arclight/sycl/driver"
+)
+
+// batchBytes is the size of a Batch in kernels/tile.hpp.
+const batchBytes = 16
+
+// routed is a checked compute.Experts.
+type routed struct {
+	compute.ExpertShape
+	// args is EXPERT_ARGUMENTS.
+	args                 []any
+	weights, out         driver.Address
+	experts, choices     int
+	upOffset, downOffset int
+}
+
+func (p *plan) experts(op compute.Experts) {
+	s, rows, chosen := op.Shape, op.In.Count, op.Choices.Width
+	p.requireRouting(len(op.Host), chosen)
+	p.require(op.Places != nil, "was given no places for the experts")
+	for _, m := range expertItem(s) {
+		p.require(m.Type.Supported() && m.Rows > 0 && m.Cols%m.Type.BlockValues() == 0,
+			"cannot run experts with a %v matrix of %d rows and %d columns", m.Type, m.Rows, m.Cols)
+	}
+	p.rows(op.In, rows, s.Width)
+	r := routed{
+		ExpertShape: s, experts: len(op.Host), choices: rows * chosen,
+		args:    []any{p.rows(op.Choices, rows, chosen), p.bytes(op.Places, 0, 8*len(op.Host)), rows, chosen},
+		weights: p.rows(op.Weights, rows, chosen), out: p.result(op.Out, rows, s.Width),
+	}
+	if p.err != nil {
+		return
+	}
+	r.upOffset, r.downOffset, _ = slotLayout(s)
+	if rows <= compute.MaxWindow {
+		p.windowExperts(op.In, r)
+	} else {
+		p.promptExperts(op.In, r)
+	}
+}
+
+func (p *plan) windowExperts(in compute.Rows, r routed) {
+	x := p.prepare(in, compute.Norm{}, formsFor(r.Gate, r.Up))
+	hidden := p.room(r.choices, r.Inner, formsFor(r.Down))
+	p.light("experts_up", r.choices*hidden.runs(), r.args, p.books, x.args(), x.runs(),
+		hidden.args(), r.Inner, int(r.Gate), int(r.Up), r.upOffset)
+	p.light("experts_down", pieces(r.Width, p.info.Lanes/2), r.args, p.books, hidden.args(), hidden.runs(),
+		r.weights, r.out, r.Width, int(r.Down), r.downOffset)
+}
+
+func (p *plan) promptExperts(in compute.Rows, r routed) {
+	batchCount := r.experts + r.choices/tileTokens
+	order, batches := p.temporary(4*r.choices), p.temporary(batchBytes*batchCount)
+	p.light("experts_sort", r.experts, r.args, order, batches)
+	tiles := func(x prepared, choicesPerInput, offset int, t quant.Type, rows int, out driver.Address, activation compute.Activation, how combine) {
+		kernel := "tile_routed_floats"
+		if t.Quantised() {
+			kernel = "tile_routed_quantised"
+		}
+		x.tokens = batchCount * tileTokens
+		blocks, args := p.productArgs(x, []product{{kind: t, rows: rows, width: rows, out: out, activation: activation, combine: how}}, p.tileRows())
+		p.heavy(kernel, blocks*batchCount, p.tileWork(x), args, batches, order, offset, choicesPerInput)
+	}
+
+	hidden := p.temporary(4 * r.choices * r.Inner)
+	beforeInputs := p.scratchUsed
+	x, chosen := p.prepare(in, compute.Norm{}, formsFor(r.Gate, r.Up)), r.choices/in.Count
+	tiles(x, chosen, 0, r.Gate, r.Inner, hidden, swish, replace)
+	tiles(x, chosen, r.upOffset, r.Up, r.Inner, hidden, compute.Identity, multiply)
+
+	p.scratchUsed = beforeInputs
+	x = p.prepareAt(hidden, r.choices, r.Inner, compute.Norm{}, formsFor(r.Down))
+	results := p.temporary(4 * r.choices * r.Width)
+	tiles(x, 1, r.downOffset, r.Down, r.Width, results, compute.Identity, replace)
+	p.light("experts_sum", in.Count*pieces(r.Width, groupThreads), r.args, results, r.weights, r.out, r.Width)
+}

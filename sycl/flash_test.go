@@ -1,0 +1,97 @@
+package sycl
+
+import (
+	"math"
+	"slices"
+	"testing"
+
+	"arclight/engine/compute"
+	"arclight/engine/quant"
+)
+
+func testFlashLaunches(t *testing.T, r rig) {
+	for _, rows := range []int{1, 4} {
+		delta, attention := r.flashLayers(rows, 4096, 2)
+		if d, a := r.launches(delta), r.launches(attention); d != 15 || a != 19 {
+			t.Errorf("a DeltaNet layer takes %d launches and an attention layer %d, but the manual says 15 and 19", d, a)
+		}
+	}
+}
+
+// The memory plan counts on these bounds. Planning reads no buffer, so one stands in for all.
+func testFlashScratch(t *testing.T, r rig) {
+	const rows, cells = 4096, 262144
+	all := &buffer{bytes: largestAlloc}
+	of := func(width int) compute.Rows { return compute.Rows{Buffer: all, Count: rows, Width: width} }
+	for _, c := range []struct {
+		op   compute.Op
+		most int
+	}{
+		{compute.Experts{
+			In: of(flashWidth), Out: of(flashWidth), Routing: compute.Routing{Choices: of(flashChosen), Weights: of(flashChosen)},
+			Shape: compute.ExpertShape{Gate: quant.IQ3S, Up: quant.IQ3S, Down: quant.Q2_0, Width: flashWidth, Inner: flashInner},
+			Host:  make([]compute.Expert, flashExperts), Places: all,
+		}, rows * flashChosen * (6*flashInner + 4*flashWidth)},
+		{compute.Attention{
+			Q: of(24 * 256), K: of(512), V: of(512), Out: of(24 * 256), Heads: 24, KVHeads: 2, HeadSize: 256,
+			Cache: compute.Cache{Keys: all, Values: all, Cells: cells}, Start: all,
+			Indexer: &compute.Indexer{Q: of(512), K: of(128), Heads: 4, HeadSize: 128, Block: 4, Budget: 512, Recent: all, Keys: all},
+		}, 200e6},
+	} {
+		p, err := r.plan([]compute.Op{c.op})
+		if r.must(err); p.scratchPeak > c.most {
+			t.Errorf("%T takes %d bytes of scratch, over %d", c.op, p.scratchPeak, c.most)
+		}
+	}
+}
+
+// Operations that share launches or rounded rows must give what they give when each is recorded alone.
+func testSharing(t *testing.T, r rig) {
+	const rows, width = 3, 512
+	results := func(together bool) (values []float32) {
+		r := newRig(t, r.device)
+		add, read := r.readStreams(quant.Q8_0, rows, width, 64)
+		first, again := r.project(read.Out, compute.Norm{}, quant.Q8_0, 64), r.project(read.Out, compute.Norm{}, quant.Q4K, 64)
+		overwrite := r.project(first.Products[0].Out, compute.Norm{}, quant.Q8_0, width)
+		overwrite.Products[0].Out = read.Out
+		d, e := r.deltaNet(rows, 1, 2), r.deltaNet(rows, 1, 2)
+		mixed, silentD, silentE := r.project(d.Out, compute.Norm{}, quant.Q4K, 64), d, e
+		silentD.Out, silentE.Out = compute.Rows{}, compute.Rows{}
+		ops := []compute.Op{add, read, first, overwrite, again, silentD, silentE, silentE, silentD, d, mixed, e}
+		if together {
+			r.must(r.record(ops...).Run(t.Context()))
+		} else {
+			for _, op := range ops {
+				r.must(r.record(op).Run(t.Context()))
+			}
+		}
+		return slices.Concat(r.read(read.Streams), r.read(read.Weights), r.read(again.Products[0].Out), r.read(mixed.Products[0].Out), r.read(e.Out))
+	}
+	want := results(false)
+	for i, got := range results(true) {
+		if !(math.Abs(float64(got-want[i])) <= 1e-5*math.Abs(float64(want[i]))+1e-9) {
+			t.Fatalf("value %d is %v, but %v when each operation runs alone", i, got, want[i])
+		}
+	}
+}
+
+// Rows scored in several batches, and attended to in one pass, must agree with a step that goes the other way.
+func testSparsePrompt(t *testing.T, r rig) {
+	const cells = 1 << 19
+	rows := mostScoreBytes/cells + 3
+	r.info.Cores = 1
+	prompt := r.sparse(r.attention(rows, 2, 1, 64, cells))
+	prompt.Start = r.filled(4, compute.Bytes([]int32{3000}))
+	last := func(all compute.Rows) compute.Rows { return all.Slice(rows-1, rows) }
+	step, indexer := prompt, *prompt.Indexer
+	indexer.Q, indexer.K, indexer.BlockTurns = last(indexer.Q), last(indexer.K), last(indexer.BlockTurns)
+	step.Q, step.K, step.V, step.Turns, step.Indexer = last(prompt.Q), last(prompt.K), last(prompt.V), last(prompt.Turns), &indexer
+	step.Out, step.Start = r.rows(1, 128), r.filled(4, compute.Bytes([]int32{int32(3000 + rows - 1)}))
+	r.must(r.record(prompt, step).Run(t.Context()))
+	want := r.read(last(prompt.Out))
+	for i, got := range r.read(step.Out) {
+		if !(math.Abs(float64(got-want[i])) < 1e-5) {
+			t.Fatalf("value %d: a step gives %v and the prompt %v", i, got, want[i])
+		}
+	}
+}
