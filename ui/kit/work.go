@@ -1,0 +1,74 @@
+package kit
+
+import (
+	"sync"
+	"time"
+)
+
+// Queue runs jobs one after another, off Fyne's goroutine. Its zero value is ready.
+type Queue struct {
+	mu   sync.Mutex
+	last chan struct{}
+}
+
+// Add never waits.
+func (q *Queue) Add(job func()) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	previous, done := q.last, make(chan struct{})
+	q.last = done
+	go func() {
+		defer close(done)
+		if previous != nil {
+			<-previous
+		}
+		job()
+	}()
+}
+
+// Wait returns when the jobs added so far have run.
+func (q *Queue) Wait() {
+	done := make(chan struct{})
+	q.Add(func() { close(done) })
+	<-done
+}
+
+const (
+	frameTime = time.Second / 10
+	// restFactor keeps slow drawing to a small share of the processor, which the model needs.
+	restFactor = 25
+)
+
+// Pacer turns any number of updates into at most one a frame: the latest.
+type Pacer struct {
+	post func(func())
+
+	mu      sync.Mutex
+	pending func()
+	next    time.Time
+}
+
+// NewPacer takes the means of running a function on Fyne's goroutine, such as fyne.Do.
+func NewPacer(post func(func())) *Pacer { return &Pacer{post: post} }
+
+// Update may be called on any goroutine, and never waits for the screen.
+func (p *Pacer) Update(draw func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.pending == nil {
+		time.AfterFunc(time.Until(p.next), func() { p.post(p.flush) })
+	}
+	p.pending = draw
+}
+
+func (p *Pacer) flush() {
+	start := time.Now()
+	p.mu.Lock()
+	draw := p.pending
+	p.pending, p.next = nil, start.Add(frameTime)
+	p.mu.Unlock()
+	draw()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.next = start.Add(min(max(frameTime, restFactor*time.Since(start)), time.Second))
+}
