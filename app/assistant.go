@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"arclight/engine"
 	"arclight/engine/compute"
@@ -16,9 +17,12 @@ import (
 
 // Assistant is a loaded model with one conversation's state. Concurrent calls take turns.
 type Assistant struct {
-	name, deviceName string
+	path    string
+	profile atomic.Pointer[profile]
+	gauges  atomic.Pointer[Gauges]
 
 	mu       sync.Mutex
+	name     string
 	settings Settings
 	needs    needs
 	plan     Plan
@@ -38,7 +42,7 @@ type Assistant struct {
 
 // Load opens a GGUF file or a safetensors folder. notify may be nil.
 func Load(ctx context.Context, path string, s Settings, notify func(Event)) (*Assistant, error) {
-	a := &Assistant{settings: s}
+	a := &Assistant{path: path, settings: s}
 	if err := a.load(ctx, path, reporter(notify)); err != nil {
 		a.Close()
 		return nil, err
@@ -64,7 +68,7 @@ func (a *Assistant) load(ctx context.Context, path string, report reporter) (err
 	if a.device, a.plan, err = openDevice(s, a.needs); err != nil {
 		return err
 	}
-	a.deviceName, a.releases = a.device.Name(), append(a.releases, a.device.Close)
+	a.releases = append(a.releases, a.device.Close)
 
 	// Progress goes by bytes.
 	text, sight, all := float64(a.needs.Weights+a.needs.Draft), float64(a.needs.vision.Weights), 0.0
@@ -81,12 +85,15 @@ func (a *Assistant) load(ctx context.Context, path string, report reporter) (err
 	if a.session, err = a.engine.NewSession(engine.SessionOptions{MaxContext: a.plan.Context, Int8KV: s.Int8KV, StepRows: a.plan.StepRows}); err != nil {
 		return err
 	}
-	a.releases = append(a.releases, a.session.Close)
+	a.releases = append(a.releases, a.closeSession)
 	if projector != nil {
 		err = a.loadSight(ctx, projector, s.VisionTokens, report.span(Loading, text/all, (text+sight)/all))
 	}
 	if err == nil && a.engine.Experts != nil {
 		err = a.loadExpertCache(ctx, report.span(Loading, (text+sight)/all, 1))
+	}
+	if err == nil {
+		a.publish()
 	}
 	return err
 }
@@ -111,19 +118,14 @@ func (a *Assistant) holdFile(file interface{ Close() error }) {
 	a.releases = append(a.releases, func() { _ = file.Close() })
 }
 
-// Name is the model's name, for people.
-func (a *Assistant) Name() string { return a.name }
-
-// DeviceName is the name of the hardware that the model runs on.
-func (a *Assistant) DeviceName() string { return a.deviceName }
-
-// SeesPictures reports whether a projector is loaded.
-func (a *Assistant) SeesPictures() bool { return a.sight != nil }
-
 // Close waits for the call in progress, then frees the model.
 func (a *Assistant) Close() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.release()
+}
+
+func (a *Assistant) release() {
 	for i := len(a.releases) - 1; i >= 0; i-- {
 		a.releases[i]()
 	}

@@ -48,7 +48,9 @@ type Request struct {
 	// Raw continues the last message as it stands: no chat template, no trimming, special tokens parsed.
 	Raw bool
 	// Think turns reasoning on or off; nil keeps the model's default.
-	Think    *bool
+	Think *bool
+	// Effort is one of the model's Thinking().Efforts, or empty for its default. A model without levels ignores it.
+	Effort   string
 	Sampling Sampling
 	// MaxTokens limits the reply; 0 leaves only the context as the limit.
 	MaxTokens int
@@ -77,6 +79,8 @@ type Event struct {
 	// Tokens counts the reply so far, and TokensPerSecond is its speed, 0 until it is known.
 	Tokens          int
 	TokensPerSecond float64
+	// Speed holds the reply's counters so far. PromptTokens is known from Reading on, and the others from Writing.
+	Speed
 }
 
 // Finish says why a reply ended.
@@ -96,6 +100,8 @@ type Speed struct {
 	// PrefillRate and DecodeRate are in tokens a second.
 	PrefillRate, DecodeRate float64
 	PictureTime             time.Duration
+	// FirstToken is the time from the request to the reply's first token.
+	FirstToken time.Duration
 	// Accepted of the Drafted tokens were right.
 	Drafted, Accepted int
 	// ExpertHitRate is the share of the reply's uses of experts that found them on the card; 0 with no cache.

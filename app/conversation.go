@@ -16,6 +16,7 @@ import (
 type conversation struct {
 	assistant *Assistant
 	request   Request
+	template  *prompt.Template
 	// The first `system` messages always stay.
 	system   int
 	messages []prompt.Message
@@ -45,8 +46,12 @@ func (a *Assistant) newConversation(ctx context.Context, r Request, report repor
 	if r.Raw {
 		r.Messages = r.Messages[len(r.Messages)-1:]
 	}
+	template, err := a.engine.Template.WithEffort(r.Effort)
+	if err != nil {
+		return nil, err
+	}
 	count := len(r.Messages)
-	c := &conversation{assistant: a, request: r, messages: make([]prompt.Message, count), pictures: make([][]engine.Picture, count)}
+	c := &conversation{assistant: a, request: r, template: template, messages: make([]prompt.Message, count), pictures: make([][]engine.Picture, count)}
 	for c.system < count-1 && r.Messages[c.system].Role == RoleSystem {
 		c.system++
 	}
@@ -101,9 +106,9 @@ func (c *conversation) look(ctx context.Context, i int, cells *int, report repor
 func (c *conversation) from(start int, reply []int32) (p passage, err error) {
 	a, messages := c.assistant, slices.Concat(c.messages[:c.system], c.messages[start:])
 	if c.request.Raw {
-		p.rendered = a.engine.Template.Raw(messages[0])
+		p.rendered = c.template.Raw(messages[0])
 	} else {
-		p.rendered, err = a.engine.Template.Render(messages, c.request.Think)
+		p.rendered, err = c.template.Render(messages, c.request.Think)
 	}
 	p.start, p.Tokens, p.Stable = start, slices.Concat(p.rendered.Tokens, reply), p.rendered.ReplyStart
 	if p.Pictures = slices.Concat(slices.Concat(c.pictures[:c.system], c.pictures[start:])...); len(p.Pictures) > 0 {

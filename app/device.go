@@ -12,12 +12,51 @@ import (
 	"arclight/sycl"
 )
 
-// openDevice opens the device that the settings name, if the model fits it, and plans its memory.
-func openDevice(s Settings, n needs) (compute.Device, Plan, error) {
+// Device describes hardware that a model can run on.
+type Device struct {
+	// Kind is its name in Settings: cpu, sycl or cuda.
+	Kind, Name string
+	// GPU is false for the CPU, also where Intel's OpenCL runtime presents it as a card.
+	GPU bool
+
+	memory memory
+	// total is all its bytes, of which memory.limit may be used.
+	total int
+}
+
+// describe returns what stays valid after the device is closed.
+func describe(device compute.Device, n needs) Device {
+	d := Device{Kind: device.Kind(), Name: device.Name()}
+	if cache, ok := device.(*experts.Cache); ok {
+		device = cache.Card
+	}
+	card, ok := device.(compute.Card)
+	if !ok {
+		// A model gets onto the CPU only after this has worked.
+		d.memory, _ = pcMemory()
+		d.total = d.memory.limit
+		return d
+	}
+	slots := map[compute.ExpertShape]int{}
+	for _, l := range n.Experts {
+		slots[l.Shape] = card.SlotBytes(l.Shape)
+	}
+	d.GPU, d.memory, d.total = sycl.IsGPU(card), cardMemory(card), card.Memory().Total
+	d.memory.slotBytes = func(shape compute.ExpertShape) int { return slots[shape] }
+	return d
+}
+
+func (s Settings) cardOptions() sycl.Options {
 	options := sycl.Options{VRAMLimit: s.VRAMLimit, GRF: s.GRF}
 	if s.VRAMReserve != nil {
 		options.Reserve = cmp.Or(*s.VRAMReserve, -1)
 	}
+	return options
+}
+
+// openDevice opens the device that the settings name, if the model fits it, and plans its memory.
+func openDevice(s Settings, n needs) (compute.Device, Plan, error) {
+	options := s.cardOptions()
 	var card compute.Card
 	var err error
 	switch s.Device {
@@ -60,12 +99,20 @@ func cardMemory(card compute.Card) memory {
 	return memory{"the " + card.Name(), card.Memory().Limit, card.SlotBytes}
 }
 
-func openCPU(s Settings, n needs) (compute.Device, Plan, error) {
+func pcMemory() (memory, error) {
 	ram, err := mem.VirtualMemory()
 	if err != nil {
-		return nil, Plan{}, fmt.Errorf("cannot find out how much memory this PC has: %w", err)
+		return memory{}, fmt.Errorf("cannot find out how much memory this PC has: %w", err)
 	}
-	plan, err := n.plan(s, memory{name: "this PC", limit: int(ram.Total)})
+	return memory{name: "this PC", limit: int(ram.Total)}, nil
+}
+
+func openCPU(s Settings, n needs) (compute.Device, Plan, error) {
+	ram, err := pcMemory()
+	if err != nil {
+		return nil, Plan{}, err
+	}
+	plan, err := n.plan(s, ram)
 	if err != nil {
 		return nil, plan, err
 	}

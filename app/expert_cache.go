@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
-	"fmt"
 	"os"
 	"path/filepath"
 
@@ -18,24 +17,6 @@ import (
 
 // spareRAM is left to the PC when experts move into memory that cannot be paged out.
 const spareRAM = 6 << 30
-
-// ResizeExpertCache changes the size of the expert cache. The model and the chat stay as they are.
-func (a *Assistant) ResizeExpertCache(ctx context.Context, size CacheSize) error {
-	_, err := withModel(a, func() (any, error) {
-		if a.engine.Experts == nil {
-			return nil, fmt.Errorf("%s has no expert cache, which only a mixture of experts on a GPU has", a.name)
-		}
-		s := a.settings
-		s.ExpertCache, s.MaxContext = size, a.plan.Context
-		plan, err := a.needs.plan(s, cardMemory(a.engine.Experts))
-		if err = cmp.Or(s.check(), err); err != nil {
-			return nil, err
-		}
-		a.settings.ExpertCache, a.plan = size, plan
-		return nil, a.sizeExpertCache(ctx, func(float64) {})
-	})
-	return err
-}
 
 func (a *Assistant) sizeExpertCache(ctx context.Context, progress func(float64)) error {
 	cache := a.engine.Experts

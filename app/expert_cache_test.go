@@ -16,7 +16,9 @@ func checkExpertCache(t *testing.T, device string) {
 	all := a.plan.Experts
 	for _, slots := range []int{0, all / 3, all, 5} {
 		t.Run(fmt.Sprint(slots), func(t *testing.T) {
-			if err := a.ResizeExpertCache(t.Context(), CacheSize{Fixed: true, Slots: slots}); err != nil {
+			s := a.Settings()
+			s.ExpertCache.Slots = slots
+			if err := a.Apply(t.Context(), s, nil); err != nil {
 				t.Fatal(err)
 			}
 			for _, c := range testmodels.Cases(t, name) {

@@ -18,7 +18,8 @@ import (
 func (a *Assistant) Reply(ctx context.Context, r Request, notify func(Event)) (Reply, error) {
 	return withModel(a, func() (Reply, error) {
 		reply := Reply{Speed: Speed{Device: a.device.Kind()}}
-		err := a.reply(ctx, r, reporter(notify), &reply)
+		err := a.reply(ctx, r, a.gauged(notify, &reply.Speed), &reply)
+		a.readGauges()
 		if err != nil && errors.Is(err, ctx.Err()) {
 			reply.Finish, err = FinishCancelled, nil
 		}
@@ -27,6 +28,7 @@ func (a *Assistant) Reply(ctx context.Context, r Request, notify func(Event)) (R
 }
 
 func (a *Assistant) reply(ctx context.Context, r Request, report reporter, reply *Reply) error {
+	asked := time.Now()
 	c, err := a.newConversation(ctx, r, report)
 	if err != nil {
 		return err
@@ -41,22 +43,21 @@ func (a *Assistant) reply(ctx context.Context, r Request, report reporter, reply
 	}
 
 	began := time.Now()
+	reply.PromptTokens = len(p.Tokens)
 	logits, reused, err := a.session.Read(ctx, p.Input, report.span(Reading, 0, 1))
-	reply.PromptTokens, reply.ReusedTokens, reply.PictureTime, reply.Dropped = len(p.Tokens), reused, c.pictureTime, p.start-c.system
+	reply.ReusedTokens, reply.PictureTime, reply.Dropped = reused, c.pictureTime, p.start-c.system
 	if err != nil {
 		return err
 	}
 	reply.PrefillRate = rate(len(p.Tokens)-reused, began)
 
-	w := writer{reply: reply, report: report, stream: prompt.NewStream(a.engine.Tokenizer, p.rendered, r.Raw)}
+	w := writer{reply: reply, report: report, stream: prompt.NewStream(a.engine.Tokenizer, p.rendered, r.Raw), asked: asked, hitRate: a.watchExperts()}
 	g := engine.Generation{
-		Sampler: sample.New(settings, p.Tokens), MaxTokens: r.MaxTokens, Emit: w.token, Observe: r.Observe,
+		Sampler: sample.New(settings, p.Tokens), MaxTokens: r.MaxTokens, Emit: w.token, Observe: r.Observe, Checked: w.checked,
 		Speculation: speculate.Options{Most: a.settings.drafts(), Hold: a.settings.HoldDrafts, Repeatable: r.Sampling.Seed != nil},
 	}
-	hitRate := a.watchExperts()
 	closed, err := a.generate(ctx, c, p, logits, g, reply)
 	w.close(closed)
-	reply.ExpertHitRate = hitRate()
 	if a.engine.Experts != nil {
 		a.saveRanking()
 	}
@@ -67,7 +68,6 @@ func (a *Assistant) reply(ctx context.Context, r Request, report reporter, reply
 func (a *Assistant) generate(ctx context.Context, c *conversation, p passage, logits []float32, g engine.Generation, reply *Reply) (closed bool, err error) {
 	for {
 		outcome, err := a.session.Generate(ctx, logits, g)
-		reply.Drafted, reply.Accepted = reply.Drafted+outcome.Drafted, reply.Accepted+outcome.Accepted
 		if err != nil || outcome.Ending != engine.ContextFull || p.start == c.starts[len(c.starts)-1] {
 			return err == nil && outcome.Ending == engine.Closed, err
 		}
@@ -105,12 +105,18 @@ type writer struct {
 	stream          *prompt.Stream
 	text, reasoning strings.Builder
 	// first is when the first token came. That one is the prompt's work, so the speed counts from it.
-	first time.Time
+	first   time.Time
+	asked   time.Time
+	hitRate func() float64
+}
+
+func (w *writer) checked(drafted, accepted int) {
+	w.reply.Drafted, w.reply.Accepted = w.reply.Drafted+drafted, w.reply.Accepted+accepted
 }
 
 func (w *writer) token(id int32, logProb float32) {
 	if w.first.IsZero() {
-		w.first = time.Now()
+		w.first, w.reply.FirstToken = time.Now(), time.Since(w.asked)
 	}
 	w.reply.DecodeRate = rate(len(w.reply.Tokens), w.first)
 	w.reply.Tokens, w.reply.LogProbs = append(w.reply.Tokens, id), append(w.reply.LogProbs, logProb)
@@ -118,6 +124,7 @@ func (w *writer) token(id int32, logProb float32) {
 }
 
 func (w *writer) write(text, reasoning string) {
+	w.reply.ExpertHitRate = w.hitRate()
 	w.text.WriteString(text)
 	w.reasoning.WriteString(reasoning)
 	w.report.send(Event{Stage: Writing, Text: text, Reasoning: reasoning, Tokens: len(w.reply.Tokens), TokensPerSecond: w.reply.DecodeRate})

@@ -18,6 +18,8 @@ type Generation struct {
 	Emit func(id int32, logProb float32)
 	// Observe, if not nil, sees the logits that each token is about to be sampled from.
 	Observe func(logits []float32)
+	// Checked, if not nil, is told each round's drafts and how many were right.
+	Checked func(drafted, accepted int)
 }
 
 // Ending says why a reply ended.
@@ -70,6 +72,9 @@ func (s *Session) Generate(ctx context.Context, logits []float32, g Generation) 
 			}
 			drafter.Checked(accepted)
 			o.Drafted, o.Accepted = o.Drafted+len(window)-1, o.Accepted+accepted
+			if g.Checked != nil {
+				g.Checked(len(window)-1, accepted)
+			}
 		}
 
 		room := s.MaxContext() - len(s.cells)

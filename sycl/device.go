@@ -73,6 +73,12 @@ func OpenCUDA(o Options) (compute.Card, error) {
 	return newDevice("cuda", d, o)
 }
 
+// IsGPU tells a card that this package opened from Intel's CPU runtime.
+func IsGPU(card compute.Card) bool {
+	d, ours := card.(*device)
+	return ours && !d.info.OnCPU
+}
+
 // largestAlloc keeps every offset within 31 bits. Alchemist cards wrap at 32, and the kernels index with ints.
 const largestAlloc = 2 << 30
 

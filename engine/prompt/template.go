@@ -53,6 +53,9 @@ type Template struct {
 	needsParts bool
 	// switchable says that the template has a thinking mode.
 	switchable bool
+	// namedEfforts may be levels of effort. effort is the one that is set, if any.
+	namedEfforts []string
+	effort       string
 }
 
 // New reads a model's chat template. If that is missing or unreadable, Render says so, and Raw still works.
@@ -80,7 +83,7 @@ func (t *Template) compile(source string) (err error) {
 	if i := slices.IndexFunc(placeholders, func(p string) bool { return strings.Contains(source, p) }); i >= 0 {
 		t.placeholder = placeholders[i]
 	}
-	t.switchable = strings.Contains(source, "enable_thinking")
+	t.switchable, t.namedEfforts = strings.Contains(source, "enable_thinking"), namedEfforts(source)
 	const probe = "Is this read?"
 	text, probeErr := t.execute(t.variables([]Message{{Role: "user", Text: probe}}, nil), true)
 	t.needsParts = t.placeholder != "" && (probeErr != nil || !strings.Contains(text, probe))
@@ -145,6 +148,9 @@ func (t *Template) variables(messages []Message, think *bool) map[string]any {
 	variables := map[string]any{"messages": turns, "bos_token": t.bos, "eos_token": t.eos, "tools": nil, "documents": nil}
 	if think != nil {
 		variables["enable_thinking"] = *think
+	}
+	if t.effort != "" {
+		variables[effortVariable] = t.effort
 	}
 	return variables
 }

@@ -21,6 +21,8 @@ func HostAddress(memory []byte) Address { return Address(unsafe.Pointer(unsafe.S
 // Info describes a device.
 type Info struct {
 	Name string
+	// OnCPU marks a runtime that only presents the CPU as a card.
+	OnCPU bool
 	// Lanes is the dialect's team size on this driver.
 	Lanes int
 	// Cores counts the units that run a group each: Xe cores, multiprocessors or CPU cores.

@@ -95,7 +95,7 @@ func (cl *api) describe(c candidate) (driver.Info, error) {
 		Name: c.name, Lanes: 16, Cores: int(c.units), Memory: int(c.memory), Free: int(c.memory), LargestAlloc: int(c.largestAlloc),
 	}
 	if c.rank() == cpuRuntime {
-		info.Name += " (OpenCL)"
+		info.Name, info.OnCPU = info.Name+" (OpenCL)", true
 		return info, nil
 	}
 	// A GPU counts its vector engines as units.
