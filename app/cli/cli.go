@@ -12,6 +12,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"arclight/app"
+	"arclight/app/config"
 	"arclight/app/phrase"
 )
 
@@ -23,10 +24,20 @@ const (
 )
 
 // Window opens the window and returns when it has closed. model is a model to open at once, or empty.
-type Window func(model string, settings app.Settings) error
+// flags goes over the saved settings of each model that the window opens.
+type Window = func(model string, flags config.Flags) error
+
+// plainWindow is a Window that has no saved settings.
+type plainWindow = func(model string, settings app.Settings) error
 
 // Main runs the program with the arguments of os.Args, and returns its exit code.
-func Main(args []string, version string, window Window) int {
+func Main[W Window | plainWindow](args []string, version string, open W) int {
+	window, saves := any(open).(Window)
+	if !saves {
+		window = func(model string, flags config.Flags) error {
+			return any(open).(plainWindow)(model, flags(app.Settings{}))
+		}
+	}
 	c := &console{in: os.Stdin, out: newStream(os.Stdout), err: newStream(os.Stderr)}
 	err := c.root(version, window).Run(context.Background(), args)
 	c.clearProgress()
@@ -56,7 +67,7 @@ func (c *console) root(version string, window Window) *cli.Command {
 			if cmd.Args().Present() {
 				return misuse(cmd, "there is no command %q", cmd.Args().First())
 			}
-			return window(cmd.String("model"), engineSettings(cmd))
+			return window(cmd.String("model"), engineOverrides(cmd))
 		},
 		Writer:         c.out.file,
 		ErrWriter:      c.err.file,

@@ -12,6 +12,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"arclight/app"
+	"arclight/app/config"
 	"arclight/engine/speculate"
 )
 
@@ -76,26 +77,34 @@ func parseCacheSize(text string) (size app.CacheSize, err error) {
 	return size, nil
 }
 
-func engineSettings(cmd *cli.Command) app.Settings {
-	s := app.Settings{
-		Device:       cmd.String("device"),
-		Projector:    cmd.String("mmproj"),
-		Threads:      cmd.Int("threads"),
-		MaxContext:   cmd.Int("max-context"),
-		VisionTokens: cmd.Int("vision-tokens"),
-		Int8KV:       cmd.String("kv") == "int8",
-		MTP:          cmd.String("mtp"),
-		Drafts:       given[int](cmd, "spec"),
-		HoldDrafts:   cmd.Bool("spec-hold"),
+// engineSettings come from the flags alone.
+func engineSettings(cmd *cli.Command) app.Settings { return engineOverrides(cmd)(app.Settings{}) }
+
+// engineOverrides sets what the given flags name, even to its default, and leaves the rest.
+func engineOverrides(cmd *cli.Command) config.Flags {
+	return func(s app.Settings) app.Settings {
+		// The validators have passed the values, so what fails to parse here is auto, which is 0.
+		for name, set := range map[string]func(name string){
+			"device":           func(name string) { s.Device = cmd.String(name) },
+			"mmproj":           func(name string) { s.Projector = cmd.String(name) },
+			"threads":          func(name string) { s.Threads = cmd.Int(name) },
+			"max-context":      func(name string) { s.MaxContext = cmd.Int(name) },
+			"vision-tokens":    func(name string) { s.VisionTokens = cmd.Int(name) },
+			"kv":               func(name string) { s.Int8KV = cmd.String(name) == "int8" },
+			"mtp":              func(name string) { s.MTP = cmd.String(name) },
+			"spec":             func(name string) { s.Drafts = new(cmd.Int(name)) },
+			"spec-hold":        func(name string) { s.HoldDrafts = cmd.Bool(name) },
+			"expert-cache":     func(name string) { s.ExpertCache, _ = parseCacheSize(cmd.String(name)) },
+			"vram-limit":       func(name string) { s.VRAMLimit, _ = parseSize(cmd.String(name)) },
+			"vram-reserve-mib": func(name string) { s.VRAMReserve = new(cmd.Int(name) << 20) },
+			"grf":              func(name string) { s.GRF, _ = strconv.Atoi(cmd.String(name)) },
+		} {
+			if cmd.IsSet(name) {
+				set(name)
+			}
+		}
+		return s
 	}
-	// The validators have passed these, so what fails to parse here is left out or auto, which is 0.
-	s.ExpertCache, _ = parseCacheSize(cmd.String("expert-cache"))
-	s.VRAMLimit, _ = parseSize(cmd.String("vram-limit"))
-	s.GRF, _ = strconv.Atoi(cmd.String("grf"))
-	if cmd.IsSet("vram-reserve-mib") {
-		s.VRAMReserve = new(cmd.Int("vram-reserve-mib") << 20)
-	}
-	return s
 }
 
 // decimal keeps a leading zero from meaning octal.
