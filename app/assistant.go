@@ -11,6 +11,7 @@ import (
 
 	"arclight/engine"
 	"arclight/engine/compute"
+	"arclight/engine/experts"
 	"arclight/engine/weights"
 	"arclight/vision"
 )
@@ -20,6 +21,8 @@ type Assistant struct {
 	path    string
 	profile atomic.Pointer[profile]
 	gauges  atomic.Pointer[Gauges]
+	watcher atomic.Pointer[func()]
+	routing experts.Trace
 
 	mu       sync.Mutex
 	name     string

@@ -24,8 +24,19 @@ type Device struct {
 	total int
 }
 
-// describe returns what stays valid after the device is closed.
-func describe(device compute.Device, n needs) Device {
+// Label is its name without the details.
+func (d Device) Label() string {
+	if d.Kind == "cpu" {
+		return "CPU"
+	}
+	return d.Name
+}
+
+// HasGRF reports whether Settings.GRF applies, which it does on Intel's GPUs.
+func (d Device) HasGRF() bool { return d.Kind == "sycl" && d.GPU }
+
+// describe returns what stays valid after the device is closed, as the size of a slot is only arithmetic.
+func describe(device compute.Device) Device {
 	d := Device{Kind: device.Kind(), Name: device.Name()}
 	if cache, ok := device.(*experts.Cache); ok {
 		device = cache.Card
@@ -37,12 +48,7 @@ func describe(device compute.Device, n needs) Device {
 		d.total = d.memory.limit
 		return d
 	}
-	slots := map[compute.ExpertShape]int{}
-	for _, l := range n.Experts {
-		slots[l.Shape] = card.SlotBytes(l.Shape)
-	}
 	d.GPU, d.memory, d.total = sycl.IsGPU(card), cardMemory(card), card.Memory().Total
-	d.memory.slotBytes = func(shape compute.ExpertShape) int { return slots[shape] }
 	return d
 }
 

@@ -41,6 +41,7 @@ func (a *Assistant) loadExpertCache(ctx context.Context, progress func(float64))
 		return err
 	}
 	a.rankingPath = filepath.Join(xdg.CacheHome, "arclight", "experts", identity)
+	a.engine.Experts.TraceTo(&a.routing)
 	// Without a ranking the cache only starts colder.
 	data, _ := os.ReadFile(a.rankingPath)
 	ranking := make([]float32, len(data)/4)

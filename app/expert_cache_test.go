@@ -57,7 +57,7 @@ func checkRankingIsKept(t *testing.T, device string) {
 func checkCard(t *testing.T, device string) {
 	for name, check := range map[string]func(*testing.T, string){
 		"models": checkTinyModels, "speculation": checkSpeculation, "int8": checkInt8KV,
-		"cache": checkExpertCache, "streaming": checkStreaming, "ranking": checkRankingIsKept,
+		"cache": checkExpertCache, "streaming": checkStreaming, "ranking": checkRankingIsKept, "tuning": checkTuningOnACard,
 	} {
 		t.Run(name, func(t *testing.T) { check(t, device) })
 	}

@@ -59,6 +59,21 @@ func (n needs) plan(s Settings, m memory) (Plan, error) {
 	if shortage <= 0 {
 		return p, nil
 	}
+	return p, n.shortage(s, m, p, shortage)
+}
+
+// Shortage is the error of a plan that does not fit. Its text names the command line's flags.
+type Shortage struct {
+	// Bytes are lacking.
+	Bytes int
+	// Remedies are changes of which each would do, in words that name no flag.
+	Remedies []string
+	text     string
+}
+
+func (s *Shortage) Error() string { return s.text }
+
+func (n needs) shortage(s Settings, m memory, p Plan, shortage int) *Shortage {
 	size := func(bytes int) string { return humanize.IBytes(uint64(max(0, bytes))) }
 	parts := []string{size(p.KV) + fmt.Sprintf(" of KV for %d tokens", p.Context)}
 	if m.slotBytes != nil {
@@ -67,8 +82,13 @@ func (n needs) plan(s Settings, m memory) (Plan, error) {
 	if s.ExpertCache.Fixed && p.Cache > 0 {
 		parts = append(parts, size(p.Cache)+fmt.Sprintf(" for %d cached experts", p.Slots))
 	}
-	return p, fmt.Errorf("the model needs %s, with %s, but %s has %s for it; %s",
-		size(m.limit+shortage), strings.Join(parts, " and "), m.name, size(m.limit), n.remedy(s, m, p, shortage))
+	flags, words := n.remedies(s, m, p, shortage)
+	remedy := "choose a smaller model"
+	if len(flags) > 0 {
+		remedy = "it would fit with " + strings.Join(flags, " or ")
+	}
+	return &Shortage{shortage, words, fmt.Sprintf("the model needs %s, with %s, but %s has %s for it; %s",
+		size(m.limit+shortage), strings.Join(parts, " and "), m.name, size(m.limit), remedy)}
 }
 
 // divide also returns how many more bytes the plan would need, which is 0 or less if it fits.
@@ -120,36 +140,35 @@ func (n needs) cache(size CacheSize, m memory, free int) (bytes, slots, all int)
 	return slots * whole / all, slots, all
 }
 
-// remedy names the changes of one setting that make the model fit.
-func (n needs) remedy(s Settings, m memory, p Plan, shortage int) string {
-	var remedies []string
-	try := func(n needs, change func(*Settings), format string, args ...any) {
+// remedies names the changes of one setting that make the model fit, as flags and in words.
+func (n needs) remedies(s Settings, m memory, p Plan, shortage int) (flags, words []string) {
+	try := func(n needs, change func(*Settings), flag, word string) {
 		changed := s
 		change(&changed)
 		if _, shortage := n.divide(changed, m); shortage <= 0 {
-			remedies = append(remedies, fmt.Sprintf(format, args...))
+			flags, words = append(flags, flag), append(words, word)
 		}
 	}
 	if s.ExpertCache.Fixed && p.Cache > shortage {
 		slots := (p.Cache - shortage) * p.Slots / p.Cache
-		try(n, func(s *Settings) { s.ExpertCache = CacheSize{Fixed: true, Slots: slots} }, "--expert-cache %d", slots)
+		try(n, func(s *Settings) { s.ExpertCache = CacheSize{Fixed: true, Slots: slots} },
+			fmt.Sprint("--expert-cache ", slots), fmt.Sprintf("a cache of %s experts", humanize.Comma(int64(slots))))
 	}
-	try(n, func(s *Settings) { s.ExpertCache = CacheSize{} }, "--expert-cache auto")
-	try(n, func(s *Settings) { s.Int8KV = true }, "--kv int8")
+	try(n, func(s *Settings) { s.ExpertCache = CacheSize{} }, "--expert-cache auto", "an automatic cache")
+	try(n, func(s *Settings) { s.Int8KV = true }, "--kv int8", "int8 KV")
 	if context := (p.KV - shortage) / (p.KV / p.Context) / 256 * 256; context > 0 {
-		try(n, func(s *Settings) { s.MaxContext = context }, "--max-context %d", context)
+		try(n, func(s *Settings) { s.MaxContext = context },
+			fmt.Sprint("--max-context ", context), fmt.Sprintf("a context of %s tokens", humanize.Comma(int64(context))))
 	}
 	undrafted := n
 	undrafted.Draft = 0
-	try(undrafted, func(*Settings) {}, "--mtp off")
-	if len(remedies) == 0 && s.VRAMLimit > 0 && m.slotBytes != nil {
-		remedies = append(remedies, fmt.Sprintf("--vram-limit %dMiB", (s.VRAMLimit+shortage)>>20+64))
+	try(undrafted, func(*Settings) {}, "--mtp off", "MTP off")
+	if len(flags) > 0 || m.slotBytes == nil {
+		return flags, words
 	}
-	if len(remedies) == 0 && m.slotBytes != nil {
-		remedies = append(remedies, "--device cpu")
+	flag := "--device cpu"
+	if s.VRAMLimit > 0 {
+		flag = fmt.Sprintf("--vram-limit %dMiB", (s.VRAMLimit+shortage)>>20+64)
 	}
-	if len(remedies) == 0 {
-		return "choose a smaller model"
-	}
-	return "it would fit with " + strings.Join(remedies, " or ")
+	return []string{flag}, []string{"the CPU as the device"}
 }

@@ -3,6 +3,7 @@ package app
 import (
 	"cmp"
 
+	"arclight/engine/cpu"
 	"arclight/engine/prompt"
 	"arclight/engine/tokenizer"
 	"arclight/vision"
@@ -17,6 +18,7 @@ type profile struct {
 	device    Device
 	settings  Settings
 	plan      Plan
+	mtp       bool
 	thinking  Thinking
 	tokenizer *tokenizer.Tokenizer
 	// layout is nil without a projector, and blindness says why.
@@ -27,14 +29,14 @@ type profile struct {
 // publish makes the model's present state the one that is reported.
 func (a *Assistant) publish() {
 	p := &profile{
-		name: a.name, device: describe(a.device, a.needs), settings: a.settings, plan: a.plan,
+		name: a.name, device: describe(a.device), settings: a.settings, plan: a.plan, mtp: a.engine.Model.Drafts(),
 		thinking: a.engine.Template.Thinking(), tokenizer: a.engine.Tokenizer, blindness: a.blindness,
 	}
 	if a.sight != nil {
 		p.layout = a.sight.Layout
 	}
 	a.profile.Store(p)
-	a.readGauges()
+	a.readGauges(false)
 }
 
 // Name is the model's name, for people. Like all that only describes the model, it never waits for a reply.
@@ -54,6 +56,12 @@ func (a *Assistant) Settings() Settings { return a.profile.Load().settings }
 
 // Plan is what the model's memory is allocated by.
 func (a *Assistant) Plan() Plan { return a.profile.Load().plan }
+
+// Threads is how many work on the CPU, when it has work.
+func (a *Assistant) Threads() int { return cpu.Threads(a.Settings().Threads) }
+
+// UsesMTP reports whether a draft layer is loaded.
+func (a *Assistant) UsesMTP() bool { return a.profile.Load().mtp }
 
 // Context is the most tokens in a chat.
 func (a *Assistant) Context() int { return a.Plan().Context }

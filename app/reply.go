@@ -19,7 +19,10 @@ func (a *Assistant) Reply(ctx context.Context, r Request, notify func(Event)) (R
 	return withModel(a, func() (Reply, error) {
 		reply := Reply{Speed: Speed{Device: a.device.Kind()}}
 		err := a.reply(ctx, r, a.gauged(notify, &reply.Speed), &reply)
-		a.readGauges()
+		if a.engine.Experts != nil && len(reply.Tokens) > 0 {
+			a.saveRanking()
+		}
+		a.readGauges(false)
 		if err != nil && errors.Is(err, ctx.Err()) {
 			reply.Finish, err = FinishCancelled, nil
 		}
@@ -58,9 +61,6 @@ func (a *Assistant) reply(ctx context.Context, r Request, report reporter, reply
 	}
 	closed, err := a.generate(ctx, c, p, logits, g, reply)
 	w.close(closed)
-	if a.engine.Experts != nil {
-		a.saveRanking()
-	}
 	return err
 }
 

@@ -47,7 +47,10 @@ func valueOr[T any](value *T, otherwise T) T {
 	return *value
 }
 
-func (s Settings) drafts() int { return valueOr(s.Drafts, speculate.MaxDrafts) }
+// MaxDrafts is the most that Settings.Drafts may be, and its default.
+const MaxDrafts = speculate.MaxDrafts
+
+func (s Settings) drafts() int { return valueOr(s.Drafts, MaxDrafts) }
 
 func (s Settings) check() error {
 	switch {

@@ -26,7 +26,8 @@ type Device struct {
 // New starts a device with that many threads, or with 0 one for each physical core.
 func New(threads int) *Device { return newDevice(kernel.Available()[0], threads) }
 
-func newDevice(kernels *kernel.Set, threads int) *Device {
+// Threads is how many a device starts when it is asked for that many.
+func Threads(threads int) int {
 	if threads <= 0 {
 		threads = runtime.GOMAXPROCS(0)
 		if cores := cpuid.CPU.PhysicalCores; cores > 0 && cpuid.CPU.ThreadsPerCore > 1 {
@@ -34,7 +35,11 @@ func newDevice(kernels *kernel.Set, threads int) *Device {
 		}
 	}
 	// More workers than processors would only wait for each other.
-	threads = min(threads, runtime.GOMAXPROCS(0))
+	return min(threads, runtime.GOMAXPROCS(0))
+}
+
+func newDevice(kernels *kernel.Set, threads int) *Device {
+	threads = Threads(threads)
 	return &Device{pool: newPool(kernels, threads), threads: threads}
 }
 

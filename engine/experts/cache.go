@@ -45,6 +45,7 @@ type Cache struct {
 	plan    plan
 	hits    int
 	uses    int
+	trace   *Trace
 }
 
 type layer struct {

@@ -71,6 +71,11 @@ func (c *costs) affordsSwap(l *layer, lead float32) bool {
 func (c *costs) learn(l *layer, experts, rows []int, took time.Duration) {
 	old := c.cpu[l.class]
 	c.cpu[l.class] += (min(2*old, took.Seconds()/work(experts, rows)/float64(l.Bytes())) - old) / 16
+	c.earn(took)
+}
+
+// earn turns time on the CPU into credit for swaps.
+func (c *costs) earn(took time.Duration) {
 	const mostCredit = 0.05
 	c.credit = min(mostCredit, c.credit+swapShare*took.Seconds())
 }

@@ -62,7 +62,9 @@ func (c *Cache) Serve(ctx context.Context, call, next *Call, card compute.Progra
 	if err := p.count(l, choices); err != nil {
 		return err
 	}
-	l.note(choices[max(0, len(choices)-swapRows*l.Chosen):])
+	latest := choices[max(0, len(choices)-swapRows*l.Chosen):]
+	c.trace.add(c, call.Layer, call.In.Count, latest)
+	l.note(latest)
 
 	var onCPU []int
 	if small {

@@ -90,6 +90,9 @@ func (t *Template) compile(source string) (err error) {
 	return nil
 }
 
+// Usable reports whether the model has a chat template that runs.
+func (t *Template) Usable() bool { return t.unusable == nil }
+
 // Render gives the prompt for the next reply. think turns reasoning on or off; nil keeps the model's default.
 // Whatever a message's text holds, it stays text.
 func (t *Template) Render(messages []Message, think *bool) (Rendered, error) {
