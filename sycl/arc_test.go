@@ -28,6 +28,9 @@ func openSystem(t testing.TB, system opencl.System, o Options) rig {
 	return newRig(t, d.(*device))
 }
 
+// onDouble tells the double, whose calls allocate, from the CPU runtime.
+func (r rig) onDouble() bool { return r.info.Memory == a770.VRAM }
+
 // The double lets no copy land before it is awaited, fills new memory with NaNs, and keeps memory that is
 // reached through a table from kernels that have not asked for it.
 func TestCardOnArc(t *testing.T) {

@@ -3,7 +3,6 @@ package sycl
 import (
 	"bytes"
 	"errors"
-	"math"
 	"slices"
 	"testing"
 
@@ -11,7 +10,6 @@ import (
 	"arclight/engine/compute/computetest"
 	"arclight/engine/quant"
 	"arclight/sycl/driver"
-	"arclight/sycl/internal/a770"
 )
 
 func TestCardOnSYCL(t *testing.T) { testCard(t, openSYCL) }
@@ -118,7 +116,7 @@ func testFetch(t *testing.T, r rig) {
 				moves[1].To, moves[7].To = moves[7].To, moves[1].To
 				r.must(fetch(shape, moves))
 				r.expectSlots(shape, moves)
-				if allocations := testing.AllocsPerRun(3, func() { r.must(fetch(shape, moves)) }); allocations > 0 && !racing() && r.info.Name != a770.Name {
+				if allocations := testing.AllocsPerRun(3, func() { r.must(fetch(shape, moves)) }); allocations > 0 && !racing() && !r.onDouble() {
 					t.Errorf("a fetch allocates %v times", allocations)
 				}
 			}
@@ -224,46 +222,4 @@ func testFull(t *testing.T, r rig) {
 	r.load(weights)
 	r.must(r.record(op).Run(t.Context()))
 	r.must(r.Wait())
-}
-
-// countingDriver gives addresses and no memory.
-type countingDriver struct {
-	driver.Driver
-	next driver.Address
-}
-
-func (c *countingDriver) Alloc(bytes int) (driver.Address, error) {
-	c.next = c.next.Plus(bytes)
-	return c.next.Plus(-bytes), nil
-}
-
-func (*countingDriver) Free(driver.Address) error { return nil }
-func (*countingDriver) Share() int                { return 0 }
-
-func TestHeapWaste(t *testing.T) {
-	// Sizes lie from 1 to 500 MB, the small ones far more often.
-	for _, skew := range []float64{1, 2, 4, 12} {
-		d := &device{driver: &countingDriver{next: granule}}
-		d.heap = heap{device: d, budget: budget{limit: math.MaxInt / 2}, chunkBytes: chunkBytes, largest: largestAlloc}
-		r, asked := newRig(t, d), 0
-		blocks := make([]block, 1200)
-		for i := range blocks {
-			bytes := int(1e6 * math.Pow(500, math.Pow(r.rng.Float64(), skew)))
-			var err error
-			blocks[i], err = d.heap.allocLasting(bytes)
-			r.must(err)
-			asked += bytes
-		}
-		if waste := float64(d.heap.held-asked) / float64(asked); waste > 0.01 {
-			t.Errorf("%d MiB of weights waste %.2f%%", asked>>20, 100*waste)
-		} else {
-			t.Logf("%d MiB of weights waste %.2f%%", asked>>20, 100*waste)
-		}
-		for i := range blocks {
-			d.heap.free(&blocks[i])
-		}
-		if d.heap.held != 0 {
-			t.Errorf("%d bytes stay held", d.heap.held)
-		}
-	}
 }

@@ -6,9 +6,9 @@ import (
 )
 
 const (
-	// pieceBytes is what one goroutine copies at a time. One core cannot keep a link busy; mostCopiers can.
+	// pieceBytes is what one goroutine copies at a time. More than mostCopiers only contend for memory.
 	pieceBytes  = 128 << 10
-	mostCopiers = 8
+	mostCopiers = 4
 	// idlePolls keep a copier awake for some tens of microseconds, which bridges the gap between two segments.
 	idlePolls = 20_000
 )

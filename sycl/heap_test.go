@@ -2,11 +2,13 @@ package sycl
 
 import (
 	"errors"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 
+	"arclight/engine/compute"
 	"arclight/sycl/driver"
 )
 
@@ -21,7 +23,7 @@ type addressSpace struct {
 
 func (s *addressSpace) Alloc(bytes int) (driver.Address, error) {
 	if s.full {
-		return 0, driver.ErrNoMemory
+		return 0, compute.ErrNoMemory
 	}
 	address := s.next
 	s.next, s.live[address] = s.next.Plus(bytes), bytes
@@ -37,10 +39,13 @@ func (s *addressSpace) Free(address driver.Address) error {
 	return nil
 }
 
+func (*addressSpace) Share() int { return 0 }
+
 func newTestHeap() (*heap, *addressSpace) {
 	space := &addressSpace{next: 1 << 20, live: map[driver.Address]int{}}
-	info := driver.Info{Name: "test card", Memory: 1 << 40, LargestAlloc: largestAlloc}
-	return &heap{driver: space, info: info, chunkBytes: chunkBytes}, space
+	d := &device{driver: space, info: driver.Info{Name: "test card"}}
+	d.heap = heap{device: d, budget: budget{limit: 1 << 40}, chunkBytes: chunkBytes, largest: largestAlloc}
+	return &d.heap, space
 }
 
 func TestHeapBlocksNeverOverlapAndAllMemoryReturns(t *testing.T) {
@@ -50,15 +55,16 @@ func TestHeapBlocksNeverOverlapAndAllMemoryReturns(t *testing.T) {
 	for step := 0; step < 5000 || len(live) > 0; step++ {
 		if step >= 5000 || len(live) > 0 && rng.IntN(100) < 45 {
 			i := rng.IntN(len(live))
-			if err := errors.Join(h.free(&live[i]), h.free(&live[i])); err != nil {
-				t.Fatal(err)
+			h.free(&live[i])
+			if h.free(&live[i]); h.device.failed != nil {
+				t.Fatal(h.device.failed)
 			}
 			live = slices.Delete(live, i, i+1)
 			continue
 		}
 		bytes := rng.IntN(1 << rng.IntN(27))
-		b := must(h.alloc(bytes))
-		overlaps := func(other block) bool { return b.address < other.end() && other.address < b.end() }
+		b := must([]func(int) (block, error){h.alloc, h.allocLasting}[rng.IntN(2)](bytes))
+		overlaps := func(other block) bool { return b.overlaps(other.extent) }
 		inside := b.address >= b.chunk.address && b.end() <= b.chunk.address.Plus(space.live[b.chunk.address])
 		if b.bytes < bytes || b.address%blockAlignment != 0 || !inside || slices.ContainsFunc(live, overlaps) {
 			t.Fatalf("step %d: %d bytes got the bad block %+v", step, bytes, b.extent)
@@ -85,7 +91,22 @@ func TestARefusedAllocationGivesTheNumbers(t *testing.T) {
 	must(h.alloc(300 << 20))
 	space.full = true
 	_, err := h.alloc(200 << 20)
-	if !errors.Is(err, driver.ErrNoMemory) || !strings.Contains(err.Error(), "the test card is out of memory with 300 MiB in use and 200 MiB more needed") {
+	if !errors.Is(err, compute.ErrNoMemory) || !strings.Contains(err.Error(), "the test card is out of memory with 300 MiB in use and 200 MiB more needed") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestWeightsWasteUnderAHundredth(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	// Sizes lie from 1 to 500 MB, the small ones ever more often.
+	for _, skew := range []float64{1, 2, 4, 12} {
+		h, _ := newTestHeap()
+		asked := 0
+		for range 1200 {
+			asked += must(h.allocLasting(int(1e6 * math.Pow(500, math.Pow(rng.Float64(), skew))))).bytes
+		}
+		if h.held > asked+asked/100 {
+			t.Errorf("%d MiB of weights take %d", asked>>20, h.held>>20)
+		}
 	}
 }

@@ -103,7 +103,7 @@ func hasInstruction(spirv []byte, opcode uint32, operands ...uint32) bool {
 	words := make([]uint32, len(spirv)/4)
 	must(binary.Decode(spirv, binary.LittleEndian, words))
 	for words = words[headerWords:]; len(words) > 0; words = words[words[0]>>16:] {
-		if end := int(words[0] >> 16); words[0]&0xffff == opcode && slices.Equal(words[end-len(operands):end], operands) {
+		if end := int(words[0] >> 16); words[0]&0xffff == opcode && end > len(operands) && slices.Equal(words[end-len(operands):end], operands) {
 			return true
 		}
 	}
@@ -111,10 +111,10 @@ func hasInstruction(spirv []byte, opcode uint32, operands ...uint32) bool {
 }
 
 // compileForA770 returns the binary's description of its kernel, and the kernel's assembly.
-func compileForA770(t *testing.T, spirv []byte) (info, assembly string) {
+func compileForA770(t *testing.T, spirv []byte, options ...string) (info, assembly string) {
 	dir := t.TempDir()
 	command := exec.CommandContext(t.Context(), "ocloc", "compile", "-q", "-spirv_input", "-file", "kernel.spv",
-		"-device", "dg2-g10", "--format", "zebin", "-options", opencl.ExactDivision)
+		"-device", "dg2-g10", "--format", "zebin", "-options", strings.Join(append(options, opencl.ExactDivision), " "))
 	command.Dir, command.Env = dir, append(os.Environ(), "IGC_ShaderDumpEnable=1", "IGC_DumpToCustomDir="+dir)
 	if err := os.WriteFile(filepath.Join(dir, "kernel.spv"), spirv, 0o600); err != nil {
 		t.Fatal(err)

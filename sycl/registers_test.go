@@ -1,6 +1,9 @@
 package sycl
 
 import (
+	"io/fs"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -8,6 +11,7 @@ import (
 	"time"
 
 	"arclight/sycl/internal/a770"
+	"arclight/sycl/opencl"
 )
 
 // deltaSteps runs a DeltaNet, whose scan is heavy and whose other kernels are not, and returns its last output.
@@ -50,7 +54,7 @@ func TestGRF(t *testing.T) {
 		{"threads matter more", 0, 512, 3, all("sL", 12) + all("s", 6), all("s", steps)},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			cache := t.TempDir()
+			trials := t.TempDir()
 			for _, sizes := range []string{c.first, c.next} {
 				synctest.Test(t, func(t *testing.T) {
 					card := a770.New(t)
@@ -58,9 +62,7 @@ func TestGRF(t *testing.T) {
 						return map[bool]time.Duration{false: 2, true: c.largeTakes}[l.LargeGRF] * time.Millisecond
 					}
 					system := card.System()
-					if c.grf == 0 && c.spills > 0 {
-						system.Cache = cache
-					}
+					system.Trials = trials
 					got := openSystem(t, system, Options{GRF: c.grf}).deltaSteps(steps)
 					if want == nil {
 						want = got
@@ -74,5 +76,24 @@ func TestGRF(t *testing.T) {
 	}
 	if _, err := OpenSYCL(true, Options{GRF: 192}); err == nil || !strings.Contains(err.Error(), "auto, 128 or 256") {
 		t.Errorf("a GRF of 192 gives %v", err)
+	}
+}
+
+func TestHeavyKernelsSuitTheLargeGRF(t *testing.T) {
+	const modeLocalSize, mostItems = 17, 256
+	for _, file := range must(fs.Glob(built, "kernels/built/*.spv.gz")) {
+		name := strings.TrimSuffix(path.Base(file), ".spv.gz")
+		spirv, fits := must(module(name+".spv")), false
+		for items := uint32(16); items <= mostItems; items += 16 {
+			fits = fits || hasInstruction(spirv, opExecutionMode, modeLocalSize, items, 1, 1)
+		}
+		if opencl.Heavy(name) && !fits {
+			t.Errorf("a group of %s has over %d items", name, mostItems)
+		}
+	}
+	for _, name := range []string{"delta_scan", "flash_64"} {
+		if info, _ := compileForA770(t, must(module(name+".spv")), opencl.LargeGRF); !regexp.MustCompile(`grf_count: +256`).MatchString(info) {
+			t.Errorf("%s does not get 256 registers", name)
+		}
 	}
 }

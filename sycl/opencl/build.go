@@ -19,10 +19,10 @@ import (
 // other bytes than on the CPU.
 const ExactDivision = "-cl-fp32-correctly-rounded-divide-sqrt"
 
-// cached is where a build of a module, or a fact about it, is kept for this device and driver.
+// cached names the file in which a build of a module, or a fact about it, is kept for this device and driver.
 func (d *device) cached(kernel string, spirv []byte, variant string) string {
 	key := sha256.Sum256(append([]byte(d.chosen.name+"\x00"+d.chosen.version+"\x00"+variant), spirv...))
-	return filepath.Join(d.system.Cache, fmt.Sprintf("%s-%x", kernel, key[:12]))
+	return fmt.Sprintf("%s-%x", kernel, key[:12])
 }
 
 // program builds a kernel's module, unless the cache has it.
@@ -30,7 +30,7 @@ func (d *device) program(kernel string, spirv []byte, options string) (uintptr, 
 	if d.chosen.floats&correctlyRoundedDivide != 0 {
 		options = strings.TrimSpace(ExactDivision + " " + options)
 	}
-	path := d.cached(kernel, spirv, options)
+	path := filepath.Join(d.system.Builds, d.cached(kernel, spirv, options))
 	program, err := d.restore(path, options)
 	if err == nil {
 		return program, nil

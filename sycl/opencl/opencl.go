@@ -26,8 +26,8 @@ type System struct {
 	Devices fs.FS
 	// Control sends an ioctl to a render node, such as renderD128.
 	Control func(node string, request uintptr, argument unsafe.Pointer) error
-	// Cache is the folder for built kernels.
-	Cache string
+	// Builds is the folder for built kernels, and Trials that for which build of each ran faster.
+	Builds, Trials string
 }
 
 // ThisPC loads the system's OpenCL loader.
@@ -37,7 +37,8 @@ func ThisPC() (System, error) {
 		return System{}, fmt.Errorf("%w: OpenCL is not installed, so install Intel's compute runtime (intel-opencl-icd) "+
 			"or choose another device", driver.ErrNoDevice)
 	}
-	return System{find, os.DirFS("/sys/bus/pci/devices"), control, filepath.Join(xdg.CacheHome, "arclight", "kernels")}, nil
+	cache := filepath.Join(xdg.CacheHome, "arclight", "kernels")
+	return System{find, os.DirFS("/sys/bus/pci/devices"), control, cache, cache}, nil
 }
 
 // Options say which device to open, and how.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -27,6 +28,11 @@ const LargeGRF = "-cl-intel-256-GRF-per-thread"
 var heavyKernels = []string{
 	"matvec", "tile", "flash", "attention_split", "index_score", "delta_scan", "delta_window",
 	"experts_up", "experts_down", "streams_up", "streams_down",
+}
+
+// Heavy reports whether a kernel may be built for 256 registers.
+func Heavy(kernel string) bool {
+	return slices.ContainsFunc(heavyKernels, func(prefix string) bool { return strings.HasPrefix(kernel, prefix) })
 }
 
 // builds is a kernel's module, built for one size of register file or, while they are on trial, for both.
@@ -60,9 +66,8 @@ func (d *device) buildsOf(kernel string) (*builds, error) {
 		return nil, err
 	}
 	b := &builds{}
-	heavy := slices.ContainsFunc(heavyKernels, func(prefix string) bool { return strings.HasPrefix(kernel, prefix) })
 	switch {
-	case !heavy || d.chosen.rank() == cpuRuntime:
+	case !Heavy(kernel) || d.chosen.rank() == cpuRuntime:
 		b.programs[small], err = d.program(kernel, spirv, "")
 	case d.grf == 0:
 		err = d.buildByNeed(b, kernel, spirv)
@@ -84,7 +89,7 @@ func (d *device) buildChosen(b *builds, kernel string, spirv []byte) (err error)
 
 // buildByNeed follows an earlier trial, or starts one if the kernel spills.
 func (d *device) buildByNeed(b *builds, kernel string, spirv []byte) error {
-	b.verdict = d.cached(kernel, spirv, "registers")
+	b.verdict = filepath.Join(d.system.Trials, d.cached(kernel, spirv, "registers"))
 	verdict, _ := os.ReadFile(b.verdict) // without one, the trial is held again
 	known := slices.Index(verdicts[:], string(verdict))
 	b.chosen = max(known, small)

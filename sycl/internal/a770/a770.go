@@ -19,7 +19,6 @@ import (
 
 // What the card is and can do.
 const (
-	Name = "Intel(R) Arc(TM) A770 Graphics (double)"
 	VRAM = 16 << 30
 	// JobLimit is how long the kernel's driver lets a launch run before it resets the card.
 	JobLimit = 5 * time.Second
@@ -92,7 +91,7 @@ func (c *Card) System() opencl.System {
 	}
 	c.real = system.Find
 	system.Find = func(name string) uintptr { return intercept(name, c.real(name)) }
-	system.Devices, system.Control = c.devices(), c.control
+	system.Devices, system.Control, system.Trials = c.devices(), c.control, c.test.TempDir()
 	return system
 }
 
@@ -212,6 +211,7 @@ func answer[T any](size, value uintptr, with T) uintptr {
 	return 0
 }
 
+// deviceInfo leaves the runtime its name, so that the double finds the kernels that were built without it.
 func (c *Card) deviceInfo(k *call) uintptr {
 	size, value := k.args[2], k.args[3]
 	switch uint32(k.args[1]) {
@@ -229,12 +229,6 @@ func (c *Card) deviceInfo(k *call) uintptr {
 		return answer(size, value, uint32(0))
 	case 0x410f: // CL_DEVICE_PCI_BUS_INFO_KHR
 		return answer(size, value, [4]uint32{0, 0x0b, 0, 0})
-	case 0x102b: // CL_DEVICE_NAME
-		if value == 0 {
-			return answer(8, k.args[4], uintptr(len(Name)+1))
-		}
-		copy(driver.HostBytes(value, int(size)), Name+"\x00")
-		return 0
 	}
 	return k.forward()
 }
