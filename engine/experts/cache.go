@@ -39,13 +39,17 @@ type Cache struct {
 	// wanted slots are aimed at; held of all the experts have one.
 	wanted, held, all int
 
-	helper  *helper
-	costs   costs
-	transit transit
-	plan    plan
-	hits    int
-	uses    int
+	helper   *helper
+	costs    costs
+	transit  transit
+	plan     plan
+	backfill backfill
+	// tried has the counts of each row of the latest window, and kept those of all the rows that were kept.
+	tried [compute.MaxWindow]counts
+	kept  counts
 }
+
+type counts struct{ hits, uses int }
 
 type layer struct {
 	Layer
@@ -56,6 +60,8 @@ type layer struct {
 	stale  bool
 	pinned bool
 	usage  []usage
+	// tried is the choices of the latest window.
+	tried []int32
 }
 
 // class is the layers whose slots are of one size, and so can take each other's.
@@ -106,14 +112,22 @@ func (c *Cache) Places(layer int) compute.Buffer { return c.layers[layer].table 
 // Complete reports whether every expert is on the card, so that a step needs nothing from the host.
 func (c *Cache) Complete() bool { return c.held == c.all }
 
-// Slots is the number of experts on the card.
-func (c *Cache) Slots() int { return c.held }
+// Slots is the number of experts that the cache has room for now.
+func (c *Cache) Slots() (slots int) {
+	for _, k := range c.classes {
+		slots += len(k.slots)
+	}
+	return slots
+}
 
-// Counts returns how often a window has used an expert while the cache was not complete, and how often it was there.
-func (c *Cache) Counts() (hits, uses int) { return c.hits, c.uses }
+// Counts returns how often a kept token has used an expert while the cache was not complete, and how often it was there.
+func (c *Cache) Counts() (hits, uses int) { return c.kept.hits, c.kept.uses }
 
 // Resize aims at that many slots, which the layers share alike.
 func (c *Cache) Resize(slots int) error {
+	if err := c.land(); err != nil {
+		return err
+	}
 	c.wanted = min(slots, c.all)
 	for i, k := range c.classes {
 		for len(k.slots) > c.share(i) {
@@ -254,6 +268,9 @@ func borrow[T any](c *Cache, bytes int, create func() (T, error)) (T, error) {
 }
 
 func (c *Cache) shrink() bool {
+	if c.land() != nil {
+		return false
+	}
 	var fullest *class
 	for _, k := range c.classes {
 		if len(k.slots) > 0 && (fullest == nil || k.fullness() > fullest.fullness()) {

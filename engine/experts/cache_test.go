@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sort"
 	"testing"
+	"time"
 	"unsafe"
 
 	"arclight/engine/compute"
@@ -52,11 +53,18 @@ func (b *ledgerBuffer) Free() {
 	}
 }
 
-func (l *ledger) Memory() compute.Memory                             { return compute.Memory{Limit: l.limit, Held: l.held} }
-func (*ledger) AllocHost(bytes int) ([]byte, error)                  { return make([]byte, bytes), nil }
-func (*ledger) SlotBytes(compute.ExpertShape) int                    { return testSlot }
-func (*ledger) Address(b compute.Buffer) uint64                      { return b.(*ledgerBuffer).address }
-func (l *ledger) FetchAhead(_ compute.ExpertShape, m []compute.Move) { l.ahead = m }
+func (l *ledger) Memory() compute.Memory            { return compute.Memory{Limit: l.limit, Held: l.held} }
+func (*ledger) AllocHost(bytes int) ([]byte, error) { return make([]byte, bytes), nil }
+func (*ledger) SlotBytes(compute.ExpertShape) int   { return testSlot }
+func (*ledger) Address(b compute.Buffer) uint64     { return b.(*ledgerBuffer).address }
+
+// FetchAhead spoils the slots at once, and fills them as late as it may.
+func (l *ledger) FetchAhead(_ compute.ExpertShape, moves []compute.Move) {
+	for _, move := range moves {
+		delete(l.contents, move.To)
+	}
+	l.ahead = append(l.ahead, moves...)
+}
 
 func (l *ledger) Fetch(_ compute.ExpertShape, moves []compute.Move) error {
 	for _, move := range moves {
@@ -114,9 +122,9 @@ func (r *rig) check(err error) {
 	}
 }
 
-// setSpeeds fixes the times of the link and the CPU. They are so long that what is measured meanwhile only lowers them.
+// setSpeeds fixes the times of the link and the CPU, and leaves the link ample time between calls.
 func (r *rig) setSpeeds(link, onCPU float64) {
-	r.costs.staged.total, r.costs.staged.host, r.costs.cpu[r.classes[0]] = link, 0, onCPU
+	r.costs.staged.total, r.costs.staged.host, r.costs.cpu[r.classes[0]], r.backfill.idle = link, 0, onCPU, 1000*time.Hour
 }
 
 func (r *rig) route(layer int) (chosen []int32) {
@@ -193,20 +201,50 @@ func (r *rig) hitRate(steps, rows int) float64 {
 	hitsBefore, usesBefore := r.Counts()
 	for range steps {
 		r.step(rows)
+		r.Keep(rows)
 	}
 	hits, uses := r.Counts()
 	return float64(hits-hitsBefore) / float64(uses-usesBefore)
 }
 
-func TestAQuarterOfTheExpertsServeMostUses(t *testing.T) {
-	for _, rows := range []int{1, 4} {
-		r := newRig(t, 4, 1<<40)
-		r.check(r.Resize(512))
-		r.hitRate(100/rows, rows)
-		rate := r.hitRate(600/rows, rows)
-		if t.Logf("windows of %d: %.3f", rows, rate); rate < 0.8 {
-			t.Error("want 0.8 or more")
+// leastRecentlyUsed is the hit rate of that policy on a layer's tokens, after the first few.
+func leastRecentlyUsed(tokens [][]int32, skipped, slots int) float64 {
+	var cached []int32
+	hits := 0
+	for i, e := range slices.Concat(tokens...) {
+		if at := slices.Index(cached, e); at >= 0 {
+			if cached = slices.Delete(cached, at, at+1); i >= skipped*testChosen {
+				hits++
+			}
 		}
+		cached = append(cached[max(0, len(cached)-slots+1):], e)
+	}
+	return float64(hits) / float64((len(tokens)-skipped)*testChosen)
+}
+
+func TestTheCacheDoesAsWellAsLRUWhoeverTakesTheMisses(t *testing.T) {
+	for _, link := range []float64{0.01, 1, 100} {
+		r := newRig(t, 1, 1<<40)
+		r.setSpeeds(link, 1)
+		r.check(r.Resize(128))
+		r.hitRate(200, 1)
+		if got, want := r.hitRate(2000, 1), leastRecentlyUsed(r.history[0], 200, 128); got < want-0.01 {
+			t.Errorf("with a link %v times as slow as the CPU, %.3f hits; LRU has %.3f", link, got, want)
+		}
+	}
+}
+
+func TestRejectedRowsAreForgotten(t *testing.T) {
+	r := newRig(t, 1, 1<<40)
+	r.step(4)
+	r.Keep(1)
+	for e, u := range r.layers[0].usage {
+		if kept := slices.Contains(r.history[0][0], int32(e)); kept != (u.heat() > 1e-6) {
+			t.Errorf("expert %d has the heat %g", e, u.heat())
+		}
+	}
+	if _, uses := r.Counts(); uses != testChosen {
+		t.Errorf("%d uses were counted", uses)
 	}
 }
 

@@ -15,21 +15,13 @@ type costs struct {
 	staged, direct link
 	// cpu is for one row. It is kept for each size of expert, as types differ much in speed.
 	cpu map[*class]float64
-	// credit is the time that may go into swaps which do not pay at once.
-	credit float64
 }
 
 // link has the time until a byte has landed, and the part of it in which the host can do nothing else.
 type link struct{ total, host float64 }
 
-const (
-	// rowShare is what each further row costs the CPU, relative to the first.
-	rowShare = 0.25
-	// swapShare of the CPU's time may be added for swaps, so that the cache adapts over a slow link too.
-	swapShare = 0.15
-	// swapLead is the lead in heat that such a swap needs: more than one recent use.
-	swapLead = 1.5 * recentRate
-)
+// rowShare is what each further row costs the CPU, relative to the first.
+const rowShare = 0.25
 
 func (c *costs) link(l *layer) link {
 	if l.pinned {
@@ -58,21 +50,10 @@ func (c *costs) linkShare(l *layer, misses, rows []int) (share int) {
 	return share
 }
 
-func (c *costs) affordsSwap(l *layer, lead float32) bool {
-	price := c.link(l).total * float64(l.Bytes())
-	if lead < swapLead || c.credit < price {
-		return false
-	}
-	c.credit -= price
-	return true
-}
-
 // learn follows the CPU's speed, which varies with what else the PC does. One slow call counts for little.
 func (c *costs) learn(l *layer, experts, rows []int, took time.Duration) {
 	old := c.cpu[l.class]
 	c.cpu[l.class] += (min(2*old, took.Seconds()/work(experts, rows)/float64(l.Bytes())) - old) / 16
-	const mostCredit = 0.05
-	c.credit = min(mostCredit, c.credit+swapShare*took.Seconds())
 }
 
 // probeExperts of a layer are timed at once: a usual number of misses.

@@ -58,15 +58,24 @@ func (c *Cache) Serve(ctx context.Context, call, next *Call, card compute.Progra
 	if err != nil {
 		return err
 	}
+	if c.backfill.noteIdle(); !small || c.backfill.layer == l || !time.Now().Before(c.backfill.due) {
+		if err := c.land(); err != nil {
+			return err
+		}
+	}
 	choices := unsafe.Slice((*int32)(unsafe.Pointer(&p.inputs[inputs])), call.In.Count*l.Chosen)
 	if err := p.count(l, choices); err != nil {
 		return err
 	}
 	l.note(choices[max(0, len(choices)-swapRows*l.Chosen):])
 
+	if call.In.Count <= compute.MaxWindow {
+		c.countHits(l, choices)
+	}
+
 	var onCPU []int
 	if small {
-		onCPU, err = c.swap(l, call.In.Count <= compute.MaxWindow)
+		onCPU, err = c.swap(l)
 	} else if onCPU, err = c.stream(l, next); err == nil && len(onCPU) > 0 {
 		err = call.In.Read(p.inputs[:inputs])
 	}
@@ -77,6 +86,7 @@ func (c *Cache) Serve(ctx context.Context, call, next *Call, card compute.Progra
 		return err
 	}
 	if len(onCPU) == 0 {
+		c.backfill.ended = time.Now()
 		return call.Extra.Buffer.Clear()
 	}
 	began := time.Now()
@@ -85,7 +95,21 @@ func (c *Cache) Serve(ctx context.Context, call, next *Call, card compute.Progra
 		return err
 	}
 	c.costs.learn(l, onCPU, p.rows, time.Since(began))
-	return call.Extra.Write(sums)
+	err = call.Extra.Write(sums)
+	if small {
+		c.startBackfill(l, onCPU)
+	}
+	return err
+}
+
+func (c *Cache) countHits(l *layer, choices []int32) {
+	l.tried = append(l.tried[:0], choices...)
+	for i, e := range choices {
+		row := &c.tried[i/l.Chosen]
+		if row.uses++; l.places[e] != 0 {
+			row.hits++
+		}
+	}
 }
 
 func (p *plan) count(l *layer, choices []int32) error {
@@ -114,22 +138,13 @@ func (p *plan) findMisses(l *layer, places []uint64) {
 	})
 }
 
-// swap brings the link's share of the misses into the cache, which is how the cache follows the routing.
-// It returns the others.
-func (c *Cache) swap(l *layer, counted bool) (onCPU []int, err error) {
+// swap brings the link's share of the misses into the cache, and returns the others.
+func (c *Cache) swap(l *layer) (onCPU []int, err error) {
 	p := &c.plan
-	if counted {
-		for e, rows := range p.rows {
-			if c.uses += rows; l.places[e] != 0 {
-				c.hits += rows
-			}
-		}
-	}
 	p.findMisses(l, l.places)
-	share := c.costs.linkShare(l, p.misses, p.rows)
-	for i, e := range p.misses {
-		victim, heat := l.class.victim(l, p.rows)
-		if victim == nil || i >= share && !c.costs.affordsSwap(l, l.usage[e].heat()-heat) {
+	for _, e := range p.misses[:c.costs.linkShare(l, p.misses, p.rows)] {
+		victim, _ := l.class.victim(l, p.rows)
+		if victim == nil {
 			break
 		}
 		p.moves = append(p.moves, c.occupy(victim, l, e))

@@ -33,10 +33,12 @@ type area struct {
 // Begin prepares for a step of that many rows, borrowing transit slots from the cache if it is a long one.
 func (c *Cache) Begin(rows int) error {
 	t := &c.transit
-	// A step that was stopped may have left copies under way.
-	t.ahead = nil
-	if err := c.AwaitAhead(); err != nil || rows <= swapRows || c.Complete() {
-		return err
+	clear(c.tried[:])
+	for _, l := range c.layers {
+		l.tried = l.tried[:0]
+	}
+	if rows <= swapRows || c.Complete() {
+		return nil
 	}
 	count, bytes, spare := 1, 0, c.room()
 	if rows >= AheadRows {
@@ -64,7 +66,7 @@ func (c *Cache) Begin(rows int) error {
 }
 
 func (c *Cache) endPrompt() error {
-	err := c.AwaitAhead()
+	err := c.land()
 	for _, a := range c.transit.areas {
 		a.buffer.Free()
 	}
@@ -87,16 +89,13 @@ func (c *Cache) admit(a *area, l *layer, expert int) bool {
 func (a *area) empty() { a.experts, a.moves = a.experts[:0], a.moves[:0] }
 
 // stream places a long step's misses in transit, and returns those left to the CPU.
-// The card is idle, so the areas hold nothing that is still needed.
+// The card is idle and all copies have landed, so the areas hold nothing that is still needed.
 func (c *Cache) stream(l *layer, next *Call) (onCPU []int, err error) {
 	t, p := &c.transit, &c.plan
 	a := &area{}
 	if len(t.areas) > 0 {
 		t.current = (t.current + 1) % len(t.areas)
 		a = &t.areas[t.current]
-	}
-	if err := c.AwaitAhead(); err != nil {
-		return nil, err
 	}
 	if t.ahead != l {
 		a.empty()

@@ -33,6 +33,19 @@ func (l *layer) note(choices []int32) {
 	}
 }
 
+// Keep says that only the first rows of the latest window were right. The others' choices are forgotten.
+func (c *Cache) Keep(rows int) {
+	for _, row := range c.tried[:rows] {
+		c.kept.hits, c.kept.uses = c.kept.hits+row.hits, c.kept.uses+row.uses
+	}
+	for _, l := range c.layers {
+		for _, e := range l.tried[min(len(l.tried), rows*l.Chosen):] {
+			u := &l.usage[e]
+			u.recent, u.lasting = max(0, u.recent-recentRate), max(0, u.lasting-lastingRate)
+		}
+	}
+}
+
 type candidate struct {
 	layer  *layer
 	expert int
@@ -56,12 +69,13 @@ func (k *class) missing() (list []candidate) {
 // victimSample slots are looked at for each swap. The coldest of them is about as good as the coldest of all.
 const victimSample = 64
 
-// victim returns a cold slot and its heat, or nil. It spares the experts that a layer has rows for.
+// victim returns a cold slot and its heat, or nil. It spares slots that are being filled, and the experts
+// that a layer has rows for.
 func (k *class) victim(current *layer, rows []int) (coldest *slot, heat float32) {
 	for range min(victimSample, len(k.slots)) {
 		k.hand = (k.hand + 1) % len(k.slots)
 		s := &k.slots[k.hand]
-		if s.layer == current && rows[s.expert] > 0 {
+		if s.layer == nil || s.layer == current && rows[s.expert] > 0 {
 			continue
 		}
 		if h := s.layer.usage[s.expert].heat(); coldest == nil || h < heat {

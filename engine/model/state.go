@@ -117,6 +117,9 @@ func (s *State) Try(tokens []Token) ([]float32, error) {
 // Accept keeps the first count tokens of the trial, at least one, and forgets the others.
 func (s *State) Accept(count int) error {
 	s.text, s.undrafted = s.text[:len(s.text)-s.tried+count], s.undrafted[:min(count, len(s.undrafted))]
+	if s.experts != nil {
+		s.experts.Keep(count)
+	}
 	if s.tried == 1 || len(s.model.deltaNets) == 0 {
 		return nil
 	}

@@ -74,6 +74,12 @@ func runHeld() {
 	expect(reply.ExpertHitRate >= 0.8 && tokensPerRound(reply) >= 2.7, "6,144 slots and 3 drafts give 80%% hits and 2.7 tokens a round")
 }
 
+func runPlain() {
+	a := load(app.Settings{ExpertCache: app.CacheSize{Fixed: true, Slots: 6144}, Drafts: new(0)})
+	defer a.Close()
+	expect(ask(a, job{1000, 512, 1024}, nil).ExpertHitRate >= 0.8, "6,144 slots give 80%% hits without drafts")
+}
+
 func runResident() {
 	a := load(app.Settings{})
 	defer a.Close()

@@ -22,7 +22,7 @@ var (
 	image  = flag.String("image", "", "a picture to ask about")
 	server = flag.String("llama-server", "", "llama.cpp's server, built for CUDA")
 	device = flag.String("device", "cuda", "Arclight's device")
-	parts  = flag.String("parts", "limited,held", "Arclight's runs: limited (16 GiB), held (6,144 slots, 3 drafts) and resident")
+	parts  = flag.String("parts", "limited,held,plain", "Arclight's runs: limited (16 GiB), held (6,144 slots, 3 drafts), plain (6,144 slots, no drafts), resident")
 )
 
 // job is a prompt of so many of the model's words, and a reply.
@@ -100,6 +100,8 @@ func main() {
 			runLimited(peer)
 		case "held":
 			runHeld()
+		case "plain":
+			runPlain()
 		case "resident":
 			runResident()
 		}

@@ -1,0 +1,69 @@
+package experts
+
+import (
+	"time"
+
+	"arclight/engine/compute"
+)
+
+// backfill brings experts that the CPU has just computed into the cache, while the link would be idle.
+// Their victims leave at once, and they count as cached only when they have landed.
+type backfill struct {
+	layer   *layer
+	slots   []*slot
+	experts []int
+	moves   []compute.Move
+	// due is when they can be awaited without a stall.
+	due time.Time
+	// idle is the usual time from one call's end to the next one's routing, and ended is the latest end.
+	idle  time.Duration
+	ended time.Time
+}
+
+// noteIdle discounts long gaps, which lie between steps.
+func (b *backfill) noteIdle() {
+	b.idle += (min(time.Since(b.ended), 2*b.idle+time.Microsecond) - b.idle) / 8
+}
+
+// startBackfill takes the misses that the CPU had, the most wanted first.
+func (c *Cache) startBackfill(l *layer, misses []int) {
+	b := &c.backfill
+	if b.ended = time.Now(); b.layer != nil {
+		return
+	}
+	each := max(1, time.Duration(c.costs.link(l).total*float64(l.Bytes())*float64(time.Second)))
+	for _, e := range misses {
+		if len(b.moves) > 0 && time.Duration(len(b.moves)+1)*each > b.idle {
+			break
+		}
+		if victim, heat := l.class.victim(l, c.plan.rows); victim != nil && heat < l.usage[e].heat() {
+			c.vacate(victim)
+			b.slots, b.experts = append(b.slots, victim), append(b.experts, e)
+			b.moves = append(b.moves, compute.Move{Expert: l.Host[e], To: victim.address})
+		}
+	}
+	if len(b.moves) == 0 {
+		return
+	}
+	if b.layer, b.due = l, b.ended; each > b.idle {
+		// A slow link takes several layers for one expert, and is then left alone for as long.
+		b.due = b.ended.Add(2 * each)
+	}
+	c.FetchAhead(l.Shape, b.moves)
+}
+
+// land waits for all copies that run beside the computing, and admits those of a backfill.
+func (c *Cache) land() error {
+	b := &c.backfill
+	if b.layer == nil && c.transit.ahead == nil {
+		return nil
+	}
+	if err := c.AwaitAhead(); err != nil {
+		return err
+	}
+	for i, s := range b.slots {
+		c.occupy(s, b.layer, b.experts[i])
+	}
+	b.layer, b.slots, b.experts, b.moves = nil, b.slots[:0], b.experts[:0], b.moves[:0]
+	return nil
+}
