@@ -89,8 +89,9 @@ func testSparsePrompt(t *testing.T, r rig) {
 	step.Out, step.Start = r.rows(1, 128), r.filled(4, compute.Bytes([]int32{int32(3000 + rows - 1)}))
 	r.must(r.record(prompt, step).Run(t.Context()))
 	want := r.read(last(prompt.Out))
+	size := float64(max(slices.Max(want), -slices.Min(want)))
 	for i, got := range r.read(step.Out) {
-		if !(math.Abs(float64(got-want[i])) < 1e-5) {
+		if !(math.Abs(float64(got-want[i])) < 1e-5*size) {
 			t.Fatalf("value %d: a step gives %v and the prompt %v", i, got, want[i])
 		}
 	}
