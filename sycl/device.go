@@ -3,10 +3,8 @@
 package sycl
 
 import (
-	"compress/gzip"
+	"cmp"
 	"embed"
-	"errors"
-	"io"
 
 	"arclight/engine/compute"
 	"arclight/sycl/cuda"
@@ -20,22 +18,12 @@ var ErrNoDevice = driver.ErrNoDevice
 //go:embed kernels/built/*.gz
 var built embed.FS
 
-func module(name string) ([]byte, error) {
-	file, err := built.Open("kernels/built/" + name + ".gz")
-	if err != nil {
-		return nil, err
-	}
-	reader, err := gzip.NewReader(file)
-	if err != nil {
-		return nil, err
-	}
-	return io.ReadAll(reader)
-}
+var modules = driver.Modules{Files: built, Folder: "kernels/built"}
 
 // OpenSYCL opens a discrete Intel GPU. With allowCPU it falls back on an integrated one, and then on
 // Intel's CPU OpenCL runtime, both of which may well be slower than the CPU device.
 func OpenSYCL(allowCPU bool) (compute.Device, error) {
-	d, err := opencl.Open(module, allowCPU)
+	d, err := opencl.Open(modules, allowCPU)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +32,7 @@ func OpenSYCL(allowCPU bool) (compute.Device, error) {
 
 // OpenCUDA opens an NVIDIA GPU.
 func OpenCUDA() (compute.Device, error) {
-	d, err := cuda.Open(module)
+	d, err := cuda.Open(modules)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +59,7 @@ type device struct {
 func newDevice(kind string, d driver.Driver) (compute.Device, error) {
 	ring, err := d.AllocHost(stagingBytes)
 	if err != nil {
-		return nil, errors.Join(err, d.Close())
+		return nil, cmp.Or(err, d.Close())
 	}
 	info := d.Info()
 	info.LargestAlloc = min(info.LargestAlloc, largestAlloc)

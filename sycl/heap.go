@@ -116,5 +116,5 @@ func (h *heap) close() error {
 		errs = append(errs, h.driver.Free(c.address))
 	}
 	h.chunks, h.held = nil, 0
-	return errors.Join(errs...)
+	return cmp.Or(errs...)
 }

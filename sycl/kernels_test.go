@@ -41,7 +41,7 @@ func TestKernelsCompileForTheA770(t *testing.T) {
 	if _, err := exec.LookPath("ocloc"); err != nil {
 		t.Fatalf("this test needs Intel's ocloc, which `make test` installs: %v", err)
 	}
-	ptx, exports, found := string(must(module("all.ptx"))), regexp.MustCompile(`(?m)^EXPORT\((\w+),`), 0
+	ptx, exports, found := string(must(modules.PTX())), regexp.MustCompile(`(?m)^EXPORT\((\w+),`), 0
 	for _, path := range kernelSources() {
 		for _, match := range exports.FindAllStringSubmatch(string(must(os.ReadFile(path))), -1) {
 			name := match[1]
@@ -52,13 +52,13 @@ func TestKernelsCompileForTheA770(t *testing.T) {
 			t.Run(name, func(t *testing.T) { checkForA770(t, name) })
 		}
 	}
-	if modules := must(filepath.Glob("kernels/built/*.spv.gz")); found == 0 || found != len(modules) {
-		t.Errorf("the sources export %d kernels, but %d are built", found, len(modules))
+	if kernels := must(modules.Kernels()); found == 0 || found != len(kernels) {
+		t.Errorf("the sources export %d kernels, but %d are built", found, len(kernels))
 	}
 }
 
 func checkForA770(t *testing.T, name string) {
-	spirv := must(module(name + ".spv"))
+	spirv := must(modules.SPIRV(name))
 	if hasInstruction(spirv, opCapability, capabilityFloat64) {
 		t.Fatal("it uses fp64, which an A770 lacks")
 	}

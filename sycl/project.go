@@ -9,12 +9,10 @@ import (
 	"arclight/sycl/driver"
 )
 
-// The numbers of kernels/product.hpp. Its first activations are those of package compute.
-const (
-	swish             compute.Activation = 3
-	productsPerLaunch                    = 4
-)
+// swish is silu. In kernels/product.hpp it follows the activations of package compute.
+const swish compute.Activation = 3
 
+// combine is what a product does to its output, numbered as in kernels/product.hpp.
 type combine int
 
 const (
@@ -24,8 +22,9 @@ const (
 )
 
 const (
-	prepareValues = 1024
-	tileTokens    = 64
+	productsPerLaunch = 4
+	prepareValues     = 1024
+	tileTokens        = 64
 	// windowCost is the time for a window of tokens, as a share of the time for a tile of them. Measured on an H100.
 	windowCost = 0.4
 )

@@ -2,7 +2,7 @@
 package cuda
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"runtime"
 	"strings"
@@ -37,10 +37,10 @@ const (
 	captureRelaxed           = 2
 )
 
-// What the PTX needs: compute capability 7.5 and a driver for CUDA 12.9.
+// What the PTX needs: compute capability 7.5 and a driver for CUDA 11.4.
 const (
 	oldestCapability = 75
-	oldestDriver     = 12090
+	oldestDriver     = 11040
 )
 
 type device struct {
@@ -70,7 +70,7 @@ func Open(modules driver.Modules) (driver.Driver, error) {
 		return nil, err
 	}
 	if err := d.start(modules); err != nil {
-		return nil, errors.Join(err, d.Close())
+		return nil, cmp.Or(err, d.Close())
 	}
 	return d, nil
 }
@@ -84,7 +84,7 @@ func (d *device) identify() error {
 	}
 	var name [256]byte
 	var version, cores, major, minor int32
-	err := errors.Join(
+	err := cmp.Or(
 		d.call(d.cu.DriverGetVersion, uintptr(unsafe.Pointer(&version))),
 		d.call(d.cu.DeviceGetName, uintptr(unsafe.Pointer(&name)), uintptr(len(name)), d.ordinal),
 		d.call(d.cu.DeviceTotalMem, uintptr(unsafe.Pointer(&d.info.Memory)), d.ordinal),
@@ -100,13 +100,13 @@ func (d *device) identify() error {
 	case 10*major+minor < oldestCapability:
 		return fmt.Errorf("the %s is older than the GeForce 16 and 20 series, so choose another device", d.info.Name)
 	case version < oldestDriver:
-		return fmt.Errorf("NVIDIA's driver supports CUDA %d.%d and 12.9 is needed, so update it to 575 or later", version/1000, version%1000/10)
+		return fmt.Errorf("NVIDIA's driver supports CUDA %d.%d and 11.4 is needed, so update it to 470 or later", version/1000, version%1000/10)
 	}
 	return nil
 }
 
 func (d *device) start(modules driver.Modules) error {
-	ptx, err := modules("all.ptx")
+	ptx, err := modules.PTX()
 	if err != nil {
 		return err
 	}
@@ -166,7 +166,7 @@ func (d *device) Alloc(bytes int) (address driver.Address, err error) {
 }
 
 func (d *device) Free(address driver.Address) error {
-	return errors.Join(d.Wait(), d.quick(d.cu.MemFree, uintptr(address)))
+	return cmp.Or(d.Wait(), d.quick(d.cu.MemFree, uintptr(address)))
 }
 
 func (d *device) AllocHost(bytes int) ([]byte, error) {
@@ -199,5 +199,5 @@ func (d *device) Close() error {
 	for _, address := range d.hostMemory {
 		errs = append(errs, d.quick(d.cu.MemFreeHost, address))
 	}
-	return errors.Join(append(errs, d.quick(d.cu.DevicePrimaryCtxRelease, d.ordinal))...)
+	return cmp.Or(append(errs, d.quick(d.cu.DevicePrimaryCtxRelease, d.ordinal))...)
 }

@@ -1,8 +1,8 @@
 package cuda
 
 import (
+	"cmp"
 	"encoding/binary"
-	"errors"
 	"math"
 	"unsafe"
 
@@ -76,13 +76,13 @@ func (d *device) Record(launches []driver.Launch) (driver.Sequence, error) {
 		return nil, err
 	}
 	var captured uintptr
-	err := errors.Join(d.launchAll(launches), d.call(d.cu.StreamEndCapture, d.stream, uintptr(unsafe.Pointer(&captured))))
+	err := cmp.Or(d.launchAll(launches), d.call(d.cu.StreamEndCapture, d.stream, uintptr(unsafe.Pointer(&captured))))
 	g := &graph{device: d}
 	if err == nil {
 		err = d.call(d.cu.GraphInstantiateWithFlags, uintptr(unsafe.Pointer(&g.handle)), captured, 0)
 	}
 	if captured != 0 {
-		err = errors.Join(err, d.quick(d.cu.GraphDestroy, captured))
+		err = cmp.Or(err, d.quick(d.cu.GraphDestroy, captured))
 	}
 	return g, err
 }

@@ -41,9 +41,6 @@ type Launch struct {
 	Args []any
 }
 
-// Modules returns a compiled module by its file name.
-type Modules func(name string) ([]byte, error)
-
 // Driver is one device with one in-order queue. It may be called from any thread, but from one at a time.
 type Driver interface {
 	Info() Info

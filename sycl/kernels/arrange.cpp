@@ -23,4 +23,4 @@ struct Arrange {
     });
   }
 };
-EXPORT(arrange, Arrange)
+EXPORT(arrange, Arrange, 64)

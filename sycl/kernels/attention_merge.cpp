@@ -38,4 +38,4 @@ struct AttentionMerge {
     }
   }
 };
-EXPORT(attention_merge, AttentionMerge)
+EXPORT(attention_merge, AttentionMerge, 64)

@@ -45,7 +45,8 @@ struct AttentionSplit {
     GROUP_ARRAY(Float4, q, 4 * 64);
     GROUP_ARRAY(float, shared, 4 * longest);  // [cell][query] scores, then 32 sums from each thread
     const int listed = rows * ratio, blocks = pieces(listed, 4), quads = size / 8;
-    const int at = first_group + group(), first_query = at % blocks * 4, kv_head = at / blocks % kv_heads, split = at / blocks / kv_heads;
+    const int at = first_group + group();
+    const int first_query = at % blocks * 4, kv_head = at / blocks % kv_heads, split = at / blocks / kv_heads;
     const int stretch = split_length(*this), first = split * stretch;
     const int length = least(stretch, cells_seen(*this, listed - 1) - first);
     const int in_cache = (kv_head * cells + first) * quads, in_list = kv_head * listed + first_query;
@@ -88,4 +89,4 @@ struct AttentionSplit {
     }
   }
 };
-EXPORT(attention_split, AttentionSplit)
+EXPORT(attention_split, AttentionSplit, 64)

@@ -46,4 +46,4 @@ struct AttentionTurn {
     }
   }
 };
-EXPORT(attention_turn, AttentionTurn)
+EXPORT(attention_turn, AttentionTurn, 64)

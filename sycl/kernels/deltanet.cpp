@@ -24,7 +24,8 @@ struct DeltaMix {
     if (thread() < size) {
       UNROLL for (int j = 0; j < most_taps; j++) {
         const int from = row - (taps - 1) + j;
-        if (j < taps) x += conv[channel * taps + j] * (from < 0 ? history[(row + j) * channels + channel] : qkv[from * channels + channel]);
+        if (j >= taps) continue;
+        x += conv[channel * taps + j] * (from < 0 ? history[(row + j) * channels + channel] : qkv[from * channels + channel]);
       }
       x = silu(x);
     }
@@ -41,7 +42,7 @@ struct DeltaMix {
     }
   }
 };
-EXPORT(delta_mix, DeltaMix)
+EXPORT(delta_mix, DeltaMix, 64)
 
 // Advances the state, which stays in registers from the first row to the last. Its columns do not affect
 // each other: 16 lanes take one, and hold eight of its values each.
@@ -95,7 +96,7 @@ struct DeltaScan {
     if (has_high) mine[span] = s.high();
   }
 };
-EXPORT(delta_scan, DeltaScan)
+EXPORT(delta_scan, DeltaScan, 128)
 
 // Normalises and gates the results in place: a team takes one value head of one row.
 // The groups after those move the history on, now that nothing reads it: a thread takes one channel.
@@ -137,4 +138,4 @@ struct DeltaGate {
     if (group() >= groups) remember((group() - groups) * threads + thread());
   }
 };
-EXPORT(delta_gate, DeltaGate)
+EXPORT(delta_gate, DeltaGate, 64)

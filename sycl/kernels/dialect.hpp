@@ -15,11 +15,12 @@
 #define INLINED
 #define BODY DEVICE void run() const
 #define GROUP_ARRAY(type, name, n) __shared__ __align__(16) type name[n]
-#define EXPORT(name, ...) \
-  extern "C" __global__ void __launch_bounds__(__VA_ARGS__::threads) name(__VA_ARGS__ k) { k.run(); }
+// `registers` is how many a thread may take on NVIDIA: more lets loads run ahead, fewer lets more groups run.
+#define EXPORT(name, Kernel, registers) \
+  extern "C" __global__ void __launch_bounds__(Kernel::threads, 65536 / registers / Kernel::threads) name(Kernel k) { k.run(); }
 // For loops that wait on memory. An Arc has too few registers to gain by it.
 #define LOAD_AHEAD _Pragma("unroll 4")
-#define PAIRED _Pragma("unroll 2")
+#define LOAD_NEXT _Pragma("unroll 2")
 
 constexpr int lanes = 32;
 
@@ -70,11 +71,11 @@ namespace here = sycl::ext::oneapi::this_work_item;
 #define GROUP_ARRAY(type, name, n) \
   auto &name = *sycl::ext::oneapi::group_local_memory_for_overwrite<type[n]>(here::get_work_group<1>())
 // The host function is never called: it only makes the compiler emit the kernel.
-#define EXPORT(name, ...) \
-  class name;             \
-  void emit(sycl::handler &h, sycl::nd_range<1> r, __VA_ARGS__ k) { h.parallel_for<name>(r, k); }
+#define EXPORT(name, Kernel, registers) \
+  class name;                           \
+  void emit(sycl::handler &h, sycl::nd_range<1> r, Kernel k) { h.parallel_for<name>(r, k); }
 #define LOAD_AHEAD NO_UNROLL
-#define PAIRED NO_UNROLL
+#define LOAD_NEXT NO_UNROLL
 
 // Twice the registers a lane of 32 would have, on both Arc generations.
 constexpr int lanes = 16;

@@ -54,7 +54,8 @@ template <int widest> struct Flash {
         uint32_t v[4];
         UNROLL for (int j = 0; j < 4; j++) v[j] = value[least(cell + j, length - 1) * (size / 2) + pair];
         UNROLL for (int h = 0; h < 2; h++) {
-          slab[2 * i + h] = Float4{from_half(v[0] >> 16 * h), from_half(v[1] >> 16 * h), from_half(v[2] >> 16 * h), from_half(v[3] >> 16 * h)};
+          const auto at = [&](int j) INLINED { return from_half(v[j] >> 16 * h); };
+          slab[2 * i + h] = Float4{at(0), at(1), at(2), at(3)};
         }
       }
       sync_group();
@@ -120,7 +121,7 @@ template <int widest> struct Flash {
     }
   }
 };
-EXPORT(flash_64, Flash<64>)
-EXPORT(flash_96, Flash<96>)
-EXPORT(flash_128, Flash<128>)
-EXPORT(flash_256, Flash<256>)
+EXPORT(flash_64, Flash<64>, 168)
+EXPORT(flash_96, Flash<96>, 168)
+EXPORT(flash_128, Flash<128>, 168)
+EXPORT(flash_256, Flash<256>, 168)

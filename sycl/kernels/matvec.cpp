@@ -26,7 +26,7 @@ template <int width> struct MatVec {
   // sums[2t + r] is for token t and row r. A short window repeats its last token, and lanes past the end
   // of the row repeat its last weights, so that all lanes stay in step.
   template <class Types, bool two_scales> DEVICE void sum_quantised(float (&sums)[2 * width], const Pair &pair, int first) const {
-    PAIRED for (int next = 0; next < runs; next += lanes) {
+    LOAD_NEXT for (int next = 0; next < runs; next += lanes) {
       const int i = least(next + lane(), runs - 1);
       Run w[2];
       unpack<Types>(w, pair, i);
@@ -85,7 +85,7 @@ template <int width> struct MatVec {
     if (lane() < 2 * width && token < tokens && (up ? r == 0 : row + r < p.rows)) p.store(token, row + r, sum);
   }
 };
-EXPORT(matvec_1, MatVec<1>)
-EXPORT(matvec_2, MatVec<2>)
-EXPORT(matvec_4, MatVec<4>)
-EXPORT(matvec_8, MatVec<8>)
+EXPORT(matvec_1, MatVec<1>, 128)
+EXPORT(matvec_2, MatVec<2>, 80)
+EXPORT(matvec_4, MatVec<4>, 96)
+EXPORT(matvec_8, MatVec<8>, 128)

@@ -59,4 +59,4 @@ struct Prepare {
     if (bytes) quantise(row, first, v);
   }
 };
-EXPORT(prepare, Prepare)
+EXPORT(prepare, Prepare, 64)

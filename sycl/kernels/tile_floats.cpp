@@ -39,4 +39,4 @@ struct TileFloats {
     tile.store(tokens);
   }
 };
-EXPORT(tile_floats, TileFloats)
+EXPORT(tile_floats, TileFloats, 128)

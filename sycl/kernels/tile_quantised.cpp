@@ -59,4 +59,4 @@ struct TileQuantised {
     tile.store(tokens);
   }
 };
-EXPORT(tile_quantised, TileQuantised)
+EXPORT(tile_quantised, TileQuantised, 128)

@@ -2,8 +2,8 @@ package opencl
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -20,12 +20,20 @@ import (
 // other bytes than on the CPU.
 const ExactDivision = "-cl-fp32-correctly-rounded-divide-sqrt"
 
+func (d *device) buildAll() error {
+	kernels, err := d.modules.Kernels()
+	for i := 0; i < len(kernels) && err == nil; i++ {
+		_, err = d.program(kernels[i])
+	}
+	return err
+}
+
 // program returns a kernel's module, built on first use.
 func (d *device) program(kernel string) (uintptr, error) {
 	if program, ok := d.programs[kernel]; ok {
 		return program, nil
 	}
-	spirv, err := d.modules(kernel + ".spv")
+	spirv, err := d.modules.SPIRV(kernel)
 	if err != nil {
 		return 0, err
 	}
@@ -62,7 +70,7 @@ func (d *device) build(program uintptr, err error) (uintptr, error) {
 	if queryText(d.cl.GetProgramBuildInfo, &log, program, d.chosen.device, programBuildLog) == nil {
 		err = fmt.Errorf("%w (%.300s)", err, strings.Join(strings.Fields(log), " "))
 	}
-	return 0, errors.Join(err, call(d.cl.ReleaseProgram, program))
+	return 0, cmp.Or(err, call(d.cl.ReleaseProgram, program))
 }
 
 // A cached file is a binary's SHA-256 and then the binary, because a driver may crash on a damaged one.

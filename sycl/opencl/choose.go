@@ -2,7 +2,6 @@ package opencl
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,7 +21,7 @@ func (cl *api) candidates() (found []candidate) {
 	for _, platform := range list(cl.GetPlatformIDs) {
 		for _, device := range list(cl.GetDeviceIDs, platform, typeCPU|typeGPU) {
 			c, f := candidate{platform: platform, device: device}, cl.GetDeviceInfo
-			err := errors.Join(
+			err := cmp.Or(
 				queryText(f, &c.name, device, deviceName),
 				queryText(f, &c.version, device, driverVersion),
 				queryText(f, &c.extensions, device, deviceExtensions),

@@ -2,7 +2,7 @@
 package opencl
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"unsafe"
 
@@ -53,7 +53,14 @@ func Open(modules driver.Modules, allowCPU bool) (driver.Driver, error) {
 		return nil, err
 	}
 	if d.queue, err = create(d.cl.CreateCommandQueueWithProperties, d.context, d.chosen.device, 0); err != nil {
-		return nil, errors.Join(err, call(d.cl.ReleaseContext, d.context))
+		return nil, cmp.Or(err, call(d.cl.ReleaseContext, d.context))
+	}
+	// A card builds every kernel in seconds, and one that cannot is then known before a model is loaded on it.
+	// The CPU runtime takes a minute over them, so it builds each when first used.
+	if d.chosen.rank() != cpuRuntime {
+		if err := d.buildAll(); err != nil {
+			return nil, cmp.Or(err, d.Close())
+		}
 	}
 	return d, nil
 }
@@ -71,7 +78,7 @@ func (d *device) Alloc(bytes int) (driver.Address, error) {
 }
 
 func (d *device) Free(address driver.Address) error {
-	return errors.Join(d.Wait(), d.quick(d.usm.MemBlockingFreeINTEL, d.context, uintptr(address)))
+	return cmp.Or(d.Wait(), d.quick(d.usm.MemBlockingFreeINTEL, d.context, uintptr(address)))
 }
 
 func (d *device) AllocHost(bytes int) ([]byte, error) {
@@ -106,5 +113,5 @@ func (d *device) Close() error {
 	for _, program := range d.programs {
 		errs = append(errs, call(d.cl.ReleaseProgram, program))
 	}
-	return errors.Join(append(errs, call(d.cl.ReleaseCommandQueue, d.queue), call(d.cl.ReleaseContext, d.context))...)
+	return cmp.Or(append(errs, call(d.cl.ReleaseCommandQueue, d.queue), call(d.cl.ReleaseContext, d.context))...)
 }

@@ -1,7 +1,7 @@
 package opencl
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"math"
 	"unsafe"
@@ -25,7 +25,7 @@ func (d *device) Record(launches []driver.Launch) (driver.Sequence, error) {
 	s := &sequence{d, make([]bound, len(launches))}
 	for i, l := range launches {
 		if err := d.bind(&s.launches[i], l); err != nil {
-			return nil, errors.Join(err, s.Free())
+			return nil, cmp.Or(err, s.Free())
 		}
 	}
 	return s, nil
@@ -92,5 +92,5 @@ func (s *sequence) Free() error {
 			errs = append(errs, s.device.quick(s.device.cl.ReleaseKernel, b.kernel))
 		}
 	}
-	return errors.Join(errs...)
+	return cmp.Or(errs...)
 }

@@ -33,6 +33,10 @@ done
 
 PATH=$nvcc/bin:$PATH nvcc -I. -std=c++17 -x cu -ptx -arch=compute_75 -ftz=true -prec-div=false -Werror all-warnings \
   "$work/all.cpp" -o "$work/built/all.ptx"
+# nvcc declares its own version of PTX, which would shut out most drivers. Only one hint needs more than 7.4,
+# and ptxas checks that nothing else does.
+sed -i 's/^\.version .*/.version 7.4/; /\.pragma "used_bytes_mask/d' "$work/built/all.ptx"
+"$nvcc/bin/ptxas" -arch=sm_75 "$work/built/all.ptx" -o /dev/null
 
 gzip --best --no-name "$work"/built/*
 sha256sum sycl/kernels/*.[ch]pp tools/kernels/build.sh >"$work/built/sources.sha256"
