@@ -1,17 +1,19 @@
 package sycl
 
 import (
+	"bytes"
+	"compress/gzip"
 	"errors"
-	"io/fs"
-	"path"
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"testing/synctest"
 	"time"
 
 	"arclight/engine/compute"
 	"arclight/engine/quant"
+	"arclight/sycl/driver"
 	"arclight/sycl/internal/a770"
 	"arclight/sycl/opencl"
 )
@@ -67,24 +69,21 @@ func TestArcIsNeverAddressedPast4GiB(t *testing.T) {
 }
 
 func TestArcNeedsNoDoubles(t *testing.T) {
-	files, err := fs.Glob(built, "kernels/built/*.spv.gz")
-	if err != nil || len(files) == 0 {
-		t.Fatal("no modules", err)
-	}
-	for _, file := range files {
-		if spirv, err := module(strings.TrimSuffix(path.Base(file), ".gz")); err != nil || a770.NeedsDoubles(spirv) {
-			t.Errorf("%s would not build on an A770 (%v)", file, err)
+	for _, name := range must(modules.Kernels()) {
+		if a770.NeedsDoubles(must(modules.SPIRV(name))) {
+			t.Errorf("%s would not build on an A770", name)
 		}
 	}
-	withDoubles := func(name string) ([]byte, error) {
-		spirv, err := module(name)
-		return slices.Insert(spirv, 20, 17, 0, 2, 0, 10, 0, 0, 0), err
-	}
-	d, err := opencl.Open(a770.New(t).System(), withDoubles, opencl.Options{})
-	if err != nil {
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	must(packer.Write(slices.Insert(must(modules.SPIRV("arrange")), 20, 17, 0, 2, 0, 10, 0, 0, 0)))
+	if err := packer.Close(); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := newDevice("sycl", d, Options{}); err == nil || !strings.Contains(err.Error(), "does not build") {
+	withDoubles := driver.Modules{Files: fstest.MapFS{"built/arrange.spv.gz": {Data: packed.Bytes()}}, Folder: "built"}
+	system := a770.New(t).System()
+	system.BuildAtOnce = true
+	if _, err := opencl.Open(system, withDoubles, opencl.Options{}); err == nil || !strings.Contains(err.Error(), "does not build") {
 		t.Errorf("a module with doubles gives %v", err)
 	}
 }

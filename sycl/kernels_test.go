@@ -41,7 +41,7 @@ func TestKernelsCompileForTheA770(t *testing.T) {
 	if _, err := exec.LookPath("ocloc"); err != nil {
 		t.Fatalf("this test needs Intel's ocloc, which `make test` installs: %v", err)
 	}
-	ptx, exports, found := string(must(module("all.ptx"))), regexp.MustCompile(`(?m)^EXPORT\((\w+),`), 0
+	ptx, exports, found := string(must(modules.PTX())), regexp.MustCompile(`(?m)^EXPORT\((\w+),`), 0
 	for _, path := range kernelSources() {
 		for _, match := range exports.FindAllStringSubmatch(string(must(os.ReadFile(path))), -1) {
 			name := match[1]
@@ -52,13 +52,13 @@ func TestKernelsCompileForTheA770(t *testing.T) {
 			t.Run(name, func(t *testing.T) { checkForA770(t, name) })
 		}
 	}
-	if modules := must(filepath.Glob("kernels/built/*.spv.gz")); found == 0 || found != len(modules) {
-		t.Errorf("the sources export %d kernels, but %d are built", found, len(modules))
+	if kernels := must(modules.Kernels()); found == 0 || found != len(kernels) {
+		t.Errorf("the sources export %d kernels, but %d are built", found, len(kernels))
 	}
 }
 
 func checkForA770(t *testing.T, name string) {
-	spirv := must(module(name + ".spv"))
+	spirv := must(modules.SPIRV(name))
 	if hasInstruction(spirv, opCapability, capabilityFloat64) {
 		t.Fatal("it uses fp64, which an A770 lacks")
 	}
@@ -80,13 +80,16 @@ func checkForA770(t *testing.T, name string) {
 	expect(number("grf_count") == 128, "it does not use the ordinary register file")
 	expect(number("slm_size") <= 32<<10, "it takes so much group memory that only one group fits a core")
 	expect(!strings.Contains(info, "per_thread_memory_buffers"), "it spills, or keeps an array in memory")
-	if product := strings.HasPrefix(name, "matvec") || strings.HasPrefix(name, "tile"); !product {
+	if !regexp.MustCompile(`^(matvec|tile|(experts|streams)_(up|down))`).MatchString(name) {
 		return
 	}
 	expect(count(`load\.ugm\.d32x4`) >= 4, "it does not load weights 16 bytes at a time")
-	if name != "tile_floats" {
-		dots := count(`\bdp4a\b`)
-		expect(dots >= 32, "it does not use dp4a")
+	if !strings.HasSuffix(name, "_floats") {
+		dots, least := count(`\bdp4a\b`), 32
+		if strings.HasPrefix(name, "streams") {
+			least = 16 // these have no loop for types with two scales
+		}
+		expect(dots >= least, "it does not use dp4a")
 		expect(count(`\) +r\d+\.\d<4>:u?b `) < dots, "it builds dp4a's operands byte by byte")
 	}
 }

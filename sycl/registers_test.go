@@ -83,7 +83,7 @@ func TestHeavyKernelsSuitTheLargeGRF(t *testing.T) {
 	const modeLocalSize, mostItems = 17, 256
 	for _, file := range must(fs.Glob(built, "kernels/built/*.spv.gz")) {
 		name := strings.TrimSuffix(path.Base(file), ".spv.gz")
-		spirv, fits := must(module(name+".spv")), false
+		spirv, fits := must(modules.SPIRV(name)), false
 		for items := uint32(16); items <= mostItems; items += 16 {
 			fits = fits || hasInstruction(spirv, opExecutionMode, modeLocalSize, items, 1, 1)
 		}
@@ -92,7 +92,7 @@ func TestHeavyKernelsSuitTheLargeGRF(t *testing.T) {
 		}
 	}
 	for _, name := range []string{"delta_scan", "flash_64"} {
-		if info, _ := compileForA770(t, must(module(name+".spv")), opencl.LargeGRF); !regexp.MustCompile(`grf_count: +256`).MatchString(info) {
+		if info, _ := compileForA770(t, must(modules.SPIRV(name)), opencl.LargeGRF); !regexp.MustCompile(`grf_count: +256`).MatchString(info) {
 			t.Errorf("%s does not get 256 registers", name)
 		}
 	}

@@ -49,6 +49,7 @@ DEVICE int team_count(int v) {
   UNROLL for (int mask = 1; mask < lanes; mask *= 2) v += lane_xor(v, mask);
   return v;
 }
+DEVICE void fetch_early(const uint8_t *line) { asm volatile("prefetch.L2 [%0];" ::"l"(line)); }
 DEVICE void count_up(int &in_group) { atomicAdd(&in_group, 1); }
 DEVICE uint8_t *at_address(uint64_t address) { return static_cast<uint8_t *>(__cvta_global_to_generic(address)); }
 DEVICE float team_max(float v) {
@@ -56,6 +57,7 @@ DEVICE float team_max(float v) {
   return v;
 }
 
+DEVICE int lowest_bit(uint32_t v) { return __ffs(v) - 1; }
 DEVICE int dot4(int a, int b, int sum) { return __dp4a(a, b, sum); }
 // Converting is slow here. The byte goes into the low bits of 2^23 instead.
 DEVICE float signed_byte(uint32_t word, int i) { return __uint_as_float(__byte_perm(word ^ 0x80808080, 0x4b000000, 0x7540 + i)) - 8388736.f; }
@@ -104,6 +106,8 @@ DEVICE void sync_group() { here::get_nd_item<1>().barrier(sycl::access::fence_sp
 template <class T> DEVICE T lane_xor(T v, int mask) { return __spirv_SubgroupShuffleXorINTEL(v, uint32_t(mask)); }
 DEVICE float team_sum(float v) { return sycl::reduce_over_group(here::get_sub_group(), v, sycl::plus<float>()); }
 DEVICE int team_count(int v) { return sycl::reduce_over_group(here::get_sub_group(), v, sycl::plus<int>()); }
+// An Arc hides the wait with its many threads.
+DEVICE void fetch_early(const uint8_t *) {}
 DEVICE void count_up(int &in_group) {
   sycl::atomic_ref<int, sycl::memory_order::relaxed, sycl::memory_scope::work_group, sycl::access::address_space::local_space>(in_group).fetch_add(1);
 }
@@ -111,6 +115,7 @@ DEVICE void count_up(int &in_group) {
 DEVICE uint8_t *at_address(uint64_t address) { return reinterpret_cast<__attribute__((opencl_global)) uint8_t *>(address); }
 DEVICE float team_max(float v) { return sycl::reduce_over_group(here::get_sub_group(), v, sycl::maximum<float>()); }
 
+DEVICE int lowest_bit(uint32_t v) { return sycl::ctz(v); }
 // SYCL's own dot_acc does become dp4a on an Arc, but with each operand taken apart and rebuilt byte by byte.
 // This one is a single instruction. It saturates, which no sum of ours comes near.
 SYCL_EXTERNAL int __spirv_SDotAccSatKHR(int a, int b, int sum, int packing);

@@ -2,8 +2,8 @@ package opencl
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -23,6 +23,14 @@ const ExactDivision = "-cl-fp32-correctly-rounded-divide-sqrt"
 func (d *device) cached(kernel string, spirv []byte, variant string) string {
 	key := sha256.Sum256(append([]byte(d.chosen.name+"\x00"+d.chosen.version+"\x00"+variant), spirv...))
 	return fmt.Sprintf("%s-%x", kernel, key[:12])
+}
+
+func (d *device) buildAll() error {
+	kernels, err := d.modules.Kernels()
+	for i := 0; i < len(kernels) && err == nil; i++ {
+		_, err = d.buildsOf(kernels[i])
+	}
+	return err
 }
 
 // program builds a kernel's module, unless the cache has it.
@@ -55,7 +63,7 @@ func (d *device) build(program uintptr, options string) error {
 	if queryText(d.cl.GetProgramBuildInfo, &log, program, d.chosen.device, programBuildLog) == nil {
 		err = fmt.Errorf("%w (%.300s)", err, strings.Join(strings.Fields(log), " "))
 	}
-	return errors.Join(err, call(d.cl.ReleaseProgram, program))
+	return cmp.Or(err, call(d.cl.ReleaseProgram, program))
 }
 
 // A cached file is a binary's SHA-256 and then the binary, because a driver may crash on a damaged one.

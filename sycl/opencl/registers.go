@@ -61,7 +61,7 @@ func (d *device) buildsOf(kernel string) (*builds, error) {
 	if b, ok := d.builds[kernel]; ok {
 		return b, nil
 	}
-	spirv, err := d.modules(kernel + ".spv")
+	spirv, err := d.modules.SPIRV(kernel)
 	if err != nil {
 		return nil, err
 	}

@@ -92,6 +92,7 @@ func (c *Card) System() opencl.System {
 	c.real = system.Find
 	system.Find = func(name string) uintptr { return intercept(name, c.real(name)) }
 	system.Devices, system.Control, system.Trials = c.devices(), c.control, c.test.TempDir()
+	system.BuildAtOnce = false // the CPU runtime does the building
 	return system
 }
 
