@@ -36,18 +36,26 @@ func checkInt8KV(t *testing.T, device string) {
 
 func TestRealModels(t *testing.T) {
 	for name, path := range map[string]func(testing.TB) string{"smollm2": testmodels.SmolLM2, "smolvlm": testmodels.SmolVLM} {
-		t.Run(name, func(t *testing.T) { checkUnquantised(t, name, path(t), "cpu") })
+		t.Run(name, func(t *testing.T) { checkUnquantised(t, name, path(t), Settings{Device: "cpu"}) })
 	}
 }
 
 func checkTinyModels(t *testing.T, device string) {
 	for _, name := range testmodels.TinyNames {
-		t.Run(name, func(t *testing.T) { checkUnquantised(t, name, testmodels.Tiny(t, name), device) })
+		t.Run(name, func(t *testing.T) { checkUnquantised(t, name, testmodels.Tiny(t, name), Settings{Device: device}) })
+	}
+	for _, name := range testmodels.ConvertedNames {
+		t.Run(name+".gguf", func(t *testing.T) {
+			path, projector, mtp := testmodels.Converted(t, name)
+			settings := Settings{Device: device, Projector: projector, MTP: mtp}
+			checkUnquantised(t, name, path, settings)
+			eachCase(t, name, path, settings, checkDrafts)
+		})
 	}
 	for _, name := range testmodels.QuantisedNames {
 		t.Run(name, func(t *testing.T) {
-			path := testmodels.DataPath(t, name+".gguf")
-			settings := Settings{Device: device, Projector: testmodels.DataPath(t, testmodels.Projector)}
+			path, projector := testmodels.Quantised(t, name)
+			settings := Settings{Device: device, Projector: projector}
 			var all gaps
 			var peer testmodels.Gap
 			eachCase(t, name, path, settings, func(t *testing.T, a *Assistant, c testmodels.Case) {
@@ -62,8 +70,8 @@ func checkTinyModels(t *testing.T, device string) {
 	}
 }
 
-func checkUnquantised(t *testing.T, name, path, device string) {
-	eachCase(t, name, path, Settings{Device: device}, func(t *testing.T, a *Assistant, c testmodels.Case) {
+func checkUnquantised(t *testing.T, name, path string, s Settings) {
+	eachCase(t, name, path, s, func(t *testing.T, a *Assistant, c testmodels.Case) {
 		for _, window := range []int{1, 3, compute.MaxWindow} {
 			largest := slices.Max(follow(t, a, c, window))
 			t.Logf("windows of %d: largest gap %.4f", window, largest)
