@@ -23,7 +23,6 @@ type api struct {
 	StreamEndCapture, GraphInstantiateWithFlags                   driver.Function
 	GraphLaunch, GraphDestroy, GraphExecDestroy                   driver.Function
 	GraphUpload, DeviceGetPCIBusId, CtxSetLimit                   driver.Function
-	ModuleGetFunctionCount, ModuleEnumerateFunctions, FuncLoad    driver.Function
 	EventCreate, EventRecord, EventSynchronize, MemHostUnregister driver.Function
 	DeviceTotalMem, MemAlloc, MemFree, MemAllocHost               driver.Function `suffix:"_v2"`
 	MemGetInfo, MemHostRegister, EventDestroy                     driver.Function `suffix:"_v2"`
@@ -130,7 +129,7 @@ func (d *device) start(modules driver.Modules) error {
 	if err := d.call(d.cu.ModuleLoadData, uintptr(unsafe.Pointer(&d.module)), uintptr(unsafe.Pointer(driver.CString(string(ptx))))); err != nil {
 		return err
 	}
-	return d.loadKernels()
+	return d.loadKernels(modules)
 }
 
 // call runs f in the device's context. A context belongs to a thread and goroutines move, so it is set each time.

@@ -47,16 +47,17 @@ func (d *device) usedBeforeOpening() int {
 
 // loadKernels makes the driver take now what it would take for each kernel's first launch. It also cuts the
 // stack, which is 1 KiB for every thread that the card can run, to what the kernels use.
-func (d *device) loadKernels() error {
-	var count uint32
-	if err := d.call(d.cu.ModuleGetFunctionCount, uintptr(unsafe.Pointer(&count)), d.module); err != nil {
-		return err
-	}
-	functions := make([]uintptr, count)
-	err := d.call(d.cu.ModuleEnumerateFunctions, uintptr(unsafe.Pointer(unsafe.SliceData(functions))), uintptr(count), d.module)
+func (d *device) loadKernels(modules driver.Modules) error {
+	names, err := modules.Kernels()
 	var stack, local int32
-	for _, f := range functions {
-		err = cmp.Or(err, d.call(d.cu.FuncLoad, f), d.call(d.cu.FuncGetAttribute, uintptr(unsafe.Pointer(&local)), attributeLocalBytes, f))
+	for _, name := range names {
+		k, err := d.kernel(name)
+		if err != nil {
+			return err
+		}
+		if err := d.call(d.cu.FuncGetAttribute, uintptr(unsafe.Pointer(&local)), attributeLocalBytes, k.handle); err != nil {
+			return err
+		}
 		stack = max(stack, local)
 	}
 	return cmp.Or(err, d.call(d.cu.CtxSetLimit, limitStackBytes, uintptr(stack)))
