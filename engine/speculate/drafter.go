@@ -181,6 +181,10 @@ func (d *Drafter) learn(accepted int, seconds float64) {
 		d.timing.note(d.drafts, seconds, keep)
 	}
 	d.seen[d.drafts] = true
+	if base, _ := d.timing.line(); d.guesses == 0 && d.guessTime > priorDraftShare*base {
+		// An unused draft layer slowly gets the benefit of the doubt.
+		d.guessTime *= keep
+	}
 	check, guess := d.prices()
 	const speedKeep = 0.9
 	d.tokens = d.tokens*speedKeep + float64(1+accepted)
