@@ -48,9 +48,9 @@ func (p *plan) windowExperts(in compute.Rows, r routed) {
 	x := p.prepare(in, compute.Norm{}, formsFor(r.Gate, r.Up))
 	hidden := p.room(r.choices, r.Inner, formsFor(r.Down))
 	p.light("experts_up", r.choices*hidden.runs(), r.args, p.books, x.args(), x.runs(),
-		hidden.args(), r.Inner, int(r.Gate), int(r.Up), r.upOffset)
+		hidden.args(), r.Inner, int(r.Gate), int(r.Up), rowStride(r.Gate, r.Width), rowStride(r.Up, r.Width), r.upOffset)
 	p.light("experts_down", pieces(r.Width, p.info.Lanes/2), r.args, p.books, hidden.args(), hidden.runs(),
-		r.weights, r.out, r.Width, int(r.Down), r.downOffset)
+		r.weights, r.out, r.Width, int(r.Down), rowStride(r.Down, r.Inner), r.downOffset)
 }
 
 func (p *plan) promptExperts(in compute.Rows, r routed) {
