@@ -26,7 +26,7 @@ const (
 	prepareValues     = 1024
 	tileTokens        = 64
 	// windowCost is the time for a window of tokens, as a share of the time for a tile of them. Measured on an H100.
-	windowCost = 0.4
+	windowCost = 0.28
 )
 
 // prepared is the input of products: floats padded to whole runs, and bytes with their scales.
