@@ -26,7 +26,7 @@ const (
 	productsPerLaunch = 5
 	tileTokens        = 64
 	// windowCost is the time for a window of tokens, as a share of the time for a tile of them. Measured on an H100.
-	windowCost = 0.4
+	windowCost = 0.28
 )
 
 // product is a compute.Product over some rows of its matrix, which has `width` in all.
