@@ -9,12 +9,12 @@ constexpr int widest = 128, most_taps = 4;
 #define DELTA_ARGUMENTS int rows, key_heads, value_heads, size, taps;
 #define DELTA_INPUTS const float *qkv, *history, *conv, *beta, *alpha, *decay, *time_bias;
 // A null `out` leaves the results out, and a null `out_bytes` their rounded form.
-#define DELTA_OUTPUTS      \
+#define DELTA_OUTPUTS       \
   const float *gate, *gain; \
-  float *out;              \
-  Quad *out_bytes;         \
-  Float2 *out_scales;      \
-  int sigmoid_gate;        \
+  float *out;               \
+  Quad *out_bytes;          \
+  Float2 *out_scales;       \
+  int sigmoid_gate;         \
   float epsilon;
 
 // A column of the state is shared by this many lanes, which hold eight of its values each.
@@ -197,7 +197,8 @@ struct DeltaWindow {
 
   BODY {
     GROUP_ARRAY(Float4, queries_and_keys, 2 * most_tokens * head_quads);
-    GROUP_ARRAY(float, values, most_tokens * widest);  // and then the results
+    GROUP_ARRAY(float, values, most_tokens * widest);
+    GROUP_ARRAY(float, results, most_tokens * widest);
     GROUP_ARRAY(Float2, rates, most_tokens);
     const int head = group(), slot = member() / column_lanes;
     if (earlier_history) {
@@ -230,17 +231,17 @@ struct DeltaWindow {
       Column mine = next;
       next = Column(state, size, head, first + columns + slot);
       for (int row = 0; row < rows; row++) {
-        float &value = values[row * widest + first + slot];
+        const int at = row * widest + first + slot;
         const Float2 rate = rates[row];
-        mine.advance(queries_and_keys + (2 * row + 1) * head_quads, value, rate[0], rate[1]);
+        mine.advance(queries_and_keys + (2 * row + 1) * head_quads, values[at], rate[0], rate[1]);
         if (!out) continue;
         const float result = mine.recall(queries_and_keys + 2 * row * head_quads);
-        if (lane() % column_lanes == 0) value = result;
+        if (lane() % column_lanes == 0) results[at] = result;
       }
       if (!trial) mine.store();
     }
     sync_group();
-    if (out && team() < rows) finish_head(*this, team(), head, values + team() * widest);
+    if (out && team() < rows) finish_head(*this, team(), head, results + team() * widest);
   }
 };
 EXPORT(delta_window, DeltaWindow, 128)

@@ -18,6 +18,16 @@
 
 constexpr int most_chosen = 16;
 
+// Has `span` lanes start two rows on their way to the cache, while the kernel is busy with something else.
+template <int span> DEVICE void fetch_rows(const uint8_t *a, const uint8_t *b, int bytes) {
+  if constexpr (loads_run_ahead) {
+    NO_UNROLL for (int at = 128 * (lane() % span); at < bytes; at += 128 * span) {
+      fetch_early(a + at);
+      fetch_early(b + at);
+    }
+  }
+}
+
 // The tokens of a window that chose the same expert as one choice. The first of them does the work for all,
 // so the others find no tokens here, and neither does a choice whose expert has no place.
 struct Takers {

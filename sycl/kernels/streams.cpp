@@ -50,13 +50,7 @@ EXPORT(streams_mix, StreamsMix, 64)
 // so it can wait until `streams_up` adds the chunks up.
 constexpr int chunk_values = 512, chunk_teams = chunk_values / 4 / lanes, most_rank = 512, most_streams = 8;
 
-DEVICE int stride_of(int type, int runs) {
-  int stride = 0;
-  TypeList<Q8_0, BF16, F16, F32>::pick(type, [&](auto t) INLINED { stride = row_stride<decltype(t)>(runs); });
-  return stride;
-}
-
-template <int tokens_at_most, int span> struct StreamWindow : Window<tokens_at_most, span, true> {
+template <int window, int span> struct StreamWindow : Window<window, span, true> {
   DEVICE StreamWindow(const Pair &pair, const Inputs &x, int tokens) {
     this->template add_quantised<TypeList<Q8_0>, false>(pair, x, Consecutive{0, tokens});
     this->add_floats(pair, x, Consecutive{0, tokens});
@@ -65,7 +59,7 @@ template <int tokens_at_most, int span> struct StreamWindow : Window<tokens_at_m
 
 // A group takes 32 rows of Down, or all of Inject, over one chunk. Many groups read each chunk, so the streams
 // are left alone: their new values go to `after`.
-template <int tokens_at_most> struct StreamsDown {
+template <int window> struct StreamsDown {
   STREAM_ARGUMENTS
   ADD_ARGUMENTS
   const float *gain;
@@ -77,17 +71,12 @@ template <int tokens_at_most> struct StreamsDown {
   static constexpr int threads = 256, span = 16, quads = chunk_values / 4;
 
   BODY {
-    GROUP_ARRAY(Float4, floats, tokens_at_most * quads);
-    GROUP_ARRAY(Quad, bytes, tokens_at_most * quads / 4);
-    GROUP_ARRAY(Float2, scales, tokens_at_most * quads / 8);
+    GROUP_ARRAY(Float4, floats, window * quads);
+    GROUP_ARRAY(Quad, bytes, window * quads / 4);
+    GROUP_ARRAY(Float2, scales, window * quads / 8);
     const int per_stream = pieces(width, chunk_values), chunks = count * per_stream, chunk = pinned(group() % chunks);
     const int stream = pinned(chunk / per_stream), first = (chunk - stream * per_stream) * chunk_values, runs = least(chunk_values, width - first) / 32;
     const int first_row = pinned(group() / chunks * 32), type = first_row < rank ? down_type : inject_type;
-    const int mine = member() / span * 2, row = first_row < rank ? first_row + mine : mine, last = (first_row < rank ? rank : count) - 1;
-    uint8_t *matrix = first_row < rank ? down : inject;
-    // Between them, the chunks' groups fetch whole rows.
-    const int stride = stride_of(type, count * width / 32), share = stride / chunks;
-    if (row < last) fetch_rows<span>(matrix + row * stride + chunk * share, matrix + (row + 1) * stride + chunk * share, share);
     LOAD_AHEAD for (int t = team() / chunk_teams; t < tokens; t += threads / quads) {
       const int i = member() % quads, column = first + 4 * least(i, 8 * runs - 1), at = stream * width + column;
       const bool inside = i < 8 * runs;
@@ -106,9 +95,11 @@ template <int tokens_at_most> struct StreamsDown {
       }
     }
     sync_group();
-    const int r = lane() % span;
+    const int mine = member() / span * 2, r = lane() % span;
+    const int row = first_row < rank ? first_row + mine : mine, last = (first_row < rank ? rank : count) - 1;
+    uint8_t *matrix = first_row < rank ? down : inject;
     const Pair pair = {type, count * width / 32, (stream * width + first) / 32, nullptr, {matrix, matrix}, {least(row, last), least(row + 1, last)}};
-    const float sum = fold<span>(StreamWindow<tokens_at_most, span>(pair, Inputs{floats, bytes, scales, pinned(runs)}, tokens).sums);
+    const float sum = fold<span>(StreamWindow<window, span>(pair, Inputs{floats, bytes, scales, pinned(runs)}, tokens).sums);
     if (r / 2 < tokens && row + r % 2 <= last) partial[(r / 2 * chunks + chunk) * (rank + most_streams) + first_row + mine + r % 2] = sum;
   }
 };
@@ -118,7 +109,7 @@ EXPORT(streams_down_4, StreamsDown<4>, 128)
 EXPORT(streams_down_8, StreamsDown<8>, 128)
 
 // A group takes one run of columns in every stream. It stores their new values, and their mix as floats and as bytes.
-template <int tokens_at_most> struct StreamsUp {
+template <int window> struct StreamsUp {
   STREAM_ARGUMENTS
   const float *gain;
   uint8_t *up;
@@ -147,15 +138,12 @@ template <int tokens_at_most> struct StreamsUp {
   }
 
   BODY {
-    GROUP_ARRAY(float, norms, tokens_at_most * most_streams);
-    GROUP_ARRAY(float, terms, tokens_at_most * most_streams * 32);
-    GROUP_ARRAY(Float4, floats, tokens_at_most * most_rank / 4);
-    GROUP_ARRAY(Quad, bytes, tokens_at_most * most_rank / 16);
-    GROUP_ARRAY(Float2, scales, tokens_at_most * most_rank / 32);
+    GROUP_ARRAY(float, norms, window * most_streams);
+    GROUP_ARRAY(float, terms, window * most_streams * 32);
+    GROUP_ARRAY(Float4, floats, window * most_rank / 4);
+    GROUP_ARRAY(Quad, bytes, window * most_rank / 16);
+    GROUP_ARRAY(Float2, scales, window * most_rank / 32);
     const int first = 32 * group(), me = member(), runs = rank / 32, parts = pieces(width, chunk_values) * chunk_teams;
-    const int column = me / span % 16 * 2, stride = stride_of(type, runs);
-    const uint8_t *first_rows = up + (least(team() / 4, count - 1) * width + first + column) * stride;
-    fetch_rows<span>(first_rows, first_rows + stride, stride);
     for (int s = team(); s < tokens * count; s += teams) {
       float sum = 0;
       for (int i = lane(); i < parts; i += lanes) sum += squares[s * parts + i];
@@ -186,10 +174,10 @@ template <int tokens_at_most> struct StreamsUp {
     }
     sync_group();
     NO_UNROLL for (int stream = team() / 4; stream < count; stream += teams / 4) {
-      const int row = stream * width + first + column, r = lane() % span;
-      const StreamWindow<tokens_at_most, span> window(Pair{type, runs, 0, nullptr, {up, up}, {row, row + 1}}, Inputs{floats, bytes, scales, runs}, tokens);
-      UNROLL for (int t = 0; t < tokens_at_most; t++) {
-        const float gate = sigmoid(window.total(t));
+      const int column = me / span % 16 * 2, row = stream * width + first + column, r = lane() % span;
+      const StreamWindow<window, span> products(Pair{type, runs, 0, nullptr, {up, up}, {row, row + 1}}, Inputs{floats, bytes, scales, runs}, tokens);
+      UNROLL for (int t = 0; t < window; t++) {
+        const float gate = sigmoid(products.total(t));
         if (t < tokens && r < 2) terms[32 * (t * count + stream) + column + r] *= gate * norms[t * count + stream];
       }
     }

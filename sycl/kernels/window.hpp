@@ -27,16 +27,6 @@ struct Pair {
   }
 };
 
-// Has `span` lanes start two rows on their way to the cache, while the kernel is busy with something else.
-template <int span> DEVICE void fetch_rows(const uint8_t *a, const uint8_t *b, int bytes) {
-  if constexpr (loads_run_ahead) {
-    NO_UNROLL for (int at = 128 * (lane() % span); at < bytes; at += 128 * span) {
-      fetch_early(a + at);
-      fetch_early(b + at);
-    }
-  }
-}
-
 // The tokens from `first` on. A short window repeats the last one, which spares the loop its branches.
 struct Consecutive {
   int first, end;
