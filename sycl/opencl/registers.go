@@ -2,7 +2,6 @@ package opencl
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -76,7 +75,7 @@ func (d *device) buildsOf(kernel string) (*builds, error) {
 		err = d.buildChosen(b, kernel, spirv)
 	}
 	if err != nil {
-		return nil, errors.Join(err, d.release(d.cl.ReleaseProgram, b.programs[:]))
+		return nil, cmp.Or(err, d.release(d.cl.ReleaseProgram, b.programs[:]))
 	}
 	d.builds[kernel] = b
 	return b, nil
