@@ -24,11 +24,19 @@ func (f *File) Stored() (tensors []Stored) {
 	return tensors
 }
 
-// GGUFBytes builds a GGUF file, a valid one or not.
+// Maps reports whether data is in one of f's mapped files.
+func (f *File) Maps(data []byte) bool {
+	_, _, ok := f.locate(data)
+	return ok
+}
+
+// GGUFBytes builds a GGUF file, a valid one or not. Each tensor takes the room of its Data.
 func GGUFBytes(meta Metadata, tensors ...Stored) []byte {
 	var entries []tensorEntry
+	offset := 0
 	for _, t := range tensors {
-		entries = append(entries, tensorEntry{name: t.Name, kind: t.Type, shape: t.Shape})
+		entries = append(entries, tensorEntry{t.Name, t.Type, t.Shape, uint64(offset)})
+		offset += alignUp(len(t.Data), defaultAlignment)
 	}
 	data, err := ggufHeader(meta, entries)
 	if err != nil {
@@ -60,5 +68,10 @@ func ParseSafetensors(data []byte) (*File, error) {
 		return nil, err
 	}
 	c := &textConfig{HeadSize: 4, LinearKeyHeads: 2, LinearValueHeads: 4, LinearKeySize: 1, LinearValueSize: 1}
-	return f, f.derive(stored, slices.Concat(textTensors["llama"](c), deltaNet(c), headNorms(plusOne), qwenTower, ideficsTower))
+	c.hybrid, c.ExpertWidth, c.IndexerHeads, c.IndexerSize = true, 1, 1, 1
+	stored, err := stored.gatherPieces(f.Path, c)
+	if err != nil {
+		return nil, err
+	}
+	return f, f.derive(stored, slices.Concat(textTensors["llama"](c), deltaNet(c), headNorms(plusOne), experts(c), indexer(c), nGrams, qwenTower, ideficsTower))
 }

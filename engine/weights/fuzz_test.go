@@ -20,6 +20,7 @@ func smallGGUF() []byte {
 	return weights.GGUFBytes(meta,
 		weights.Stored{Name: "blk.0.attn_qkv_gate.weight", Type: quant.Q8_0, Shape: []int{32, 2}, Data: make([]byte, 68)},
 		counting("blk.0.ssm_beta_alpha.weight", 1, 2), counting("blk.0.ssm_dt", 1), counting("blk.1.attn_qkv.weight", 1, 4),
+		counting("blk.1.ffn_gate_up_exps.weight", 1, 2, 2),
 		counting("v.blk.0.attn_qkv.bias", 3), counting("v.blk.0.ffn_up.weight", 2, 1), counting("v.blk.0.ffn_down.weight", 1, 8))
 }
 
@@ -30,6 +31,10 @@ func smallSafetensors(t testing.TB) []byte {
 		counting("layers.0.self_attn.q_proj.weight", 4, 2), counting("layers.0.self_attn.q_norm.weight", 2),
 		counting("layers.1.linear_attn.A_log", 4), counting("layers.1.linear_attn.conv1d.weight", 8, 1, 2),
 		counting("layers.1.linear_attn.out_proj.weight", 1, 4), counting("visual.patch_embed.proj.weight", 1, 3, 2, 1, 1),
+		counting("layers.0.mlp.experts.gate_up_proj", 2, 2, 1), counting("layers.0.self_attn.indexer.index_qk_proj.weight", 2, 1),
+		counting("layers.1.mlp.experts.0.up_proj.weight", 1, 2), counting("layers.1.mlp.experts.1.up_proj.weight", 1, 2),
+		counting("layers.1.ple.ple_embedding.ngram_embedding.shard_0.weight", 2, 1), counting("layers.1.mlp.shared_expert_gate.weight", 1, 2),
+		counting("mtp.fc_embedding.weight", 2, 2), counting("mtp.fc_hidden.weight", 2, 2),
 	} {
 		tensors = append(tensors, testmodels.Tensor{Name: stored.Name, Type: "F32", Shape: stored.Shape, Data: stored.Data})
 	}
@@ -40,6 +45,7 @@ func smallSafetensors(t testing.TB) []byte {
 
 var joinedParts = []string{
 	"blk.0.attn_qkv.weight", "blk.0.attn_gate.weight", "blk.0.ssm_alpha.weight", "blk.1.attn_v.weight", "v.blk.0.attn_k.bias",
+	"blk.1.ffn_up_exps.weight",
 }
 
 // wantSoundOrRefused checks that a parser gave one sentence, or tensors that can all be read.

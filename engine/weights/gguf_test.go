@@ -64,6 +64,9 @@ func TestQuantisedFilesServeTheFoldersTensors(t *testing.T) {
 	folder := open(t, testmodels.Tiny(t, "qwen35"))
 	used := map[quant.Type]bool{}
 	for _, model := range testmodels.QuantisedNames {
+		if model == testmodels.Mixed {
+			continue
+		}
 		file := open(t, testmodels.DataPath(t, model+".gguf")).Text
 		for _, name := range folder.Text.Names() {
 			if loss := relativeError(values(t, file, name), values(t, folder.Text, name)); !(loss < 0.09) {

@@ -16,8 +16,7 @@ var valueTypes = map[reflect.Kind]uint32{
 
 var le = binary.LittleEndian
 
-// ggufHeader returns all that precedes the first tensor of a version 3 file,
-// whose tensors follow in order, each padded to defaultAlignment.
+// ggufHeader returns all that precedes the first tensor of a version 3 file with the default alignment.
 func ggufHeader(meta Metadata, entries []tensorEntry) ([]byte, error) {
 	b := le.AppendUint32([]byte(ggufMagic), 3)
 	b = le.AppendUint64(le.AppendUint64(b, uint64(len(entries))), uint64(len(meta)))
@@ -27,14 +26,12 @@ func ggufHeader(meta Metadata, entries []tensorEntry) ([]byte, error) {
 			return nil, fmt.Errorf("GGUF cannot store the %T under %s", meta[key], key)
 		}
 	}
-	offset := 0
 	for _, entry := range entries {
 		b = le.AppendUint32(appendString(b, entry.name), uint32(len(entry.shape)))
 		for _, size := range entry.shape {
 			b = le.AppendUint64(b, uint64(size))
 		}
-		b = le.AppendUint64(le.AppendUint32(b, uint32(entry.kind)), uint64(offset))
-		offset += alignUp(entry.size(), defaultAlignment)
+		b = le.AppendUint64(le.AppendUint32(b, uint32(entry.kind)), entry.offset)
 	}
 	return append(b, padding(len(b))...), nil
 }

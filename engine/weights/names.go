@@ -94,7 +94,7 @@ func experts(c *textConfig) []rule {
 		from("blk.N.ffn_gate_exps.weight", "layers.N.mlp.experts.gate_proj"),
 		from("blk.N.ffn_up_exps.weight", "layers.N.mlp.experts.up_proj"),
 		from("blk.N.ffn_down_exps.weight", "layers.N.mlp.experts.down_proj"),
-		from("blk.N.ffn_gate_inp_shexp.", "layers.N.mlp.shared_expert_gate.", asVector),
+		from("blk.N.ffn_gate_inp_shexp.", "layers.N.mlp.shared_expert_gate."),
 		from("blk.N.ffn_gate_shexp.", "layers.N.mlp.shared_expert.gate_proj."),
 		from("blk.N.ffn_up_shexp.", "layers.N.mlp.shared_expert.up_proj."),
 		from("blk.N.ffn_down_shexp.", "layers.N.mlp.shared_expert.down_proj."),

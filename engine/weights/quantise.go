@@ -70,7 +70,7 @@ func textType(f *File, name string, t quant.Type) quant.Type {
 	layer, local := splitLayer(name)
 	shape := f.Shape(name)
 	// A router's or an indexer's rounding would change which experts and tokens are chosen.
-	if len(shape) == 1 || strings.HasSuffix(local, "conv1d.weight") || local == "ffn_gate_inp.weight" || strings.HasPrefix(local, "indexer.") {
+	if len(shape) == 1 || strings.HasSuffix(local, "conv1d.weight") || strings.HasPrefix(local, "ffn_gate_inp") || strings.HasPrefix(local, "indexer.") {
 		return quant.F32
 	}
 	if t == quant.Q4K || t == quant.Q5K {
@@ -120,8 +120,10 @@ func newOutput(source *File, path string, mostly quant.Type, choose func(name st
 	o := &output{source: source, path: path, meta: maps.Clone(source.Meta)}
 	maps.DeleteFunc(o.meta, func(key string, _ any) bool { return strings.HasPrefix(key, "split.") || key == "general.alignment" })
 	o.meta["general.file_type"], o.meta["general.quantization_version"] = fileTypes[mostly], uint32(2)
+	offset := 0
 	for _, name := range source.names {
-		o.entries = append(o.entries, tensorEntry{name: name, kind: choose(name), shape: source.Shape(name)})
+		entry := tensorEntry{name, choose(name), source.Shape(name), uint64(offset)}
+		o.entries, offset = append(o.entries, entry), offset+alignUp(entry.size(), defaultAlignment)
 	}
 	return o
 }

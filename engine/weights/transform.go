@@ -46,13 +46,6 @@ func dropUnitAxis(t tensor) (tensor, bool) {
 	return t, true
 }
 
-// asVector turns a matrix of one row into that row.
-func asVector(t tensor) (tensor, bool) {
-	whole := product(t.shape)
-	t.shape = t.shape[:1]
-	return t, t.shape[0] == whole
-}
-
 // rowRange takes rows [from, to) of a matrix of total rows, or of each matrix of a stack, without copying.
 func rowRange(from, to, total int) transform {
 	return func(t tensor) (tensor, bool) {

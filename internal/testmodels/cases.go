@@ -7,11 +7,6 @@ import (
 	"arclight/engine/quant"
 )
 
-// QuantisedNames lists the GGUF files of the tiny qwen35 that llama.cpp
-// converted and quantised. NAME.gguf and Projector are data names. The first
-// keeps its matrices apart, as published files do; the others join some.
-var QuantisedNames = []string{"qwen35-Q4_K", "qwen35-Q5_K", "qwen35-Q6_K"}
-
 // Projector is the data name of the tiny qwen35's tower, from llama.cpp's converter.
 const Projector = "mmproj-qwen35.gguf"
 
@@ -27,6 +22,10 @@ type Case struct {
 	Prompt []int32 // with a pad for each picture row
 	Steps  []Step  // a real model's may end on its stop token
 	Text   string  // the steps' tokens decoded, untrimmed and without special tokens
+
+	// Drafts, for a model with a draft layer, are its three greedy guesses at what follows
+	// Steps[0].Token, each fed back for the next. They come from transformers' layers.
+	Drafts []Step
 
 	RowsFile          string // see Rows
 	RowStep, RowWidth int
@@ -60,6 +59,7 @@ type Candidate struct {
 type Gap struct{ Largest, Mean float64 }
 
 // Cases returns the recordings of "smollm2", "smolvlm", or one of TinyNames or QuantisedNames.
+// Those of a tiny model hold for its Converted files too.
 func Cases(t testing.TB, model string) []Case {
 	t.Helper()
 	return recorded[[]Case](t, "cases/"+model+".json")

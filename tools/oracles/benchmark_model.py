@@ -6,12 +6,13 @@ import tempfile
 from pathlib import Path
 
 import gguf
-import tiny
 import torch
-from common import Json, write_json
-from llama_cpp import LlamaCpp
 from safetensors.torch import save_file
 from tokenizers import AddedToken, models
+
+import tiny
+from common import Json, write_json
+from llama_cpp import LlamaCpp
 
 VOCABULARY, QWEN2_WORDS = 248320, 151643
 SPECIAL = {

@@ -5,13 +5,18 @@ from typing import Any
 
 import gguf
 import numpy as np
-from common import ROOT, Json, write_json
 from gguf import GGMLQuantizationType as Kind
-from llama_cpp import LlamaCpp
 from numpy.typing import NDArray
+
+from common import ROOT, Json, write_json
+from llama_cpp import LlamaCpp
 
 EXACT = [Kind.F32, Kind.F16, Kind.BF16, Kind.Q8_0]
 FITTED = [Kind.Q4_K, Kind.Q5_K, Kind.Q6_K]
+READ_ONLY = [
+    "Q2_0", "Q4_0", "Q5_0", "Q5_1", "IQ4_NL", "IQ4_XS", "Q3_K",
+    "IQ2_XXS", "IQ2_XS", "IQ2_S", "IQ3_XXS", "IQ3_S", "IQ1_M",
+]  # fmt: skip
 
 
 def packed(array: NDArray[Any]) -> str:
@@ -44,7 +49,7 @@ def record(llama: LlamaCpp) -> None:
         decoded = gguf.dequantize(llama.quantise(values, kind), kind)
         return float(np.sqrt(np.mean((decoded - values) ** 2)))
 
-    recorded = {
+    recorded: Json = {
         "Decoded": {kind.name: random_blocks(dice, kind) for kind in EXACT + FITTED},
         "Floats": packed(floats),
         "Encoded": {kind.name: packed(gguf.quantize(floats, kind)) for kind in EXACT},
@@ -56,4 +61,5 @@ def record(llama: LlamaCpp) -> None:
             for name, values in samples.items()
         },
     }
+    recorded["Decoded"] |= {name: random_blocks(dice, Kind[name]) for name in READ_ONLY}
     write_json(ROOT / "engine/quant/testdata/blocks.json", recorded)

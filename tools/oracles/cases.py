@@ -1,23 +1,28 @@
-"""The conversations that are recorded, and the proof that they can show a mistake."""
+"""The conversations that are recorded, chosen so that rounding cannot move them."""
 
 import copy
-import itertools
-from collections.abc import Callable
+import json
 from pathlib import Path
-from typing import Any
 
-import tiny
-import torch
-from common import DATA, Json, write_json
 from huggingface_hub import snapshot_download
+
+import mistakes
+import ties
+import tiny
+from common import DATA, Json, write_json
 from pictures import PHOTO
-from reference import Reference
+from reference import Reference, tokens_of
 from texts import STORY
 
 TINY_STEPS, REAL_STEPS = 12, 24
 CLEAR_LEAD = 0.1  # of the best token, so that a right engine takes the same path
+DRAFTING_LEAD = 0.05  # where the drafts must lead too: still over twice the tolerance
 STILL = 0.007  # a third of the tests' tolerance: the most that f16 rounding may move
-MOVED = 0.2  # ten times the tolerance: the least that a wrong mechanism must move
+# A near tie is within three times what rounding moves a score, relative to its size.
+# After that margin: the most that flipping them all may move an answer, and f16 rounding.
+F16_TIES, EIGHT_BIT_TIES = (0.001, 0.015, STILL), (0.03, 0.03, 0.03)
+# A long prompt has dozens in its indexers, of which rounding flips few.
+MANY_TIES = 0.001, 0.02, 0.015
 
 
 def turn(role: str, text: str, *pictures: str) -> Json:
@@ -46,12 +51,16 @@ TEXT_CASES = [
     two_turns("turns", [], []),
     {"Name": "raw", "Raw": "The river rose over the"},
 ]
+SHORT_CASES = [case for case in TEXT_CASES if case["Name"] != "long"]
+PICTURE_CASES = [
+    ask("picture", "What is in the picture?", WIDE),
+    two_turns("two-pictures", [TALL], [WIDE]),
+]
 TINY_CASES = {
     "qwen35": [
         *TEXT_CASES,
         ask("thinking", "Why was the road closed?", Think=True),
-        ask("picture", "What is in the picture?", WIDE),
-        two_turns("two-pictures", [TALL], [WIDE]),
+        *PICTURE_CASES,
         ask("resized", "What is in the picture?", ODD, Resized=True),
         ask("fewer-rows", "Compare them.", ODD, TALL, Resized=True, VisionTokens=70),
     ],
@@ -67,6 +76,21 @@ TINY_CASES = {
         ask("picture", "What is in the picture?", SQUARE),
         two_turns("two-pictures", [SQUARE], [WIDE], Resized=True),
     ],
+    "qwen4exp": [
+        *SHORT_CASES,
+        # Varied at its start, so that each try has other near ties all the way through.
+        ask("long", "{}\n" + STORY + "\nWho built the bridge?", Ties=MANY_TIES),
+        *PICTURE_CASES,
+        # The prompt ends at each place in an indexer's block.
+        *(ask(f"remainder-{n}", "{}\n" + STORY[:120], Remainder=n) for n in range(4)),
+        {
+            "Name": "end-of-text",
+            "Raw": "At dusk<|endoftext|><|endoftext|>{}<|endoftext|>A",
+        },
+    ],
+    "qwen35moe": [*TEXT_CASES, *PICTURE_CASES],
+    "qwen3moe": TEXT_CASES,
+    tiny.MIXED: [case | {"Ties": EIGHT_BIT_TIES} for case in SHORT_CASES],
 }
 
 READ = "What does the text say?"
@@ -94,32 +118,56 @@ REPOSITORIES = {
 
 
 def variant(case: Json, number: int) -> Json:
-    case = copy.deepcopy(case)
-    words = " " + " ".join(STORY.split()[number : number + 3])
-    if "Raw" in case:
-        case["Raw"] += words
-    else:
-        case["Messages"][-1]["Text"] += words
+    """Add some of the story's words: in place of "{}", or at the end."""
+    case, story = copy.deepcopy(case), STORY.split()
+    more, start = divmod(number, len(story))
+    words = " " + " ".join(story[start : start + 3 + more])
+    holder, key = (case, "Raw") if "Raw" in case else (case["Messages"][-1], "Text")
+    text = holder[key]
+    holder[key] = text.replace("{}", words) if "{}" in text else text + words
     return case
+
+
+def is_clear(steps: list[Json], lead: float) -> bool:
+    tops = [step["Top"] for step in steps]
+    return all(top[0]["LogProb"] - top[1]["LogProb"] >= lead for top in tops)
+
+
+def holds_still(
+    reference: Reference, case: Json, margin: float, flipped: float, rounded: float
+) -> bool:
+    def within(limit: float) -> bool:
+        return reference.shift(case) < limit and reference.draft_shift(case) < limit
+
+    with ties.flipped(reference.modules, margin):
+        if not within(flipped):
+            return False
+    with reference.rounding_to_f16():
+        return within(rounded)
 
 
 def steady_answer(reference: Reference, question: Json) -> Json:
     """Vary a prompt until its answer has no near tie, rut or jitter."""
-    for number in range(200):
-        case = reference.answer(variant(question, number), TINY_STEPS)
-        tops = [step["Top"] for step in case["Steps"]]
-        if min(top[0]["LogProb"] - top[1]["LogProb"] for top in tops) < CLEAR_LEAD:
+    question = dict(question)
+    lead = DRAFTING_LEAD if reference.draft else CLEAR_LEAD
+    remainder = question.pop("Remainder", None)
+    near_ties = question.pop("Ties", F16_TIES)
+    for number in range(3000):
+        case = variant(question, number)
+        if remainder not in (None, reference.inputs(case)["input_ids"].shape[1] % 4):
             continue
-        if len({top[0]["ID"] for top in tops}) < TINY_STEPS / 2:
+        case = reference.answer(case, TINY_STEPS)
+        rows, tokens = reference.rows, tokens_of(case["Steps"])
+        if len(tokens) < TINY_STEPS or len(set(tokens)) < TINY_STEPS / 2:
             continue
-        rows = reference.rows
-        with reference.rounding_to_f16():
-            jitter = reference.shift(case)
-        reference.rows = rows
-        if jitter < STILL:
-            print(
-                f"  {case['Name']}: {len(case['Prompt'])} tokens, jitter {jitter:.4f}"
-            )
+        if not is_clear(case["Steps"], lead):
+            continue
+        case |= reference.drafts(case)
+        if is_clear(case.get("Drafts", []), lead) and holds_still(
+            reference, case, *near_ties
+        ):
+            reference.rows = rows
+            print(f"  {case['Name']}: {len(case['Prompt'])} tokens, variant {number}")
             return case
     raise RuntimeError(f"no steady answer to {question['Name']}")
 
@@ -132,50 +180,22 @@ def tiny_cases(name: str, reference: Reference) -> list[Json]:
     return cases
 
 
-def change_positions(
-    change: Callable[[torch.Tensor], torch.Tensor],
-) -> Callable[[Any], None]:
-    def install(model: Any) -> None:
-        rotary = model.model.language_model.rotary_emb
-        rotary.register_forward_pre_hook(lambda _, x: (x[0], change(x[1])))
-
-    return install
-
-
-def misorder_value_heads(model: Any) -> None:
-    for layer in model.model.language_model.layers[::2]:
-        weight = layer.linear_attn.in_proj_qkv.weight
-        heads = weight[512:].view(2, 3, -1)
-        weight[512:] = heads.transpose(0, 1).reshape(768, -1)
-
-
-def unscale_rope(model: Any) -> None:
-    model.model.rotary_emb.inv_freq[:] = 5e4 ** -(torch.arange(32) / 32)
-
-
-MISTAKES = [
-    ("qwen35", "picture", "h and w swapped", change_positions(lambda p: p[[0, 2, 1]])),
-    ("qwen35", "two-pictures", "h and w ignored", change_positions(lambda p: p[[0, 0, 0]])),
-    ("qwen35", "short", "value heads misordered", misorder_value_heads),
-    ("llama", "long", "RoPE not scaled", unscale_rope),
-]  # fmt: skip
-
-
 def record_tiny(scratch: Path) -> None:
-    for name in TINY_CASES:
-        print(name)
-        folder = tiny.build(name, scratch)
-        cases = tiny_cases(name, Reference(folder))
-        write_json(DATA / f"cases/{name}.json", cases)
-        for (model, shown_by, mistake, make), case in itertools.product(
-            MISTAKES, cases
-        ):
-            if (model, shown_by) == (name, case["Name"]):
-                wrong = Reference(folder)
-                make(wrong.model)
-                shift = wrong.shift(case)
-                print(f"  {mistake}: moves {shift:.2f}")
-                assert shift > MOVED
+    for name in tiny.MODELS:
+        record_model(name, scratch)
+
+
+def record_model(name: str, scratch: Path) -> None:
+    print(name)
+    folder = tiny.build(name, scratch)
+    cases = tiny_cases(name, Reference(folder))
+    write_json(DATA / f"cases/{name}.json", cases)
+    mistakes.check(name, folder, cases)
+
+
+def recorded(name: str) -> list[Json]:
+    found: list[Json] = json.loads((DATA / f"cases/{name}.json").read_text())
+    return found
 
 
 def download(name: str) -> Path:

@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
-from common import ROOT
 from gguf import quants
+
+from common import ROOT
 
 GRIDS = ["IQ1_M", "IQ2_XXS", "IQ2_XS", "IQ2_S", "IQ3_XXS", "IQ3_S"]
 

@@ -3,9 +3,12 @@
 usage: convert.py LLAMA_CPP SPLIT_RULE joined|apart CONVERTER_ARGUMENTS...
 """
 
+import copy
 import importlib
+import json
 import runpy
 import sys
+from pathlib import Path
 from typing import Any
 
 
@@ -15,9 +18,18 @@ def main() -> None:
     # The converter recognises a split rule only by the ids of a published vocabulary.
     base: Any = importlib.import_module("conversion.base")
     base.TextModel.get_vocab_base_pre = lambda *_: split_rule
+    flash_next: Any = importlib.import_module("conversion.qwen4exp")
     if layout == "apart":
         qwen: Any = importlib.import_module("conversion.qwen")
         qwen.Qwen3_5TextModel._SHARED_INPUT_MERGES = ()
+        flash_next.Qwen4ExpTextModel._SHARED_INPUT_MERGES = ()
+    # transformers renames Flash-Next's attention layers, and the converter would then
+    # write them as dense.
+    config = json.loads(Path(arguments[0], "config.json").read_text())
+    if config["model_type"] == "qwen4_exp":
+        base.ModelBase.load_hparams = staticmethod(
+            lambda *_, **__: copy.deepcopy(config)
+        )
     sys.argv[1:] = arguments
     runpy.run_path(f"{folder}/convert_hf_to_gguf.py", run_name="__main__")
 

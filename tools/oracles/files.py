@@ -4,11 +4,12 @@ import hashlib
 import re
 from pathlib import Path
 
-import cases
 import gguf
 import numpy as np
-import tiny
 import torch
+
+import cases
+import tiny
 from common import DATA, Json, run, write_json
 from llama_cpp import LlamaCpp
 from reference import Reference, case_pictures, gaps
@@ -26,23 +27,29 @@ HUGGING_FACE_NAMES = {
     "ssm_alpha": "linear_attn.in_proj_a", "ssm_beta": "linear_attn.in_proj_b",
     "ssm_out": "linear_attn.out_proj", "ffn_gate": "mlp.gate_proj",
     "ffn_up": "mlp.up_proj", "ffn_down": "mlp.down_proj",
+    "ffn_gate_shexp": "mlp.shared_expert.gate_proj", "ple_key": "ple.key_proj",
+    "ffn_up_shexp": "mlp.shared_expert.up_proj", "ple_value": "ple.value_proj",
+    "ffn_down_shexp": "mlp.shared_expert.down_proj",
 }  # fmt: skip
 JOINED = {
     "attn_qkv_gate": ["attn_qkv", "attn_gate"],
     "ssm_beta_alpha": ["ssm_beta", "ssm_alpha"],
+    "hc_attn_down_inject": ["hc_attn_down", "hc_attn_inject"],
+    "hc_ffn_down_inject": ["hc_ffn_down", "hc_ffn_inject"],
+    "ffn_gate_up_exps": ["ffn_gate_exps", "ffn_up_exps"],
 }
 
 
 def convert(
     llama: LlamaCpp, name: str, scratch: Path, *options: str, joined: bool = False
 ) -> Path:
-    if name == "qwen35" and "--mmproj" not in options:
+    if name in ("qwen35", tiny.MIXED) and "--mmproj" not in options:
         options += ("--no-mtp",)
     return llama.convert(
         tiny.build(name, scratch),
         scratch / f"{name}.gguf",
         *options,
-        split_rule=tiny.MODELS[name].split_rule,
+        split_rule=tiny.ALL_MODELS[name].split_rule,
         joined=joined,
     )
 
@@ -91,13 +98,23 @@ def ungroup_value_heads(part: str, matrix: torch.Tensor) -> torch.Tensor:
 def load_dequantised(reference: Reference, path: Path) -> None:
     text = reference.model.model.language_model
     for tensor in gguf.GGUFReader(path).tensors:
-        if tensor.tensor_type == gguf.GGMLQuantizationType.F32:
+        if gguf.GGML_QUANT_SIZES[tensor.tensor_type][0] == 1:
             continue
         values = torch.tensor(gguf.dequantize(tensor.data, tensor.tensor_type))
         if tensor.name == "token_embd.weight":
             text.embed_tokens.weight.copy_(values)
             continue
+        if tensor.name == "per_layer_token_embd.weight":
+            (ple,) = (layer.ple for layer in text.layers if layer.ple)
+            ple.ple_embedding.ngram_embedding.weight.copy_(values)
+            continue
         _, layer, name, _ = tensor.name.split(".")
+        if name.endswith("_exps"):
+            experts = text.layers[int(layer)].mlp.experts
+            gate, up = experts.gate_up_proj.chunk(2, 1)
+            stacks = {"gate": gate, "up": up, "down": experts.down_proj}
+            stacks[name.split("_")[1]].copy_(values)
+            continue
         for part in JOINED.get(name, [name]):
             source = HUGGING_FACE_NAMES[part]
             weight = text.get_parameter(f"layers.{layer}.{source}.weight")
@@ -106,10 +123,28 @@ def load_dequantised(reference: Reference, path: Path) -> None:
             weight.copy_(ungroup_value_heads(part, matrix) if recurrent else matrix)
 
 
+def llama_cpp_gap(llama: LlamaCpp, path: Path, recorded: list[Json]) -> Json:
+    """How far llama.cpp strays from the cases without pictures."""
+    vocabulary = tiny.QWEN35.config["text_config"]["vocab_size"]
+    found = [
+        gap
+        for case in recorded
+        if not case_pictures(case)
+        for gap in gaps(case["Steps"], llama.log_probs(path, case, vocabulary))
+    ]
+    gap = {"Largest": round(max(found), 4), "Mean": round(float(np.mean(found)), 4)}
+    print("  llama.cpp's gap:", gap)
+    return gap
+
+
+def record_with_gap(llama: LlamaCpp, path: Path, recorded: list[Json]) -> None:
+    gap = {"LlamaCppGap": llama_cpp_gap(llama, path, recorded)}
+    write_json(DATA / f"cases/{path.stem}.json", [case | gap for case in recorded])
+
+
 def record_quantised(llama: LlamaCpp, scratch: Path) -> None:
     projector = convert(llama, "qwen35", scratch, "--outtype", "f16", "--mmproj")
     (DATA / "mmproj-qwen35.gguf").write_bytes(projector.read_bytes())
-    vocabulary = tiny.QWEN35.config["text_config"]["vocab_size"]
     for kind, (options, mix, joined) in QUANTISED.items():
         source = convert(llama, "qwen35", scratch, "--outtype", "f32", joined=joined)
         path = DATA / f"qwen35-{kind}.gguf"
@@ -117,17 +152,7 @@ def record_quantised(llama: LlamaCpp, scratch: Path) -> None:
         reference = Reference(tiny.build("qwen35", scratch))
         load_dequantised(reference, path)
         print(path.name)
-        recorded = cases.tiny_cases("qwen35", reference)
-        found = [
-            gap
-            for case in recorded
-            if not case_pictures(case)
-            for gap in gaps(case, llama.log_probs(path, case, vocabulary))
-        ]
-        gap = {"Largest": round(max(found), 4), "Mean": round(float(np.mean(found)), 4)}
-        print("  llama.cpp's gap:", gap)
-        recorded = [case | {"LlamaCppGap": gap} for case in recorded]
-        write_json(DATA / f"cases/{path.stem}.json", recorded)
+        record_with_gap(llama, path, cases.tiny_cases("qwen35", reference))
 
 
 def record_perplexity(llama: LlamaCpp, scratch: Path) -> None:

@@ -8,8 +8,9 @@ from typing import Any
 
 import gguf
 import numpy as np
-from common import Json, run
 from numpy.typing import NDArray
+
+from common import Json, run
 
 
 class Opaque(ctypes.Structure):

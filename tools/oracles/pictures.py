@@ -4,8 +4,9 @@ import json
 import random
 from pathlib import Path
 
-from common import DATA, run
 from PIL import Image, ImageDraw, ImageFont
+
+from common import DATA, run
 
 # These two match internal/testmodels/outside.go.
 PHOTO = "photo"

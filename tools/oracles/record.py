@@ -6,13 +6,16 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import blocks
-import cases
-import files
-import pictures
-import tiny
 import torch
 import transformers
+
+import blocks
+import cases
+import codebooks
+import files
+import pictures
+import rebuilt
+import tiny
 from llama_cpp import LlamaCpp
 
 Part = Callable[[LlamaCpp, Path], object]
@@ -29,8 +32,11 @@ PARTS: dict[str, Part] = {
     "real": lambda *_: cases.record_real(),
     "converted": files.record_converted,
     "quantised": files.record_quantised,
+    "rebuilt": rebuilt.record_converted,
+    "mixed": rebuilt.record_mixed,
     "perplexity": files.record_perplexity,
     "blocks": lambda llama, _: blocks.record(llama),
+    "codebooks": lambda *_: codebooks.record(),
     "tokens": script("text_tokens"),
     "chats": script("text_chats"),
     "sampling": script("text_sampling"),

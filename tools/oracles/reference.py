@@ -6,12 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pictures
 import tokenizers
 import torch
 import transformers
-from common import DATA, Json
 from PIL import Image
+from safetensors.torch import load_file
+
+import pictures
+from common import DATA, Json
+from draft import Draft
+
+DRAFT_STEPS = 3
 
 
 class Reference:
@@ -21,9 +26,16 @@ class Reference:
             transformers, config.architectures[0]
         ).from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
         self.words = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self.is_qwen = config.model_type == "qwen3_5"
+        self.is_qwen = config.model_type.startswith("qwen")
         self.sees = hasattr(config, "vision_config")
         self.rows = torch.empty(0)
+        self.modules = list(self.model.modules())
+        self.draft = None
+        if getattr(config.get_text_config(), "mtp_num_hidden_layers", 0):
+            stored = load_file(folder / "model.safetensors").items()
+            weights = {k[4:]: v for k, v in stored if k.startswith("mtp.")}
+            self.draft = Draft(self.model, weights)
+            self.modules += self.draft.layer.modules()
         if self.sees:
             loader: Any = transformers.AutoProcessor
             self.processor = loader.from_pretrained(folder)
@@ -89,24 +101,19 @@ class Reference:
 
     def answer(self, case: Json, steps: int) -> Json:
         inputs = self.inputs(case)
-        best = self.generate(inputs, steps).topk(10)
-        recorded = [
-            {
-                "Token": ids[0],
-                "Top": [
-                    {"ID": i, "LogProb": round(p, 5)}
-                    for i, p in zip(ids, log_probs, strict=True)
-                ],
-            }
-            for ids, log_probs in zip(
-                best.indices.tolist(), best.values.tolist(), strict=True
-            )
-        ]
+        recorded = top_tens(self.generate(inputs, steps))
         return case | {
-            "Text": self.words.decode(best.indices[:, 0].tolist()),
+            "Text": self.words.decode(tokens_of(recorded)),
             "Prompt": inputs["input_ids"][0].tolist(),
             "Steps": recorded,
         }
+
+    def drafts(self, case: Json) -> Json:
+        if not self.draft:
+            return {}
+        first = case["Steps"][0]["Token"]
+        log_probs = self.draft.generate(self.inputs(case), first, DRAFT_STEPS)
+        return {"Drafts": top_tens(log_probs)}
 
     def save_rows(self, case: Json, model: str) -> Json:
         """Store the rows of the latest answer, a sample of them if they are many."""
@@ -120,15 +127,23 @@ class Reference:
 
     def shift(self, case: Json) -> float:
         """How far the model as it is now moves a recorded top-ten log-probability."""
-        tokens = [step["Token"] for step in case["Steps"]]
+        tokens = tokens_of(case["Steps"])
         log_probs = self.generate(self.inputs(case), len(tokens), tokens)
-        return max(gaps(case, log_probs.numpy()))
+        return max(gaps(case["Steps"], log_probs.numpy()))
+
+    def draft_shift(self, case: Json) -> float:
+        """The same for the drafts."""
+        if not self.draft:
+            return 0
+        first, tokens = case["Steps"][0]["Token"], tokens_of(case["Drafts"])
+        log_probs = self.draft.generate(self.inputs(case), first, len(tokens), tokens)
+        return max(gaps(case["Drafts"], log_probs.numpy()))
 
     @contextmanager
     def rounding_to_f16(self) -> Iterator[None]:
         """Round what enters and leaves every matrix product, which no device exceeds."""
         hooks = []
-        for module in self.model.modules():
+        for module in self.modules:
             if isinstance(module, torch.nn.Linear):
                 hooks += [
                     module.register_forward_pre_hook(lambda _, x: x[0].half().float()),
@@ -139,14 +154,33 @@ class Reference:
             hook.remove()
 
 
+def top_tens(log_probs: torch.Tensor) -> list[Json]:
+    best = log_probs.topk(10)
+    return [
+        {
+            "Token": ids[0],
+            "Top": [
+                {"ID": i, "LogProb": round(p, 5)} for i, p in zip(ids, row, strict=True)
+            ],
+        }
+        for ids, row in zip(best.indices.tolist(), best.values.tolist(), strict=True)
+    ]
+
+
+def tokens_of(steps: list[Json]) -> list[int]:
+    return [step["Token"] for step in steps]
+
+
 def case_pictures(case: Json) -> list[Image.Image]:
     messages = case.get("Messages", [])
     return [pictures.load(name) for m in messages for name in m.get("Pictures", [])]
 
 
-def gaps(case: Json, log_probs: np.typing.NDArray[np.floating[Any]]) -> list[float]:
+def gaps(
+    steps: list[Json], log_probs: np.typing.NDArray[np.floating[Any]]
+) -> list[float]:
     return [
         abs(float(row[top["ID"]]) - top["LogProb"])
-        for step, row in zip(case["Steps"], log_probs, strict=True)
+        for step, row in zip(steps, log_probs, strict=True)
         for top in step["Top"]
     ]

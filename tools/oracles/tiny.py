@@ -6,22 +6,26 @@ same weights in Go, from the recipe in tensors.json.
 
 import json
 import math
+import re
 import shutil
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import texts
 import torch
 import transformers
-from common import DATA, Json, write_json
 from numpy.typing import NDArray
 from safetensors.torch import save_file
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers
 from tokenizers import pre_tokenizers as split
 from tokenizers.processors import TemplateProcessing
 from tokenizers.trainers import BpeTrainer
+
+import draft
+import texts
+from common import DATA, Json, write_json
 
 WORDS = 480  # tokens that are not special
 DATA_TYPES = {"F32": torch.float32, "F16": torch.float16, "BF16": torch.bfloat16}
@@ -122,6 +126,49 @@ QWEN3 = Tiny(
     },
 )  # fmt: skip
 
+
+def hybrid_mixture(architecture: str, model_type: str, **changes: object) -> Tiny:
+    """The tiny Qwen3.5 with experts, a draft layer and a head of its own."""
+    text = QWEN35.config["text_config"] | {
+        "model_type": f"{model_type}_text", "tie_word_embeddings": False,
+        "num_experts": 32, "num_experts_per_tok": 4, "moe_intermediate_size": 64,
+        "shared_expert_intermediate_size": 96, "mtp_num_hidden_layers": 1,
+    }  # fmt: skip
+    del text["intermediate_size"]
+    config = QWEN35.config | {
+        "architectures": [f"{architecture}ForConditionalGeneration"],
+        "model_type": model_type,
+        "tie_word_embeddings": False,
+        "text_config": text | changes,
+        "vision_config": QWEN35.config["vision_config"] | {"model_type": model_type},
+    }
+    return replace(QWEN35, config=config)
+
+
+def flash_next(**changes: object) -> Tiny:
+    # Twelve shards tell numeric order from alphabetical.
+    settings: Json = {
+        "output_gate_type": "sigmoid", "hc_count": 4, "hc_lowrank": 32,
+        "indexer_n_heads": 4, "indexer_kv_heads": 1, "indexer_head_dim": 128,
+        "indexer_budget": 24, "indexer_compress_ratio": 4,
+        "ple_layer_ids": [3], "ple_conv_kernel_size": 4,
+        "ngram_size": 3, "heads_per_ngram": 8, "ngram_vocab_size_base": 500,
+        "make_ngram_vocab_size_divisible_by": 96, "split_ngram_parts": 12,
+    }  # fmt: skip
+    return hybrid_mixture("Qwen4Exp", "qwen4_exp", **settings | changes)
+
+
+# Its experts are stored one by one, as in the published Qwen3 files.
+QWEN3_MOE = replace(
+    QWEN3,
+    data_type="BF16",
+    config=QWEN3.config | {
+        "architectures": ["Qwen3MoeForCausalLM"], "model_type": "qwen3_moe",
+        "num_experts": 12, "num_experts_per_tok": 4, "moe_intermediate_size": 96,
+        "norm_topk_prob": True, "tie_word_embeddings": False,
+    },
+)  # fmt: skip
+
 LLAMA = Tiny(
     "F16", "llama-bpe",
     [
@@ -200,7 +247,28 @@ MODELS = {
     "llama": LLAMA,
     "idefics3": idefics3(3),
     "idefics3-untiled": idefics3(1),
+    "qwen4exp": flash_next(),
+    "qwen35moe": hybrid_mixture("Qwen3_5Moe", "qwen3_5_moe"),
+    "qwen3moe": QWEN3_MOE,
 }
+
+# rebuilt.py gives this one random blocks for matrices. Its rows hold whole blocks, and
+# its indexer keeps every token, since 8-bit rounding would flip its choices.
+MIXED = "qwen4exp-mixed"
+ALL_MODELS = MODELS | {
+    MIXED: flash_next(
+        num_experts=16, moe_intermediate_size=192, shared_expert_intermediate_size=64,
+        heads_per_ngram=4, indexer_budget=2048, mtp_num_hidden_layers=0,
+    )
+}  # fmt: skip
+
+# Of the matrices around experts and streams, the gains that are not 1. A sharp router
+# gives its last choice little weight. The streams' inputs are divided by their number.
+GAINS = {
+    "mlp.gate.weight": 4, "shared_expert.down_proj": 0.4, "mlp.experts.down_proj": 0.3,
+    "block_inject_weight": 5, "input_mix_weight_down": 4, "input_mix_weight_up": 2,
+    "ple.value_proj": 0.5, "ple.conv1d": 0.2, "mtp.fc": 0.4,
+}  # fmt: skip
 
 
 def empty_tokenizer(split_rule: str) -> Tokenizer:
@@ -239,8 +307,21 @@ def distribution(tiny: Tiny, name: str, shape: list[int]) -> tuple[float, float]
     """A tensor's mean and spread: every part matters, and none is chaotic."""
     unit_gain = 1 / math.sqrt(math.prod(shape[1:]))
     # Qwen3.5's text norms store their gain less one.
-    stored_less = tiny is QWEN35 and "visual" not in name and "linear_attn" not in name
+    hybrid = tiny.split_rule == "qwen35"
+    stored_less = hybrid and "visual" not in name and "linear_attn" not in name
     tied = tiny.config["tie_word_embeddings"]
+    if ".experts." in name:
+        name, unit_gain = re.sub(r"experts\.\d+", "experts", name), shape[-1] ** -0.5
+    for part, gain in GAINS.items():
+        if part in name:
+            return 0, gain * unit_gain
+    if "hc_count" in tiny.config.get("text_config", {}) and "1.self_attn.o_" in name:
+        # A long prompt has near ties in this first indexer. They must not upset the next.
+        return 0, 0.1 * unit_gain
+    if name.endswith("hc_norm.weight"):
+        return 1, 0.3  # a gain of 2 makes up for the gates
+    if "ngram_embedding" in name:
+        return 0, 1
     if name.endswith("model.norm.weight") and tied:
         # Gains of both signs, or a tied head would only repeat the last token.
         return -stored_less, 1
@@ -259,7 +340,7 @@ def distribution(tiny: Tiny, name: str, shape: list[int]) -> tuple[float, float]
     if "linear_attn.out_proj" in name or ("down_proj" in name and tied):
         return 0, 0.15 * unit_gain
     if name.endswith(("o_proj.weight", "down_proj.weight")):
-        return 0, (0.3 if tied else 0.6) * unit_gain
+        return 0, (0.3 if tied or hybrid else 0.6) * unit_gain
     if name.endswith(("q_proj.weight", "k_proj.weight", "attn.qkv.weight")):
         return 0, 1.3 * unit_gain
     if "merger.linear_fc2" in name or "connector" in name:
@@ -267,17 +348,40 @@ def distribution(tiny: Tiny, name: str, shape: list[int]) -> tuple[float, float]
     return 0, unit_gain
 
 
-def skeleton(folder: Path) -> dict[str, list[int]]:
-    """The names and shapes of the tensors that transformers saves for a config."""
+def skeleton(folder: Path) -> Iterator[tuple[str, torch.Tensor]]:
+    """The tensors of a published checkpoint with this config, not yet seeded."""
     config: Any = transformers.AutoConfig.from_pretrained(folder)
-    with torch.device("meta"):
-        model = getattr(transformers, config.architectures[0])(config)
-    return {name: list(tensor.shape) for name, tensor in model.named_parameters()}
+    model, text = (
+        getattr(transformers, config.architectures[0])(config),
+        config.get_text_config(),
+    )
+    for name, tensor in model.named_parameters():
+        if name.endswith("ngram_embedding.weight"):
+            for i, shard in enumerate(tensor.chunk(text.split_ngram_parts)):
+                yield name.replace(".weight", f".shard_{i}.weight"), shard
+        elif config.model_type == "qwen3_moe" and ".experts." in name:
+            prefix, fused = name.removesuffix("_proj").rsplit(".", 1)
+            parts = fused.split("_")
+            for i, expert in enumerate(tensor):
+                for part, matrix in zip(parts, expert.chunk(len(parts)), strict=True):
+                    yield f"{prefix}.{i}.{part}_proj.weight", matrix
+        else:
+            yield name, tensor
+    yield from (entry for entry in model.named_buffers() if ".ple." in entry[0])
+    if getattr(text, "mtp_num_hidden_layers", 0):
+        yield from draft.network(text).named_parameters("mtp")
 
 
 def recipe(tiny: Tiny, folder: Path) -> list[Json]:
-    tensors = []
-    for seed, (name, shape) in enumerate(skeleton(folder).items(), 1):
+    tensors: list[Json] = []
+    for seed, (name, tensor) in enumerate(skeleton(folder), 1):
+        shape = list(tensor.shape)
+        if tensor.dtype == torch.int64:
+            integers = tensor.tolist()
+            tensors.append(
+                {"Name": name, "Type": "I64", "Shape": shape, "Integers": integers}
+            )
+            continue
         mean, spread = distribution(tiny, name, shape)
         entry = {"Name": name, "Type": tiny.data_type, "Shape": shape, "Seed": seed}
         entry |= {"Mean": round(mean, 4), "Spread": round(spread, 4)}
@@ -285,28 +389,40 @@ def recipe(tiny: Tiny, folder: Path) -> list[Json]:
         if head in name:
             # Replies stay plain text: bytes above 127 and special tokens are unlikely.
             entry["Quiet"] = [[94, 188], [221, 256], [WORDS, shape[0]]]
+        if "index_qk_proj" in name:
+            # With the second head the negative of the first, no block's score is zero.
+            entry["Mirrored"] = tiny.config["text_config"]["indexer_head_dim"]
         tensors.append(entry)
     return tensors
 
 
-def values(entry: Json) -> NDArray[np.float32]:
-    """The twin of seededTensor.values in internal/testmodels."""
-    count = math.prod(entry["Shape"])
-    x = np.arange(count, dtype=np.uint64) + np.uint64(entry["Seed"] << 32)
+def hashes(seed: int, count: int) -> NDArray[np.uint8]:
+    """Eight bytes for each index: the twin of scramble in internal/testmodels."""
+    x = np.arange(count, dtype=np.uint64) + np.uint64(seed << 32)
     for _ in range(3):
         x *= np.uint64(0x9E3779B97F4A7C15)
         x ^= x >> np.uint64(32)
-    bell = x.view(np.uint8).reshape(count, 8)[:, :4].sum(1, dtype=np.int32) - 510
+    return x.view(np.uint8).reshape(count, 8)
+
+
+def values(entry: Json) -> NDArray[np.float32]:
+    """The twin of seededTensor.values in internal/testmodels."""
+    bell = (
+        hashes(entry["Seed"], math.prod(entry["Shape"]))[:, :4].sum(1, dtype=np.int32)
+        - 510
+    )
     exact = entry["Mean"] + bell * (entry["Spread"] / 148)
     bits = exact.astype(np.float32).view(np.uint32) & np.uint32(0xFFFF0000)
     result: NDArray[np.float32] = bits.view(np.float32).reshape(entry["Shape"])
     for start, end in entry.get("Quiet", []):
         result[start:end] /= 8
+    if rows := entry.get("Mirrored"):
+        result[rows : 2 * rows] = -result[:rows]
     return result
 
 
 def record() -> None:
-    for name, tiny in MODELS.items():
+    for name, tiny in ALL_MODELS.items():
         folder = DATA / "tiny" / name
         tokenizer = train_tokenizer(tiny)
         files = {"config.json": tiny.config, "tokenizer_config.json": tiny.tokenizer}
@@ -326,6 +442,9 @@ def build(name: str, scratch: Path) -> Path:
     shutil.copytree(DATA / "tiny" / name, folder, dirs_exist_ok=True)
     tensors = {}
     for entry in json.loads((folder / "tensors.json").read_text()):
+        if "Integers" in entry:
+            tensors[entry["Name"]] = torch.tensor(entry["Integers"])
+            continue
         exact = torch.from_numpy(values(entry))
         tensors[entry["Name"]] = exact.to(DATA_TYPES[entry["Type"]])
         assert torch.equal(tensors[entry["Name"]].float(), exact), entry["Name"]
