@@ -6,13 +6,12 @@ import tempfile
 from pathlib import Path
 
 import gguf
-import torch
-from safetensors.torch import save_file
-from tokenizers import AddedToken, models
-
 import tiny
+import torch
 from common import Json, write_json
 from llama_cpp import LlamaCpp
+from safetensors.torch import save_file
+from tokenizers import AddedToken, models
 
 VOCABULARY, QWEN2_WORDS = 248320, 151643
 SPECIAL = {

@@ -5,11 +5,10 @@ from typing import Any
 
 import gguf
 import numpy as np
-from gguf import GGMLQuantizationType as Kind
-from numpy.typing import NDArray
-
 from common import ROOT, Json, write_json
+from gguf import GGMLQuantizationType as Kind
 from llama_cpp import LlamaCpp
+from numpy.typing import NDArray
 
 EXACT = [Kind.F32, Kind.F16, Kind.BF16, Kind.Q8_0]
 FITTED = [Kind.Q4_K, Kind.Q5_K, Kind.Q6_K]

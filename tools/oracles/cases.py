@@ -4,12 +4,11 @@ import copy
 import json
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
-
 import mistakes
 import ties
 import tiny
 from common import DATA, Json, write_json
+from huggingface_hub import snapshot_download
 from pictures import PHOTO
 from reference import Reference, tokens_of
 from texts import STORY

@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-from gguf import quants
-
 from common import ROOT
+from gguf import quants
 
 GRIDS = ["IQ1_M", "IQ2_XXS", "IQ2_XS", "IQ2_S", "IQ3_XXS", "IQ3_S"]
 

@@ -4,12 +4,11 @@ import hashlib
 import re
 from pathlib import Path
 
+import cases
 import gguf
 import numpy as np
-import torch
-
-import cases
 import tiny
+import torch
 from common import DATA, Json, run, write_json
 from llama_cpp import LlamaCpp
 from reference import Reference, case_pictures, gaps

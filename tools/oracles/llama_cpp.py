@@ -8,9 +8,8 @@ from typing import Any
 
 import gguf
 import numpy as np
-from numpy.typing import NDArray
-
 from common import Json, run
+from numpy.typing import NDArray
 
 
 class Opaque(ctypes.Structure):

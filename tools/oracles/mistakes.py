@@ -7,10 +7,9 @@ from typing import Any
 from unittest import mock
 
 import torch
-from transformers.models.qwen4_exp import modeling_qwen4_exp as flash_next
-
 from common import Json
 from reference import Reference
+from transformers.models.qwen4_exp import modeling_qwen4_exp as flash_next
 
 MOVED = 0.2  # ten times the tests' tolerance
 

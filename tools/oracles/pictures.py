@@ -4,9 +4,8 @@ import json
 import random
 from pathlib import Path
 
-from PIL import Image, ImageDraw, ImageFont
-
 from common import DATA, run
+from PIL import Image, ImageDraw, ImageFont
 
 # These two match internal/testmodels/outside.go.
 PHOTO = "photo"

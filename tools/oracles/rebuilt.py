@@ -10,17 +10,16 @@ import math
 from pathlib import Path
 from typing import Any
 
-import gguf
-import numpy as np
-from gguf import GGMLQuantizationType as Kind
-from numpy.typing import NDArray
-
 import cases
 import files
+import gguf
+import numpy as np
 import tiny
 from blocks import packed
 from common import DATA, Json, write_json
+from gguf import GGMLQuantizationType as Kind
 from llama_cpp import LlamaCpp
+from numpy.typing import NDArray
 from reference import Reference
 
 TOLERANCE = 0.02

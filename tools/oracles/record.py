@@ -6,9 +6,6 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import torch
-import transformers
-
 import blocks
 import cases
 import codebooks
@@ -16,6 +13,8 @@ import files
 import pictures
 import rebuilt
 import tiny
+import torch
+import transformers
 from llama_cpp import LlamaCpp
 
 Part = Callable[[LlamaCpp, Path], object]

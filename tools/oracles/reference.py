@@ -6,15 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pictures
 import tokenizers
 import torch
 import transformers
-from PIL import Image
-from safetensors.torch import load_file
-
-import pictures
 from common import DATA, Json
 from draft import Draft
+from PIL import Image
+from safetensors.torch import load_file
 
 DRAFT_STEPS = 3
 

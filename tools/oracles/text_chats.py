@@ -9,13 +9,12 @@ Run from anywhere: python tools/oracles/text_chats.py
 import json
 from pathlib import Path
 
+from common import ROOT, Json, run, write_json
 from huggingface_hub import hf_hub_download
 from PIL import Image
+from text_tokens import REAL, set_rule
 from tokenizers import AddedToken, Tokenizer
 from transformers import AutoProcessor, AutoTokenizer, PreTrainedTokenizerFast
-
-from common import ROOT, Json, run, write_json
-from text_tokens import REAL, set_rule
 
 # These match engine/prompt/template_test.go.
 TEMPLATE_MODULE = "github.com/ardanlabs/jinja@v1.8.0"

@@ -9,13 +9,12 @@ import re
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageFilter, ImageOps
-from transformers import AutoProcessor, Qwen2VLImageProcessor
-from transformers.models.qwen2_vl.image_processing_qwen2_vl import smart_resize
-
 from common import ROOT, Json, write_json
 from pictures import PHOTO, load
+from PIL import Image, ImageFilter, ImageOps
 from text_tokens import REAL
+from transformers import AutoProcessor, Qwen2VLImageProcessor
+from transformers.models.qwen2_vl.image_processing_qwen2_vl import smart_resize
 
 OUT = ROOT / "vision/testdata"
 ORIENTATION = 0x0112

@@ -4,6 +4,7 @@ Run from anywhere: python tools/oracles/text_sampling.py
 """
 
 import torch
+from common import ROOT, Json, write_json
 from transformers import (
     LogitsProcessorList,
     MinPLogitsWarper,
@@ -12,8 +13,6 @@ from transformers import (
     TopKLogitsWarper,
     TopPLogitsWarper,
 )
-
-from common import ROOT, Json, write_json
 
 VOCABULARY = 40
 NEUTRAL: Json = {

@@ -8,11 +8,10 @@ import json
 import random
 
 import sentencepiece
+from common import ROOT, Json, write_json
 from huggingface_hub import hf_hub_download
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, trainers
 from tokenizers.pre_tokenizers import ByteLevel, Digits, Sequence, Split
-
-from common import ROOT, Json, write_json
 
 OUT = ROOT / "engine/tokenizer/testdata"
 REAL = {

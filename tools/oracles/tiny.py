@@ -13,19 +13,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import draft
 import numpy as np
+import texts
 import torch
 import transformers
+from common import DATA, Json, write_json
 from numpy.typing import NDArray
 from safetensors.torch import save_file
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers
 from tokenizers import pre_tokenizers as split
 from tokenizers.processors import TemplateProcessing
 from tokenizers.trainers import BpeTrainer
-
-import draft
-import texts
-from common import DATA, Json, write_json
 
 WORDS = 480  # tokens that are not special
 DATA_TYPES = {"F32": torch.float32, "F16": torch.float16, "BF16": torch.bfloat16}
