@@ -4,10 +4,8 @@ package sycl
 
 import (
 	"cmp"
-	"compress/gzip"
 	"embed"
 	"fmt"
-	"io"
 
 	"arclight/engine/compute"
 	"arclight/sycl/cuda"
@@ -21,17 +19,7 @@ var ErrNoDevice = driver.ErrNoDevice
 //go:embed kernels/built/*.gz
 var built embed.FS
 
-func module(name string) ([]byte, error) {
-	file, err := built.Open("kernels/built/" + name + ".gz")
-	if err != nil {
-		return nil, err
-	}
-	reader, err := gzip.NewReader(file)
-	if err != nil {
-		return nil, err
-	}
-	return io.ReadAll(reader)
-}
+var modules = driver.Modules{Files: built, Folder: "kernels/built"}
 
 // Options are the user's settings for a card. The zero value is the default.
 type Options struct {
@@ -57,7 +45,7 @@ func openOn(system opencl.System, allowCPU bool, o Options) (compute.Card, error
 	if o.GRF != 0 && o.GRF != 128 && o.GRF != 256 {
 		return nil, fmt.Errorf("a thread cannot have %d registers, so choose a GRF of auto, 128 or 256", o.GRF)
 	}
-	d, err := opencl.Open(system, module, opencl.Options{AllowCPU: allowCPU, GRF: o.GRF})
+	d, err := opencl.Open(system, modules, opencl.Options{AllowCPU: allowCPU, GRF: o.GRF})
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +54,7 @@ func openOn(system opencl.System, allowCPU bool, o Options) (compute.Card, error
 
 // OpenCUDA opens an NVIDIA GPU.
 func OpenCUDA(o Options) (compute.Card, error) {
-	d, err := cuda.Open(module)
+	d, err := cuda.Open(modules)
 	if err != nil {
 		return nil, err
 	}

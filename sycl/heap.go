@@ -2,7 +2,6 @@ package sycl
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -168,5 +167,5 @@ func (h *heap) close() error {
 		errs = append(errs, h.device.driver.Free(c.address))
 	}
 	h.chunks, h.held = nil, 0
-	return errors.Join(errs...)
+	return cmp.Or(errs...)
 }

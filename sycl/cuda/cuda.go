@@ -3,7 +3,6 @@ package cuda
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"runtime"
 	"strings"
@@ -24,7 +23,6 @@ type api struct {
 	StreamEndCapture, GraphInstantiateWithFlags                   driver.Function
 	GraphLaunch, GraphDestroy, GraphExecDestroy                   driver.Function
 	GraphUpload, DeviceGetPCIBusId, CtxSetLimit                   driver.Function
-	ModuleGetFunctionCount, ModuleEnumerateFunctions, FuncLoad    driver.Function
 	EventCreate, EventRecord, EventSynchronize, MemHostUnregister driver.Function
 	DeviceTotalMem, MemAlloc, MemFree, MemAllocHost               driver.Function `suffix:"_v2"`
 	MemGetInfo, MemHostRegister, EventDestroy                     driver.Function `suffix:"_v2"`
@@ -46,10 +44,10 @@ const (
 	captureRelaxed           = 2
 )
 
-// What the PTX needs: compute capability 7.5 and a driver for CUDA 12.9.
+// What the PTX needs: compute capability 7.5 and a driver for CUDA 11.4.
 const (
 	oldestCapability = 75
-	oldestDriver     = 12090
+	oldestDriver     = 11040
 )
 
 type device struct {
@@ -82,10 +80,10 @@ func Open(modules driver.Modules) (driver.Driver, error) {
 		return nil, err
 	}
 	if err := d.start(modules); err != nil {
-		return nil, errors.Join(err, d.Close())
+		return nil, cmp.Or(err, d.Close())
 	}
 	if err := d.survey(others); err != nil {
-		return nil, errors.Join(err, d.Close())
+		return nil, cmp.Or(err, d.Close())
 	}
 	return d, nil
 }
@@ -99,7 +97,7 @@ func (d *device) identify() error {
 	}
 	var name [256]byte
 	var version, cores, major, minor int32
-	err := errors.Join(
+	err := cmp.Or(
 		d.call(d.cu.DriverGetVersion, uintptr(unsafe.Pointer(&version))),
 		d.call(d.cu.DeviceGetName, uintptr(unsafe.Pointer(&name)), uintptr(len(name)), d.ordinal),
 		d.call(d.cu.DeviceTotalMem, uintptr(unsafe.Pointer(&d.info.Memory)), d.ordinal),
@@ -115,13 +113,13 @@ func (d *device) identify() error {
 	case 10*major+minor < oldestCapability:
 		return fmt.Errorf("the %s is older than the GeForce 16 and 20 series, so choose another device", d.info.Name)
 	case version < oldestDriver:
-		return fmt.Errorf("NVIDIA's driver supports CUDA %d.%d and 12.9 is needed, so update it to 575 or later", version/1000, version%1000/10)
+		return fmt.Errorf("NVIDIA's driver supports CUDA %d.%d and 11.4 is needed, so update it to 470 or later", version/1000, version%1000/10)
 	}
 	return nil
 }
 
 func (d *device) start(modules driver.Modules) error {
-	ptx, err := modules("all.ptx")
+	ptx, err := modules.PTX()
 	if err != nil {
 		return err
 	}
@@ -131,7 +129,7 @@ func (d *device) start(modules driver.Modules) error {
 	if err := d.call(d.cu.ModuleLoadData, uintptr(unsafe.Pointer(&d.module)), uintptr(unsafe.Pointer(driver.CString(string(ptx))))); err != nil {
 		return err
 	}
-	return d.loadKernels()
+	return d.loadKernels(modules)
 }
 
 // call runs f in the device's context. A context belongs to a thread and goroutines move, so it is set each time.
@@ -187,5 +185,5 @@ func (d *device) Close() error {
 	for _, release := range d.releaseHost {
 		errs = append(errs, release())
 	}
-	return errors.Join(append(errs, d.quick(d.cu.DevicePrimaryCtxRelease, d.ordinal))...)
+	return cmp.Or(append(errs, d.quick(d.cu.DevicePrimaryCtxRelease, d.ordinal))...)
 }

@@ -1,8 +1,8 @@
 package cuda
 
 import (
+	"cmp"
 	"encoding/binary"
-	"errors"
 	"math"
 	"unsafe"
 
@@ -77,13 +77,13 @@ func (d *device) Record(launches []driver.Launch) (driver.Sequence, error) {
 		return nil, err
 	}
 	var captured uintptr
-	err := errors.Join(d.launchAll(launches), d.call(d.cu.StreamEndCapture, d.stream, uintptr(unsafe.Pointer(&captured))))
+	err := cmp.Or(d.launchAll(launches), d.call(d.cu.StreamEndCapture, d.stream, uintptr(unsafe.Pointer(&captured))))
 	g := &graph{device: d}
 	if err == nil {
 		err = d.watch(func() error { return g.instantiate(captured) })
 	}
 	if captured != 0 {
-		err = errors.Join(err, d.quick(d.cu.GraphDestroy, captured))
+		err = cmp.Or(err, d.quick(d.cu.GraphDestroy, captured))
 	}
 	return g, err
 }
@@ -95,7 +95,7 @@ func (g *graph) instantiate(captured uintptr) error {
 		return err
 	}
 	if err := d.quick(d.cu.GraphUpload, g.handle, d.stream); err != nil {
-		return errors.Join(err, d.quick(d.cu.GraphExecDestroy, g.handle))
+		return cmp.Or(err, d.quick(d.cu.GraphExecDestroy, g.handle))
 	}
 	return nil
 }

@@ -43,9 +43,6 @@ type Launch struct {
 	Args []any
 }
 
-// Modules returns a compiled module by its file name.
-type Modules func(name string) ([]byte, error)
-
 // Driver is one device with its main queue. It may be called from any thread, but from one at a time.
 // A refused allocation wraps compute.ErrNoMemory.
 type Driver interface {

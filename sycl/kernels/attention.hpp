@@ -28,8 +28,9 @@ struct QueryBlock {
     return k.lists ? k.rows * pieces(k.ratio, most) : pieces(k.rows * k.ratio, most);
   }
   template <class Kernel> DEVICE QueryBlock(const Kernel &k, int most, int number) {
-    const int shared = k.lists ? k.ratio : k.rows * k.ratio, blocks = pieces(shared, most), before = number % blocks * most;
-    first = number / blocks * shared + before;
+    const int shared = k.lists ? k.ratio : k.rows * k.ratio, blocks = pieces(shared, most), whole = number / unsigned(blocks);
+    const int before = (number - whole * blocks) * most;
+    first = whole * shared + before;
     count = least(most, shared - before);
   }
   DEVICE int query(int i) const { return first + least(i, count - 1); }
@@ -83,9 +84,9 @@ template <bool bytes> struct Plane {
 // Gives each form a copy of the code that `use` has for it, so that its loops have no branches.
 template <class Use> DEVICE void with_plane(const Quad *data, const uint16_t *scales, int size, Use use) {
   if (scales) {
-    use(Plane<true>{data, scales, size});
+    use(Plane<true>{data, scales, pinned(size)});
   } else {
-    use(Plane<false>{data, scales, size});
+    use(Plane<false>{data, scales, pinned(size)});
   }
 }
 

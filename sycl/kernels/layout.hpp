@@ -23,9 +23,10 @@ struct Row {
   DEVICE uint16_t *last_plane(int block_bytes) const { return reinterpret_cast<uint16_t *>(bytes + (block_bytes - 2) * (runs >> 3)); }
 };
 
+template <class Type> DEVICE uint32_t row_stride(int runs) { return 16 * pieces(Type::bytes_per_256 * runs, 8 * 16); }
+
 template <class Type> DEVICE Row row_of(uint8_t *matrix, int runs, int row, const uint32_t *book = nullptr) {
-  const uint32_t stride = 16 * pieces(Type::bytes_per_256 * runs, 8 * 16);
-  return {matrix + row * stride, runs, book};
+  return {matrix + row * row_stride<Type>(runs), runs, book};
 }
 
 // A block in a file, which is aligned to two bytes at best. Offsets are in bytes.

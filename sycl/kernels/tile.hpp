@@ -49,7 +49,7 @@ template <int lane_rows, bool routed> struct Tile {
   // The rows of results and of inputs for one of the tile's tokens. Tiles at the edge repeat the last token.
   DEVICE int output(int token) const {
     const int at = first_token + least(token, tokens - 1);
-    return routed ? order[at] : at;
+    return !routed ? at : empty() ? 0 : order[at];
   }
   template <class Kernel> DEVICE int input(const Kernel &k, int token) const { return routed ? output(token) / k.choices_per_input : output(token); }
 

@@ -11,8 +11,7 @@ template <bool routed> struct TileFloats {
     GROUP_ARRAY(Float4, w, 8 * w_pitch);
     GROUP_ARRAY(Float4, x, 8 * x_pitch);
     Tile<lane_rows, routed> tile(*this);
-    if (tile.empty()) return;  // the whole group does
-    for (int run = 0; run < runs; run++) {
+    for (int run = 0; run < runs && !tile.empty(); run++) {
       LOAD_AHEAD for (int pass = 0; pass < tile_rows * 4 / threads; pass++) {
         const int i = pass * threads + thread(), row = i >> 2, part = i & 3;
         const Float8 v = tile.template unpack<FloatTypes, Float8>(books, runs, row, 4 * run + part);

@@ -35,10 +35,9 @@ template <bool routed> struct TileQuantised {
     GROUP_ARRAY(Stage, stages, 1);
     Stage &stage = stages[0];
     Tile<lane_rows, routed> tile(*this);
-    if (tile.empty()) return;  // the whole group does
     const bool two_scales = TwoScaleTypes::has(tile.product.type());
     const int k = thread() % depth, token = thread() / depth, at = tile.input(*this, token) * runs;
-    for (int first = 0; first < runs; first += depth) {
+    for (int first = 0; first < runs && !tile.empty(); first += depth) {
       const int run = least(first + k, runs - 1);
       const Quad low = bytes[2 * at + run], high = bytes[2 * at + runs + run];
       const Float2 scale = scales[at + run];

@@ -3,7 +3,6 @@ package opencl
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -26,8 +25,11 @@ type System struct {
 	Devices fs.FS
 	// Control sends an ioctl to a render node, such as renderD128.
 	Control func(node string, request uintptr, argument unsafe.Pointer) error
-	// Cache is the folder for built kernels.
-	Cache string
+	// Builds is the folder for built kernels, and Trials that for which build of each ran faster.
+	Builds, Trials string
+	// BuildAtOnce has a GPU build every kernel when it is opened, so that one which cannot is known before a model is
+	// loaded. The CPU runtime takes minutes over them, so it always builds each when first used.
+	BuildAtOnce bool
 }
 
 // ThisPC loads the system's OpenCL loader.
@@ -37,7 +39,8 @@ func ThisPC() (System, error) {
 		return System{}, fmt.Errorf("%w: OpenCL is not installed, so install Intel's compute runtime (intel-opencl-icd) "+
 			"or choose another device", driver.ErrNoDevice)
 	}
-	return System{find, os.DirFS("/sys/bus/pci/devices"), control, filepath.Join(xdg.CacheHome, "arclight", "kernels")}, nil
+	cache := filepath.Join(xdg.CacheHome, "arclight", "kernels")
+	return System{find, os.DirFS("/sys/bus/pci/devices"), control, cache, cache, true}, nil
 }
 
 // Options say which device to open, and how.
@@ -90,7 +93,12 @@ func Open(system System, modules driver.Modules, o Options) (driver.Driver, erro
 		return nil, err
 	}
 	if err := cmp.Or(d.open(d), d.side.open(d)); err != nil {
-		return nil, errors.Join(err, d.Close())
+		return nil, cmp.Or(err, d.Close())
+	}
+	if system.BuildAtOnce && d.chosen.rank() != cpuRuntime {
+		if err := d.buildAll(); err != nil {
+			return nil, cmp.Or(err, d.Close())
+		}
 	}
 	if d.chosen.rank() == discrete {
 		d.survey()
@@ -140,7 +148,7 @@ func (d *device) Close() error {
 	for _, b := range d.builds {
 		errs = append(errs, d.release(d.cl.ReleaseProgram, b.programs[:]))
 	}
-	return errors.Join(append(errs, call(d.cl.ReleaseContext, d.context))...)
+	return cmp.Or(append(errs, call(d.cl.ReleaseContext, d.context))...)
 }
 
 // release calls f on each of the handles that exists.

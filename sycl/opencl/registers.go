@@ -2,9 +2,9 @@ package opencl
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -27,6 +27,11 @@ const LargeGRF = "-cl-intel-256-GRF-per-thread"
 var heavyKernels = []string{
 	"matvec", "tile", "flash", "attention_split", "index_score", "delta_scan", "delta_window",
 	"experts_up", "experts_down", "streams_up", "streams_down",
+}
+
+// Heavy reports whether a kernel may be built for 256 registers.
+func Heavy(kernel string) bool {
+	return slices.ContainsFunc(heavyKernels, func(prefix string) bool { return strings.HasPrefix(kernel, prefix) })
 }
 
 // builds is a kernel's module, built for one size of register file or, while they are on trial, for both.
@@ -55,14 +60,13 @@ func (d *device) buildsOf(kernel string) (*builds, error) {
 	if b, ok := d.builds[kernel]; ok {
 		return b, nil
 	}
-	spirv, err := d.modules(kernel + ".spv")
+	spirv, err := d.modules.SPIRV(kernel)
 	if err != nil {
 		return nil, err
 	}
 	b := &builds{}
-	heavy := slices.ContainsFunc(heavyKernels, func(prefix string) bool { return strings.HasPrefix(kernel, prefix) })
 	switch {
-	case !heavy || d.chosen.rank() == cpuRuntime:
+	case !Heavy(kernel) || d.chosen.rank() == cpuRuntime:
 		b.programs[small], err = d.program(kernel, spirv, "")
 	case d.grf == 0:
 		err = d.buildByNeed(b, kernel, spirv)
@@ -71,7 +75,7 @@ func (d *device) buildsOf(kernel string) (*builds, error) {
 		err = d.buildChosen(b, kernel, spirv)
 	}
 	if err != nil {
-		return nil, errors.Join(err, d.release(d.cl.ReleaseProgram, b.programs[:]))
+		return nil, cmp.Or(err, d.release(d.cl.ReleaseProgram, b.programs[:]))
 	}
 	d.builds[kernel] = b
 	return b, nil
@@ -84,7 +88,7 @@ func (d *device) buildChosen(b *builds, kernel string, spirv []byte) (err error)
 
 // buildByNeed follows an earlier trial, or starts one if the kernel spills.
 func (d *device) buildByNeed(b *builds, kernel string, spirv []byte) error {
-	b.verdict = d.cached(kernel, spirv, "registers")
+	b.verdict = filepath.Join(d.system.Trials, d.cached(kernel, spirv, "registers"))
 	verdict, _ := os.ReadFile(b.verdict) // without one, the trial is held again
 	known := slices.Index(verdicts[:], string(verdict))
 	b.chosen = max(known, small)

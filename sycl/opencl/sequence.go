@@ -2,7 +2,6 @@ package opencl
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"unsafe"
@@ -34,7 +33,7 @@ func (d *device) Record(launches []driver.Launch) (driver.Sequence, error) {
 	s := &sequence{d, make([]bound, len(launches))}
 	for i, l := range launches {
 		if err := d.bind(&s.launches[i], l); err != nil {
-			return nil, errors.Join(err, s.Free())
+			return nil, cmp.Or(err, s.Free())
 		}
 	}
 	return s, nil
@@ -71,7 +70,7 @@ func (d *device) newKernel(program uintptr, name string) (uintptr, error) {
 	}
 	yes := uint32(1)
 	if err := call(d.cl.SetKernelExecInfo, kernel, kernelIndirectAccess, unsafe.Sizeof(yes), uintptr(unsafe.Pointer(&yes))); err != nil {
-		return 0, errors.Join(err, call(d.cl.ReleaseKernel, kernel))
+		return 0, cmp.Or(err, call(d.cl.ReleaseKernel, kernel))
 	}
 	return kernel, nil
 }

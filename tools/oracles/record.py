@@ -8,8 +8,10 @@ from pathlib import Path
 
 import blocks
 import cases
+import codebooks
 import files
 import pictures
+import rebuilt
 import tiny
 import torch
 import transformers
@@ -29,8 +31,11 @@ PARTS: dict[str, Part] = {
     "real": lambda *_: cases.record_real(),
     "converted": files.record_converted,
     "quantised": files.record_quantised,
+    "rebuilt": rebuilt.record_converted,
+    "mixed": rebuilt.record_mixed,
     "perplexity": files.record_perplexity,
     "blocks": lambda llama, _: blocks.record(llama),
+    "codebooks": lambda *_: codebooks.record(),
     "tokens": script("text_tokens"),
     "chats": script("text_chats"),
     "sampling": script("text_sampling"),
