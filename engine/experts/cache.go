@@ -39,15 +39,6 @@ type Cache struct {
 	// wanted slots are aimed at; held of all the experts have one.
 	wanted, held, all int
 
-<<<<<<< d706685f910f7204f7c75e452509a7af1e6c2cb9
-	helper  *helper
-	costs   costs
-	transit transit
-	plan    plan
-	hits    int
-	uses    int
-	trace   *Trace
-=======
 	helper   *helper
 	costs    costs
 	transit  transit
@@ -56,7 +47,7 @@ type Cache struct {
 	// tried has the counts of each row of the latest window, and kept those of all the rows that were kept.
 	tried [compute.MaxWindow]counts
 	kept  counts
->>>>>>> 4dc0adb15e35f7b9f46322ee7159cba710707189
+	trace *Trace
 }
 
 type counts struct{ hits, uses int }

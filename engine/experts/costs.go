@@ -54,16 +54,6 @@ func (c *costs) linkShare(l *layer, misses, rows []int) (share int) {
 func (c *costs) learn(l *layer, experts, rows []int, took time.Duration) {
 	old := c.cpu[l.class]
 	c.cpu[l.class] += (min(2*old, took.Seconds()/work(experts, rows)/float64(l.Bytes())) - old) / 16
-<<<<<<< d706685f910f7204f7c75e452509a7af1e6c2cb9
-	c.earn(took)
-}
-
-// earn turns time on the CPU into credit for swaps.
-func (c *costs) earn(took time.Duration) {
-	const mostCredit = 0.05
-	c.credit = min(mostCredit, c.credit+swapShare*took.Seconds())
-=======
->>>>>>> 4dc0adb15e35f7b9f46322ee7159cba710707189
 }
 
 // probeExperts of a layer are timed at once: a usual number of misses.
