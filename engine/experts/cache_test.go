@@ -187,7 +187,6 @@ func (r *rig) step(rows int) {
 		link, onCPU := r.costs.staged.total, r.costs.cpu[r.classes[0]]
 		r.check(r.Serve(r.t.Context(), &call, next, r))
 		r.setSpeeds(link, onCPU)
-		r.payForTheCPU(r.layers[i])
 		computed := r.onCard
 		for _, e := range r.choices {
 			computed += int(r.helper.chosen[e])

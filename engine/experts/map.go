@@ -17,7 +17,7 @@ type Cell struct {
 
 // Map copies the state.
 func (c *Cache) Map() *Map {
-	m, cells := &Map{Slots: c.held, All: c.all}, make([]Cell, c.all)
+	m, cells := &Map{Slots: c.Slots(), All: c.all}, make([]Cell, c.all)
 	for _, l := range c.layers {
 		// Heat is the sum of two shares.
 		count := len(l.usage)

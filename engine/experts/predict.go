@@ -1,6 +1,7 @@
 package experts
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -12,7 +13,7 @@ import (
 // measured, and returns the hit rates. They are nil if no reply is in the trace.
 func (t *Trace) HitRates(ctx context.Context, sizes []int) ([]float64, error) {
 	t.mu.Lock()
-	spans, cut := slices.Clone(t.spans), t.cut
+	spans, cut, idle := slices.Clone(t.spans), t.cut, t.idle
 	t.mu.Unlock()
 	if len(spans) == 0 || len(sizes) == 0 {
 		return nil, nil
@@ -22,12 +23,13 @@ func (t *Trace) HitRates(ctx context.Context, sizes []int) ([]float64, error) {
 	for i, l := range spans[0].layers {
 		heat[i] = slices.Clone(l.usage)
 	}
-	shadows := make([]*Cache, len(sizes))
+	shadows := make([]shadow, len(sizes))
 	for i, slots := range sizes {
-		var err error
-		if shadows[i], err = spans[len(spans)-1].shadow(heat, slots); err != nil {
+		c, err := spans[len(spans)-1].books(heat, slots)
+		if err != nil {
 			return nil, err
 		}
+		shadows[i].Cache, c.backfill.idle = c, idle
 	}
 	for i, s := range spans {
 		// What the cache held in mid-trace is a guess, so the first span then only warms the shadows up.
@@ -35,12 +37,12 @@ func (t *Trace) HitRates(ctx context.Context, sizes []int) ([]float64, error) {
 			return nil, err
 		}
 	}
-	if shadows[0].uses == 0 {
+	if shadows[0].kept.uses == 0 {
 		return nil, nil
 	}
 	rates := make([]float64, len(sizes))
 	for i, c := range shadows {
-		rates[i] = float64(c.hits) / float64(c.uses)
+		rates[i] = float64(c.kept.hits) / float64(c.kept.uses)
 	}
 	return rates, nil
 }
@@ -52,10 +54,12 @@ type (
 )
 
 func (nowhere) Fetch(compute.ExpertShape, []compute.Move) error { return nil }
+func (nowhere) FetchAhead(compute.ExpertShape, []compute.Move)  {}
+func (nowhere) AwaitAhead() error                               { return nil }
 func (noTable) Write(int, []byte) error                         { return nil }
 
-// shadow returns a cache that only keeps the books, filled with the hottest experts.
-func (s span) shadow(heat [][]usage, slots int) (*Cache, error) {
+// books returns a cache that only keeps the books, filled with the hottest experts.
+func (s span) books(heat [][]usage, slots int) (*Cache, error) {
 	c := &Cache{Card: nowhere{}, costs: costs{staged: s.staged, direct: s.direct, cpu: map[*class]float64{}}}
 	for i, traced := range s.layers {
 		if traced.class == len(c.classes) {
@@ -84,36 +88,83 @@ func (s span) shadow(heat [][]usage, slots int) (*Cache, error) {
 	return c, nil
 }
 
-func (s span) replay(ctx context.Context, shadows []*Cache, counted bool) error {
+func (s span) replay(ctx context.Context, shadows []shadow, counted bool) error {
 	first := shadows[0]
 	var choices []int32
 	for calls := s.calls; len(calls) > 0 && ctx.Err() == nil; {
 		index, rows := int(calls[0]), int(calls[1])
-		count := min(rows, swapRows) * first.layers[index].Chosen
-		choices = choices[:0]
-		for _, e := range calls[callHeader:][:count] {
-			choices = append(choices, int32(e))
-		}
-		calls = calls[callHeader+count:]
-		if first.layers[index].note(choices); rows > swapRows {
+		if calls = calls[callHeader:]; index == stepEnd {
+			for i, c := range shadows {
+				c.endStep(rows, counted, i == 0)
+			}
 			continue
 		}
-		if err := first.plan.count(first.layers[index], choices); err != nil {
-			return err
+		l := first.layers[index]
+		choices = choices[:0]
+		for _, e := range calls[:min(rows, swapRows)*l.Chosen] {
+			choices = append(choices, int32(e))
 		}
-		for _, c := range shadows {
-			l := c.layers[index]
-			c.plan.rows = first.plan.rows
-			onCPU, err := c.swap(l, counted && rows <= compute.MaxWindow)
-			if err != nil {
-				return err
-			}
-			c.costs.earn(c.costs.cpuTime(l, onCPU, c.plan.rows))
+		calls = calls[len(choices):]
+		l.note(choices)
+		err := first.plan.count(l, choices)
+		for i := range shadows {
+			shadows[i].plan.rows = first.plan.rows
+			err = cmp.Or(err, shadows[i].serve(index, rows, choices))
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return ctx.Err()
 }
 
-func (c *costs) cpuTime(l *layer, experts, rows []int) time.Duration {
-	return time.Duration(work(experts, rows) * float64(l.Bytes()) * c.cpu[l.class] * float64(time.Second))
+// shadow is a cache whose time passes by its costs, and not by the clock.
+type shadow struct {
+	*Cache
+	// untilDue is the time left until the backfill lands.
+	untilDue time.Duration
+}
+
+// serve takes Serve's decisions. A long step passes the cache by.
+func (c *shadow) serve(index, rows int, choices []int32) error {
+	l, b := c.layers[index], &c.backfill
+	if c.untilDue -= min(b.idle, c.untilDue); rows > swapRows || b.layer == l || c.untilDue <= 0 {
+		if err := c.land(); err != nil || rows > swapRows {
+			return err
+		}
+	}
+	if rows <= compute.MaxWindow {
+		c.countHits(l, choices)
+	}
+	onCPU, err := c.swap(l)
+	if len(onCPU) == 0 {
+		return err
+	}
+	if b.layer != nil {
+		c.untilDue -= time.Duration(work(onCPU, c.plan.rows) * float64(l.Bytes()) * c.costs.cpu[l.class] * float64(time.Second))
+	} else if c.startBackfill(l, onCPU); b.layer != nil {
+		c.untilDue = b.due.Sub(b.ended)
+	}
+	return err
+}
+
+// endStep forgets the rows that were not kept. The heat is shared, so only one shadow cools it.
+func (c shadow) endStep(kept int, counted, cools bool) {
+	if !counted {
+		clear(c.tried[:])
+	}
+	if kept > 0 {
+		if !cools {
+			c.forgetChoices()
+		}
+		c.Keep(kept)
+	}
+	clear(c.tried[:])
+	c.forgetChoices()
+}
+
+func (c shadow) forgetChoices() {
+	for _, l := range c.layers {
+		l.tried = l.tried[:0]
+	}
 }

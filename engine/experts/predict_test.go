@@ -9,39 +9,31 @@ import (
 
 func tracedRig(t *testing.T, slots int, link float64) (*rig, *Trace) {
 	r, trace := newRig(t, 3, 1<<40), &Trace{}
-	// Slow links can then afford their swaps, and the time that really passes counts for nothing.
-	const perByte = 5e-5
-	r.setSpeeds(link*perByte, perByte)
+	r.setSpeeds(link, 1)
 	r.check(r.Resize(slots))
 	r.TraceTo(trace)
 	return r, trace
-}
-
-// payForTheCPU credits the time that the latest call would have taken at the rig's speeds.
-func (r *rig) payForTheCPU(l *layer) {
-	var computed []int
-	for e, chosen := range r.helper.chosen {
-		if chosen != 0 {
-			computed = append(computed, e)
-		}
-	}
-	r.costs.earn(r.costs.cpuTime(l, computed, r.plan.rows))
 }
 
 // The rig's routing is seeded, so a second cache sees the same calls as the one that was traced.
 func TestOneTracePredictsCachesOfOtherSizes(t *testing.T) {
 	sizes := []int{0, 60, 200, 500, 1000}
 	for _, c := range []struct {
-		name string
-		link float64
-		rows int
-	}{{"fast link", 0.3, 1}, {"even", 1, 1}, {"windows", 1, 4}, {"slow link", 8, 1}} {
+		name       string
+		link       float64
+		rows, kept int
+	}{{"fast link", 0.3, 1, 1}, {"even", 1, 1, 1}, {"rejected drafts", 1, 4, 2}, {"slow link", 8, 1, 1}} {
 		t.Run(c.name, func(t *testing.T) {
 			run := func(slots int) (float64, *Trace) {
 				r, trace := tracedRig(t, slots, c.link)
 				r.step(100)
 				r.check(r.Refill())
-				return r.hitRate(400/c.rows, c.rows), trace
+				for range 400 / c.rows {
+					r.step(c.rows)
+					r.Keep(c.kept)
+				}
+				hits, uses := r.Counts()
+				return float64(hits) / float64(uses), trace
 			}
 			_, trace := run(300)
 			predicted, err := trace.HitRates(t.Context(), sizes)
@@ -90,6 +82,7 @@ func TestATraceWithoutAReplyPredictsNothing(t *testing.T) {
 func TestTheMapShowsWhatIsHotAndCached(t *testing.T) {
 	r, _ := tracedRig(t, 300, 0.01)
 	r.hitRate(20, 1)
+	r.check(r.land())
 	m := r.Map()
 	cached := slices.DeleteFunc(slices.Concat(m.Layers...), func(c Cell) bool { return !c.Cached })
 	if len(cached) != 300 || m.Slots != 300 || m.All != 3*testExperts {
@@ -109,7 +102,7 @@ func flashNext() (*Cache, func() []int32) {
 	for i := range heat {
 		s.layers, heat[i] = append(s.layers, tracedLayer{chosen: testChosen, bytes: 1 << 20, cpu: 1e-10}), make([]usage, testExperts)
 	}
-	c, _ := s.shadow(heat, 0)
+	c, _ := s.books(heat, 0)
 	choices, state := make([]int32, testChosen), uint32(1)
 	return c, func() []int32 {
 		for i := range choices {

@@ -33,6 +33,7 @@ type area struct {
 // Begin prepares for a step of that many rows, borrowing transit slots from the cache if it is a long one.
 func (c *Cache) Begin(rows int) error {
 	t := &c.transit
+	c.trace.endStep(0)
 	clear(c.tried[:])
 	for _, l := range c.layers {
 		l.tried = l.tried[:0]

@@ -1,8 +1,10 @@
 package experts
 
 import (
+	"math"
 	"slices"
 	"sync"
+	"time"
 )
 
 const (
@@ -11,6 +13,8 @@ const (
 	traceSpans = 4
 	// A call is noted as its layer, its rows and then its choices.
 	callHeader = 2
+	// stepEnd takes the place of the layer, before the number of rows that were kept, if any were.
+	stepEnd = math.MaxUint16
 )
 
 // Trace is the latest routing that a cache has served. It may outlive the cache, and be read while it is written.
@@ -21,6 +25,10 @@ type Trace struct {
 	// cut says that older spans have been dropped.
 	cut   bool
 	calls int
+	// inStep says that a call has come since the last step's end.
+	inStep bool
+	// idle is the backfill's latest.
+	idle time.Duration
 }
 
 // span is a run of calls, with all that is needed to serve them again. Only calls changes, by growing.
@@ -46,7 +54,7 @@ func (c *Cache) TraceTo(t *Trace) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.spans) > 0 && len(t.spans[0].layers) != len(c.layers) {
-		t.spans, t.cut, t.calls = nil, false, 0
+		t.spans, t.cut, t.inStep, t.calls = nil, false, false, 0
 	}
 }
 
@@ -64,7 +72,7 @@ func (t *Trace) add(c *Cache, layer, rows int, choices []int32) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if last := len(t.spans) - 1; last < 0 || len(t.spans[last].calls)+callHeader+len(choices) > cap(t.spans[last].calls) {
+	if last := len(t.spans) - 1; last < 0 || len(t.spans[last].calls)+2*callHeader+len(choices) > cap(t.spans[last].calls) {
 		if len(t.spans) == traceSpans {
 			t.spans, t.cut = slices.Delete(t.spans, 0, 1), true
 		}
@@ -75,11 +83,23 @@ func (t *Trace) add(c *Cache, layer, rows int, choices []int32) {
 	for _, e := range choices {
 		s.calls = append(s.calls, uint16(e))
 	}
-	t.calls++
+	t.calls, t.inStep, t.idle = t.calls+1, true, c.backfill.idle
+}
+
+func (t *Trace) endStep(kept int) {
+	if t == nil {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.inStep {
+		s := &t.spans[len(t.spans)-1]
+		s.calls, t.inStep = append(s.calls, stepEnd, uint16(kept)), false
+	}
 }
 
 func (c *Cache) newSpan() span {
-	s, perToken := span{staged: c.costs.staged, direct: c.costs.direct}, 0
+	s, perToken := span{staged: c.costs.staged, direct: c.costs.direct}, callHeader
 	for _, l := range c.layers {
 		s.layers = append(s.layers, tracedLayer{
 			chosen: l.Chosen, bytes: l.Bytes(), class: slices.Index(c.classes, l.class),

@@ -35,6 +35,7 @@ func (l *layer) note(choices []int32) {
 
 // Keep says that only the first rows of the latest window were right. The others' choices are forgotten.
 func (c *Cache) Keep(rows int) {
+	c.trace.endStep(rows)
 	for _, row := range c.tried[:rows] {
 		c.kept.hits, c.kept.uses = c.kept.hits+row.hits, c.kept.uses+row.uses
 	}
