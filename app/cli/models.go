@@ -1,19 +1,17 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
-	"text/tabwriter"
 
-	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v3"
 
 	"arclight/app"
 	"arclight/app/library"
 	"arclight/app/library/hub"
+	"arclight/app/library/local"
 	"arclight/app/library/quantised"
 )
 
@@ -30,10 +28,8 @@ func (c *console) load(ctx context.Context, cmd *cli.Command) (*app.Assistant, e
 	if err != nil {
 		return nil, err
 	}
-	settings := engineSettings(cmd)
-	settings.Projector = cmp.Or(settings.Projector, model.Projector)
 	defer c.clearProgress()
-	return app.Load(ctx, model.Path, settings, c.working)
+	return app.Load(ctx, model.Path, local.Settings(model, engineSettings(cmd)), c.working)
 }
 
 func (c *console) resolve(ctx context.Context, name string) (library.Model, error) {
@@ -101,30 +97,4 @@ func (c *console) pull(ctx context.Context, cmd *cli.Command) error {
 	}
 	c.aside("Use it as --model " + name + "\n")
 	return c.out.print(model.Path + "\n")
-}
-
-func (c *console) listCommand() *cli.Command {
-	return &cli.Command{Name: "list", Usage: "show the catalogue and the quantised copies", Action: c.list}
-}
-
-func (c *console) list(_ context.Context, cmd *cli.Command) error {
-	if cmd.Args().Present() {
-		return misuse(cmd, "the list command takes no arguments")
-	}
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "NAME\tSIZE\tPICTURES\tLICENCE\tDOWNLOADED")
-	row := func(name string, size int64, pictures bool, licence string, downloaded bool) {
-		yes := map[bool]string{true: "yes", false: "no"}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", name, humanize.Bytes(uint64(size)), yes[pictures], cmp.Or(licence, "-"), yes[downloaded])
-	}
-	for _, e := range library.Catalogue() {
-		row(e.Name, e.Size(), e.Pictures, e.Licence, e.Downloaded())
-	}
-	for _, q := range quantised.List() {
-		plain, _, _ := quantised.SplitName(q.Name)
-		source, _ := library.Lookup(plain)
-		row(q.Name, q.Size, q.Pictures, source.Licence, true)
-	}
-	return cmp.Or(table.Flush(), c.out.print(text.String()))
 }

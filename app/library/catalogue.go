@@ -10,11 +10,12 @@ import (
 	"arclight/assets"
 )
 
-// Entry is a model of the catalogue. It has either Repo or Files.
+// Entry is a model that can be downloaded. It has either Repo or Files.
 type Entry struct {
 	// Name is what people type.
 	Name     string `json:"name"`
 	Title    string `json:"title"`
+	Family   string `json:"family"`
 	Licence  string `json:"licence"`
 	Pictures bool   `json:"pictures"`
 	// Pitch tells a newcomer why to choose this model. Only the starters have one.
@@ -22,19 +23,35 @@ type Entry struct {
 	// Repo is a repository of safetensors, whose weights take RepoSize bytes.
 	Repo     string `json:"repo"`
 	RepoSize int64  `json:"repo_size"`
-	// Files are a pinned GGUF model and then its projector, if it has one.
+	// Files are the pinned parts of a GGUF model, and then its projector and its MTP file, if it has them.
 	Files []hub.File `json:"files"`
+	// RAMGigabytes is given where the files' size says little about the memory that is needed.
+	RAMGigabytes int64 `json:"ram_gb"`
 }
 
-var catalogue = sync.OnceValue(func() (entries []Entry) {
-	if err := json.Unmarshal(assets.Catalogue, &entries); err != nil {
+// Family is a heading of the catalogue.
+type Family struct {
+	Name  string `json:"name"`
+	About string `json:"about"`
+}
+
+type contents struct {
+	Families []Family `json:"families"`
+	Models   []Entry  `json:"models"`
+}
+
+var catalogue = sync.OnceValue(func() (c contents) {
+	if err := json.Unmarshal(assets.Catalogue, &c); err != nil {
 		panic("the built-in catalogue is malformed: " + err.Error())
 	}
-	return entries
+	return c
 })
 
 // Catalogue returns the models that can be downloaded by name.
-func Catalogue() []Entry { return slices.Clone(catalogue()) }
+func Catalogue() []Entry { return slices.Clone(catalogue().Models) }
+
+// Families returns the catalogue's headings, in order.
+func Families() []Family { return slices.Clone(catalogue().Families) }
 
 // Starters returns the models that a newcomer is offered, the better one first.
 func Starters() []Entry {
@@ -43,7 +60,7 @@ func Starters() []Entry {
 
 // Lookup finds an entry by its name, in any case.
 func Lookup(name string) (Entry, bool) {
-	for _, e := range catalogue() {
+	for _, e := range catalogue().Models {
 		if strings.EqualFold(e.Name, name) {
 			return e, true
 		}
@@ -67,7 +84,7 @@ func (e Entry) Downloaded() bool {
 		_, found := cache.Complete(e.Repo)
 		return found
 	}
-	return !slices.ContainsFunc(e.Files, func(f hub.File) bool { return !cache.Has(f) })
+	return len(e.Files) > 0 && !slices.ContainsFunc(e.Files, func(f hub.File) bool { return !cache.Has(f) })
 }
 
 // Alternative is the starter to offer when this model cannot be had: the smallest of the others.

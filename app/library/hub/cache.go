@@ -18,6 +18,8 @@ import (
 // Branch is the branch that repositories are read from.
 const Branch = "main"
 
+const partialSuffix = ".incomplete"
+
 var (
 	repoPattern   = regexp.MustCompile(`^\w[\w.-]*/\w[\w.-]*$`)
 	commitPattern = regexp.MustCompile(`^[0-9a-f]{40}$`)
@@ -69,7 +71,7 @@ func (c Cache) in(repo string, parts ...string) string {
 func (c Cache) Path(f File) string { return c.in(f.Repo, "snapshots", f.Revision, f.Name) }
 
 func (c Cache) blob(f File) string    { return c.in(f.Repo, "blobs", f.Hash) }
-func (c Cache) partial(f File) string { return c.blob(f) + ".incomplete" }
+func (c Cache) partial(f File) string { return c.blob(f) + partialSuffix }
 func (c Cache) lock(f File) string {
 	return filepath.Join(c.Dir, ".locks", folderName(f.Repo), f.Hash+".lock")
 }
@@ -86,11 +88,26 @@ func sizeOf(path string) int64 {
 // Has reports whether a file can be had without a download, perhaps from another revision.
 func (c Cache) Has(f File) bool { return sizeOf(c.Path(f)) == f.Size || sizeOf(c.blob(f)) == f.Size }
 
-// held is how many of a file's bytes are on disk.
-func (c Cache) held(f File) int64 {
-	if c.Has(f) {
+// Held is how many of a file's bytes are on disk, in this repository or another.
+func (c Cache) Held(f File) int64 {
+	if c.Has(f) || len(c.twins(f)) > 0 {
 		return f.Size
 	}
+	return c.begun(f)
+}
+
+// twins are the blobs of any repository that claim to hold the same bytes as f.
+func (c Cache) twins(f File) (paths []string) {
+	for _, f.Repo = range c.Repos() {
+		if sizeOf(c.blob(f)) == f.Size {
+			paths = append(paths, c.blob(f))
+		}
+	}
+	return paths
+}
+
+// begun is how many bytes an unfinished download has brought.
+func (c Cache) begun(f File) int64 {
 	return min(max(sizeOf(c.partial(f)), 0), f.Size)
 }
 
@@ -107,10 +124,11 @@ func (c Cache) link(f File) error {
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if os.Symlink(target, path) == nil {
+	// Windows usually allows only hard links.
+	if os.Symlink(target, path) == nil || os.Link(c.blob(f), path) == nil {
 		return nil
 	}
-	// Without symbolic links, as is usual on Windows, the layout keeps the file itself in the snapshot.
+	// With no links at all, the layout keeps the file itself in the snapshot.
 	return os.Rename(c.blob(f), path)
 }
 

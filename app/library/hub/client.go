@@ -115,11 +115,15 @@ func (c *Client) watch(ctx context.Context) (watched context.Context, alive, sto
 
 // send makes one request for a file and follows redirects for as long as follow agrees.
 func (c *Client) send(ctx context.Context, method string, f File, offset int64, follow func(*http.Response) bool) (*http.Response, error) {
-	if c.offline {
-		return nil, &RefusedError{Repo: f.Repo, Reason: "it is not in the cache and offline mode is on (unset HF_HUB_OFFLINE)"}
-	}
 	path := url.URL{Path: "/" + f.Repo + "/resolve/" + f.Revision + "/" + f.Name}
-	request, err := http.NewRequestWithContext(ctx, method, c.endpoint+path.EscapedPath(), nil)
+	return c.request(ctx, method, f.Repo, path.EscapedPath(), offset, follow)
+}
+
+func (c *Client) request(ctx context.Context, method, repo, path string, offset int64, follow func(*http.Response) bool) (*http.Response, error) {
+	if c.offline {
+		return nil, &RefusedError{Repo: repo, Reason: "it is not in the cache and offline mode is on (unset HF_HUB_OFFLINE)"}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, c.endpoint+path, nil)
 	if err != nil || request.URL.Host == "" {
 		return nil, fmt.Errorf("HF_ENDPOINT is %q, which is not an address; set it to one like %s", c.endpoint, defaultEndpoint)
 	}
@@ -147,11 +151,11 @@ func (c *Client) send(ctx context.Context, method string, f File, offset int64, 
 	}}
 	response, err := client.Do(request)
 	if err != nil {
-		return nil, c.unreachable(f.Repo, err)
+		return nil, c.unreachable(repo, err)
 	}
 	if response.StatusCode >= http.StatusBadRequest {
 		_ = response.Body.Close()
-		return nil, c.refusal(f.Repo, response.StatusCode)
+		return nil, c.refusal(repo, response.StatusCode)
 	}
 	return response, nil
 }

@@ -38,12 +38,23 @@ func CheckSpace(dir, what string, needed int64) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return fmt.Errorf("cannot make a folder for %s (%w); check its permissions", what, err)
 	}
-	// Some network file systems cannot tell; a write then fails in its own words.
-	if usage, err := disk.Usage(dir); err == nil && usage.Total > 0 && usage.Free < uint64(needed) {
+	// Where the room is unknown, a write fails in its own words.
+	if free, known := FreeSpace(dir); known && free < needed {
 		return fmt.Errorf("%s needs %s more, but %s has only %s free; make room there",
-			what, humanize.Bytes(uint64(needed)), dir, humanize.Bytes(usage.Free))
+			what, humanize.Bytes(uint64(needed)), dir, humanize.Bytes(uint64(free)))
 	}
 	return nil
+}
+
+// FreeSpace is the room on the disk that holds dir, or would hold it. Some network file systems cannot tell.
+func FreeSpace(dir string) (free int64, known bool) {
+	usage, err := disk.Usage(dir)
+	if parent := filepath.Dir(dir); errors.Is(err, fs.ErrNotExist) && parent != dir {
+		return FreeSpace(parent)
+	} else if err != nil {
+		return 0, false
+	}
+	return int64(usage.Free), usage.Total > 0
 }
 
 // Fetch brings files into the cache, in order. It makes no request for a file that is there, and resumes one that
@@ -55,7 +66,7 @@ func (c *Client) Fetch(ctx context.Context, files []File, progress Progress) err
 			return fmt.Errorf("cannot download %q from %q: its name, revision or checksum is malformed", f.Name, f.Repo)
 		}
 		total += f.Size
-		held += c.held(f)
+		held += c.Held(f)
 	}
 	if held < total {
 		if err := CheckSpace(c.Dir, files[0].Repo, total-held); err != nil {
@@ -63,7 +74,7 @@ func (c *Client) Fetch(ctx context.Context, files []File, progress Progress) err
 		}
 	}
 	for _, f := range files {
-		others := held - c.held(f)
+		others := held - c.Held(f)
 		err := c.fetch(ctx, f, func(done int64) {
 			if progress != nil {
 				progress(min(others+done, total), total)
@@ -88,22 +99,42 @@ func (c Cache) Prune(ctx context.Context, files []File) error {
 		if sizeOf(path) < 0 {
 			path = c.blob(f)
 		}
-		file, err := os.Open(path)
-		if err != nil {
+		sound, err := f.isAt(ctx, path)
+		if errors.Is(err, fs.ErrNotExist) {
 			continue
-		}
-		sum := f.newHash()
-		err = hashFrom(ctx, sum, file)
-		if err := errors.Join(err, file.Close()); err != nil {
+		} else if err != nil {
 			return err
 		}
-		if !f.matches(sum) {
+		if !sound {
 			if err := errors.Join(os.RemoveAll(c.Path(f)), os.RemoveAll(c.blob(f))); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// isAt reports whether the file at path has f's checksum.
+func (f File) isAt(ctx context.Context, path string) (bool, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return false, err
+	}
+	sum := f.newHash()
+	err = errors.Join(hashFrom(ctx, sum, file), file.Close())
+	return err == nil && f.matches(sum), err
+}
+
+// share makes f's blob a hard link to a sound copy in another repository. Either can then be removed alone.
+func (c Cache) share(ctx context.Context, f File, report func(done int64)) bool {
+	for _, twin := range c.twins(f) {
+		report(f.Size)
+		if sound, _ := f.isAt(ctx, twin); sound && os.Link(twin, c.blob(f)) == nil {
+			_ = os.Remove(c.partial(f))
+			return true
+		}
+	}
+	return false
 }
 
 func (f File) matches(sum hash.Hash) bool { return hex.EncodeToString(sum.Sum(nil)) == f.Hash }
@@ -141,7 +172,7 @@ func (c *Client) fetch(ctx context.Context, f File, report func(done int64)) err
 			break
 		}
 		// Another process is downloading this file: show how far it is.
-		report(c.held(f))
+		report(c.Held(f))
 		if err := pause(ctx, lockPoll); err != nil {
 			return err
 		}
@@ -149,7 +180,7 @@ func (c *Client) fetch(ctx context.Context, f File, report func(done int64)) err
 	if sizeOf(c.Path(f)) == f.Size {
 		return nil
 	}
-	if sizeOf(c.blob(f)) != f.Size {
+	if sizeOf(c.blob(f)) != f.Size && !c.share(ctx, f, report) {
 		if err := c.download(ctx, f, report); err != nil {
 			return err
 		}
@@ -168,9 +199,9 @@ func pause(ctx context.Context, d time.Duration) error {
 
 // download fills a blob, trying again for as long as that gains ground.
 func (c *Client) download(ctx context.Context, f File, report func(done int64)) error {
-	furthest := c.held(f)
+	furthest := c.begun(f)
 	for failures := 1; ; failures++ {
-		resumed := c.held(f) > 0
+		resumed := c.begun(f) > 0
 		err := c.attempt(ctx, f, report)
 		var refused *RefusedError
 		switch {
@@ -186,8 +217,8 @@ func (c *Client) download(ctx context.Context, f File, report func(done int64)) 
 			}
 		case !errors.As(err, &refused) || c.offline || refused.Status > 0 && refused.Status < http.StatusInternalServerError:
 			return err
-		case c.held(f) > furthest:
-			furthest, failures = c.held(f), 0
+		case c.begun(f) > furthest:
+			furthest, failures = c.begun(f), 0
 		case failures >= maxAttempts:
 			return err
 		}

@@ -92,8 +92,8 @@ func isMissing(err error) bool {
 // Snapshot brings the newest commit of a safetensors model into the cache and returns its folder. Files that are
 // there already are checked, and fetched again only if damaged.
 func (c *Client) Snapshot(ctx context.Context, repo string, progress Progress) (string, error) {
-	if !IsRepo(repo) {
-		return "", fmt.Errorf("%q is not the name of a repository; write it as owner/name", repo)
+	if err := checkRepo(repo); err != nil {
+		return "", err
 	}
 	config, err := c.Describe(ctx, repo, Branch, configFile)
 	if isMissing(err) {

@@ -45,11 +45,12 @@ func ParseType(name string) (quant.Type, bool) {
 	return 0, false
 }
 
-// SplitName takes a name such as M:q8_0 apart. A file that happens to be called so keeps its name.
+// SplitName takes a name such as M:q8_0 apart. A file that happens to be called so keeps its name, and so does
+// a quantisation in a repository of GGUF files.
 func SplitName(name string) (source string, t quant.Type, found bool) {
 	colon := strings.LastIndex(name, ":")
 	t, found = ParseType(name[colon+1:])
-	if _, err := os.Stat(name); colon < 1 || !found || err == nil {
+	if _, err := os.Stat(name); colon < 1 || !found || err == nil || library.IsGGUFRepo(name[:colon]) {
 		return name, 0, false
 	}
 	return name[:colon], t, true
@@ -73,7 +74,8 @@ type record struct {
 	Pictures bool   `json:"pictures"`
 }
 
-func root() string { return filepath.Join(xdg.DataHome, "arclight", "models") }
+// Dir holds all the copies.
+func Dir() string { return filepath.Join(xdg.DataHome, "arclight", "models") }
 
 // find returns the copy of the named model in type t. A copy that has been made outlives its source.
 func find(name string, t quant.Type) (variant, error) {
@@ -91,7 +93,7 @@ func find(name string, t quant.Type) (variant, error) {
 	suffix := strings.ToLower(t.String())
 	title := filepath.Base(origin) + "-" + t.String()
 	c := variant{name: cmp.Or(source.Name, origin) + ":" + suffix, source: source, kind: t, file: title + ".gguf"}
-	c.dir = filepath.Join(root(), fmt.Sprintf("%s-%.4x", title, sha256.Sum256([]byte(origin))))
+	c.dir = filepath.Join(Dir(), fmt.Sprintf("%s-%.4x", title, sha256.Sum256([]byte(origin))))
 	if _, made := readRecord(c.dir); findErr != nil && !made {
 		return variant{}, findErr
 	}
@@ -120,7 +122,7 @@ func (c variant) get(ctx context.Context, downloading func(done, total int64), c
 	if err != nil {
 		return library.Model{}, err
 	}
-	if err := os.MkdirAll(root(), 0o777); err != nil {
+	if err := os.MkdirAll(Dir(), 0o777); err != nil {
 		return library.Model{}, fmt.Errorf("cannot make a folder for %s (%w); check its permissions, or set XDG_DATA_HOME", c.name, err)
 	}
 	lock := flock.New(c.dir + ".lock")
@@ -212,15 +214,17 @@ type Summary struct {
 	Name     string
 	Size     int64
 	Pictures bool
+	// Dir holds this copy and nothing else.
+	Dir string
 }
 
 // List returns the copies that have been made.
 func List() (copies []Summary) {
-	entries, _ := os.ReadDir(root())
+	entries, _ := os.ReadDir(Dir())
 	for _, entry := range entries {
-		dir := filepath.Join(root(), entry.Name())
+		dir := filepath.Join(Dir(), entry.Name())
 		if saved, found := readRecord(dir); found && filepath.Ext(dir) != ".incomplete" && ggufBytes(dir) == saved.Size {
-			copies = append(copies, Summary{saved.Name, saved.Size, saved.Pictures})
+			copies = append(copies, Summary{saved.Name, saved.Size, saved.Pictures, dir})
 		}
 	}
 	return copies

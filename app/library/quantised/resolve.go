@@ -22,3 +22,17 @@ func Resolve(ctx context.Context, name string, downloading func(done, total int6
 	}
 	return source.Get(ctx, downloading)
 }
+
+// Present reports whether Resolve can do without the network.
+func Present(name string) bool {
+	plain, t, converted := SplitName(name)
+	if source, err := library.Find(plain); err == nil && source.Present() {
+		return true
+	}
+	if !converted {
+		return false
+	}
+	c, err := find(plain, t)
+	_, _, whole := c.made()
+	return err == nil && whole
+}

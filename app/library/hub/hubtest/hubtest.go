@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"crypto/sha1"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -18,6 +19,9 @@ import (
 
 // Commit is the head of every repository.
 const Commit = "0123456789abcdef0123456789abcdef01234567"
+
+// Listing is the Name of a request for a repository's list of files.
+const Listing = "(listing)"
 
 // Hub answers for small files itself, and redirects large ones to a second server that stands for the storage.
 type Hub struct {
@@ -88,6 +92,9 @@ func (h *Hub) serve(w http.ResponseWriter, r *http.Request, storage bool) {
 	// The path is /owner/repository/resolve/revision/name.
 	parts := strings.SplitN(r.URL.Path, "/", 6)
 	name := parts[len(parts)-1]
+	if strings.HasPrefix(r.URL.Path, "/api/models/") {
+		name = Listing
+	}
 	request := Request{r.Method, name, r.Header.Get("Range"), r.Header.Get("Authorization"), storage}
 	h.mu.Lock()
 	h.requests = append(h.requests, request)
@@ -97,13 +104,15 @@ func (h *Hub) serve(w http.ResponseWriter, r *http.Request, storage bool) {
 	content, found := h.files[name]
 	switch {
 	case intercept != nil && intercept(w, request, content):
+	case name == Listing:
+		h.list(w)
 	case !found:
 		http.NotFound(w, r)
 	case storage:
 		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(content))
 	case filepath.Ext(name) == ".json":
 		w.Header().Set("X-Repo-Commit", Commit)
-		w.Header().Set("Etag", fmt.Sprintf(`W/"%x"`, sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(content), content))))
+		w.Header().Set("Etag", `W/"`+gitHash(content)+`"`)
 		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(content))
 	default:
 		w.Header().Set("X-Repo-Commit", Commit)
@@ -111,4 +120,21 @@ func (h *Hub) serve(w http.ResponseWriter, r *http.Request, storage bool) {
 		w.Header().Set("X-Linked-Size", strconv.Itoa(len(content)))
 		http.Redirect(w, r, h.storage.URL+r.URL.EscapedPath(), http.StatusFound)
 	}
+}
+
+func gitHash(content []byte) string {
+	return fmt.Sprintf("%x", sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(content), content)))
+}
+
+func (h *Hub) list(w http.ResponseWriter) {
+	var siblings []map[string]any
+	for name, content := range h.files {
+		sibling := map[string]any{"rfilename": name, "size": len(content), "blobId": gitHash(content)}
+		if filepath.Ext(name) != ".json" {
+			sibling["blobId"] = gitHash([]byte("a pointer"))
+			sibling["lfs"] = map[string]any{"sha256": fmt.Sprintf("%x", sha256.Sum256(content)), "size": len(content)}
+		}
+		siblings = append(siblings, sibling)
+	}
+	_ = json.NewEncoder(w).Encode(map[string]any{"sha": Commit, "cardData": map[string]any{"license": "apache-2.0"}, "siblings": siblings})
 }
