@@ -9,6 +9,12 @@ import (
 	"arclight/engine"
 )
 
+// ErrAbandoned, as the cause of a context's end, says that the assistant is about to be closed. Work that is cut
+// short then does not load the old settings again.
+var ErrAbandoned = errors.New("the model is being closed")
+
+func abandoned(ctx context.Context) bool { return errors.Is(context.Cause(ctx), ErrAbandoned) }
+
 // Apply changes the settings of the loaded model. The expert cache, speculation, the context and the KV type change
 // in place, and anything else loads the model again. If that fails or ctx ends, the old settings are back in force
 // when Apply returns. notify may be nil.
@@ -33,8 +39,8 @@ func (a *Assistant) apply(ctx context.Context, s Settings, report reporter) erro
 		}
 		change = a.adjust
 	}
-	if err = change(ctx, s, report); err == nil {
-		return nil
+	if err = change(ctx, s, report); err == nil || abandoned(ctx) {
+		return err
 	}
 
 	ctx = context.WithoutCancel(ctx)
@@ -42,9 +48,17 @@ func (a *Assistant) apply(ctx context.Context, s Settings, report reporter) erro
 		return err
 	}
 	if again := a.reload(ctx, old, report); again != nil {
-		return errors.Join(err, fmt.Errorf("the old settings no longer load either, so open the model again (%w)", again))
+		return fmt.Errorf("the old settings no longer load either (%w); open the model again", again)
 	}
 	return err
+}
+
+// goBack applies the old settings after a failure, and returns that unless going back fails too.
+func (a *Assistant) goBack(ctx context.Context, old Settings, failure error) error {
+	if abandoned(ctx) {
+		return failure
+	}
+	return cmp.Or(a.Apply(context.WithoutCancel(ctx), old, nil), failure)
 }
 
 func (a *Assistant) changesInPlace(s Settings) (bool, error) {

@@ -71,6 +71,12 @@ func TestAFailedOrCancelledApplyLeavesTheOldSettings(t *testing.T) {
 		}
 		checkSameReply(t, must(a.Reply(t.Context(), r, nil))(t), want)
 	}
+
+	ctx, abandon := context.WithCancelCause(t.Context())
+	defer abandon(nil)
+	if err := a.Apply(ctx, Settings{Device: "cpu", Threads: 1}, func(Event) { abandon(ErrAbandoned) }); err == nil || a.releases != nil {
+		t.Errorf("a model that was being closed was loaded again: %v", err)
+	}
 }
 
 func TestDescribingTheModelDoesNotWaitForAReply(t *testing.T) {
@@ -106,7 +112,7 @@ func checkTuningOnACard(t *testing.T, device string) {
 	reply := must(a.Reply(t.Context(), greedy(80, user("Tell me a story.")), nil))(t)
 	rates := must(a.HitRates(t.Context(), []int{0, 12, a.Plan().Experts}))(t)
 	// The split between the link and the CPU follows the clock, which a prediction can only average.
-	if t.Logf("predicted %.3f, measured %.3f", rates[1], reply.ExpertHitRate); rates[0] != 0 || rates[2] != 1 || math.Abs(rates[1]-reply.ExpertHitRate) > 0.15 {
+	if t.Logf("predicted %.3f, measured %.3f", rates[1], reply.ExpertHitRate); rates[0] != 0 || rates[2] != 1 || math.Abs(rates[1]-reply.ExpertHitRate) > 0.1 {
 		t.Errorf("predicted %v", rates)
 	}
 

@@ -59,7 +59,7 @@ func (a *Assistant) Compare(ctx context.Context, s Settings, progress func(fract
 		return before, after, err
 	}
 	if after, err = a.Measure(ctx, func(f float64) { progress(0.6 + 0.4*f) }); err != nil {
-		err = cmp.Or(a.Apply(context.WithoutCancel(ctx), old, nil), err)
+		err = a.goBack(ctx, old, err)
 	}
 	return before, after, err
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dustin/go-humanize"
+
 	"arclight/engine"
 	"arclight/engine/compute"
 	"arclight/engine/cpu"
@@ -195,6 +197,12 @@ func (v *Survey) Preview(s Settings) (Forecast, error) {
 	var lacking int
 	if p.Plan, lacking = n.divide(s, m); lacking > 0 {
 		p.Shortage = n.shortage(s, m, p.Plan, lacking)
+		for _, rows := range slices.Backward(v.Details) {
+			if _, lacking := (needs{text.Needs, v.vision[rows]}).divide(s, m); lacking <= 0 {
+				p.Shortage.Remedies = slices.Insert(p.Shortage.Remedies, 0, fmt.Sprintf("a picture detail of %s tokens", humanize.Comma(int64(rows))))
+				break
+			}
+		}
 	}
 
 	plan := p.Plan
@@ -203,6 +211,9 @@ func (v *Survey) Preview(s Settings) (Forecast, error) {
 	own := Budget{Total: p.Device.total, Weights: plan.Weights, KV: plan.KV + plan.State, Vision: plan.Vision, Draft: plan.Draft, Cache: plan.Cache}
 	if !s.ExpertCache.Fixed {
 		own.Cache = min(plan.Cache, max(0, kept-lacking))
+	}
+	if s.VRAMLimit > 0 && m.slotBytes != nil {
+		own.Total = min(own.Total, s.VRAMLimit)
 	}
 	own.Reserve = own.Total - plan.Limit + plan.Spare + max(0, kept-own.Cache)
 	if p.Device.Kind == "cpu" {

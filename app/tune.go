@@ -43,7 +43,7 @@ func (v *Survey) Tune(ctx context.Context, from Settings, progress func(trying s
 		err = a.Apply(ctx, t.Best.Settings, nil)
 	}
 	if err != nil {
-		return t, cmp.Or(a.Apply(context.WithoutCancel(ctx), old, nil), err)
+		return t, a.goBack(ctx, old, err)
 	}
 	return t, nil
 }
@@ -54,14 +54,22 @@ func (v *Survey) search(ctx context.Context, from Settings, progress func(string
 		func(s Settings, _ Forecast) []Trial { return []Trial{{Name: "Your settings", Settings: s}} },
 		v.otherDevices, fullCache, otherThreads, otherRegisters, v.otherMTP, otherDrafts,
 	}
+	// An automatic device is the one in use now, wherever a trial has left the model.
+	home := v.assistant.Device().Kind
+	preview := func(s Settings) (Forecast, error) {
+		if cmp.Or(s.Device, "auto") == "auto" {
+			s.Device = home
+		}
+		return v.Preview(s)
+	}
 	t.Best.Settings = from
 	for i, axis := range axes {
-		best, err := v.Preview(t.Best.Settings)
+		best, err := preview(t.Best.Settings)
 		if err != nil {
 			return t, err
 		}
 		trials := slices.DeleteFunc(axis(t.Best.Settings, best), func(trial Trial) bool {
-			p, err := v.Preview(trial.Settings)
+			p, err := preview(trial.Settings)
 			// An automatic context must not shrink for the sake of speed, unless the whole model moves.
 			return i > 0 && (err != nil || p.Shortage != nil || p.Device.Kind == best.Device.Kind && p.Plan.Context < best.Plan.Context*9/10)
 		})

@@ -69,12 +69,17 @@ func TestTuningKeepsClearGainsAndNothingLossy(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
 	from := Settings{MaxContext: 8192, ExpertCache: CacheSize{Fixed: true, Slots: 100}}
 	var done float64
-	tuning := must(largeSurvey(16*gib).search(t.Context(), from, func(_ string, fraction float64) {
+	survey := largeSurvey(16 * gib)
+	tuning := must(survey.search(t.Context(), from, func(_ string, fraction float64) {
 		if fraction < done || fraction > 1 {
 			t.Errorf("progress went from %v to %v", done, fraction)
 		}
 		done = fraction
 	}, func(s Settings, _ func(float64)) (Measurement, error) {
+		// A trial moves the model, as Apply would.
+		if survey.assistant.profile.Store(&profile{device: survey.Devices[1]}); s.Device == "cpu" {
+			survey.assistant.profile.Store(&profile{device: survey.Devices[0]})
+		}
 		speed := 20.0
 		for factor, applies := range map[float64]bool{
 			0.2: s.Device == "cpu", 1.5: !s.ExpertCache.Fixed, 1.1: s.GRF == 256, 0.8: s.MTP == "off", 1.02: s.Threads != 0, 1.06: s.drafts() == 2,

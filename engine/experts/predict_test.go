@@ -42,7 +42,7 @@ func TestOneTracePredictsCachesOfOtherSizes(t *testing.T) {
 			}
 			for i, slots := range sizes {
 				measured, _ := run(slots)
-				if t.Logf("%d slots: predicted %.3f, measured %.3f", slots, predicted[i], measured); math.Abs(predicted[i]-measured) > 0.03 {
+				if t.Logf("%d slots: predicted %.3f, measured %.3f", slots, predicted[i], measured); math.Abs(predicted[i]-measured) > 0.01 {
 					t.Fail()
 				}
 			}

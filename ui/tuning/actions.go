@@ -127,7 +127,7 @@ func (p *Pane) run(title string, work job) {
 					p.host.Applied(m.assistant, now)
 				}
 				done()
-			case err == context.Canceled: //nolint:errorlint // joined with another error, it is a failure to go back
+			case errors.Is(err, context.Canceled):
 				f.say("Cancelled. The old settings are in force.", false)
 			default:
 				f.say(explain(err), true)

@@ -13,6 +13,8 @@ import (
 	"fyne.io/fyne/v2/widget"
 	"github.com/dustin/go-humanize"
 	"golang.org/x/image/vector"
+
+	"arclight/app/phrase"
 )
 
 // drawing is a widget of a fixed height whose canvas objects are kept, and arranged by a function.
@@ -157,7 +159,13 @@ func shade(name fyne.ThemeColorName) color.NRGBA {
 // unknown stands for a figure that there is not.
 const unknown = "–"
 
-func size(bytes int) string { return humanize.IBytes(uint64(max(0, bytes))) }
+// size keeps tenths of a GiB, which decide whether something fits.
+func size(bytes int) string {
+	if bytes >= 1<<30 {
+		return fmt.Sprintf("%.1f GiB", float64(bytes)/(1<<30))
+	}
+	return humanize.IBytes(uint64(max(0, bytes)))
+}
 
 func count(n int) string { return humanize.Comma(int64(n)) }
 
@@ -170,10 +178,10 @@ func seconds(d time.Duration) string {
 	return fmt.Sprintf("%.1f s", d.Seconds())
 }
 
-// promptRate needs no fraction unless it is slow.
-func promptRate(rate float64) string {
-	if rate < 10 {
-		return fmt.Sprintf("%.1f tok/s", rate)
+// tokenRate drops the fraction from a high speed.
+func tokenRate(rate float64) string {
+	if rate < 1000 {
+		return phrase.Rate(rate)
 	}
 	return count(int(math.Round(rate))) + " tok/s"
 }

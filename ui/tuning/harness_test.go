@@ -22,6 +22,8 @@ import (
 	"arclight/ui/kit"
 )
 
+var builtKernels = filepath.Join(xdg.CacheHome, "arclight", "kernels")
+
 // harness is a headless window with a pane and a meter. The test's goroutine stands for Fyne's.
 type harness struct {
 	*Pane
@@ -34,7 +36,12 @@ type harness struct {
 }
 
 func newHarness(t *testing.T) *harness {
+	// Each test starts with no ranking of experts, but need not build the card's kernels again.
 	xdg.CacheHome = t.TempDir()
+	own := filepath.Join(xdg.CacheHome, "arclight")
+	if err := cmp.Or(os.MkdirAll(builtKernels, 0o700), os.Mkdir(own, 0o700), os.Symlink(builtKernels, filepath.Join(own, "kernels"))); err != nil {
+		t.Fatal(err)
+	}
 	test.NewTempApp(t).Settings().SetTheme(kit.Theme{Look: "light"})
 	h := &harness{t: t, meter: NewMeter(), posted: make(chan func(), 10000)}
 	h.Pane = NewPane(test.NewTempWindow(t, nil), h)

@@ -96,7 +96,9 @@ func (v *memoryView) arrange(area fyne.Size) {
 		case b.Used() > b.Total:
 			ink = theme.ColorNameError
 		case b.OnDisk > 0:
-			sum, ink = "full; "+size(b.OnDisk)+" of weights stay on disk", theme.ColorNameWarning
+			sum, ink = "full, and "+size(b.OnDisk)+" of weights are read from disk", theme.ColorNameWarning
+		case b != own:
+			sum = size(b.Weights) + " of experts and a reserve, in " + size(b.Total)
 		}
 		write(bar.title, [...]string{"VRAM", "RAM"}[i], strong, 0, y)
 		write(bar.sum, sum, ink, area.Width, y)

@@ -39,7 +39,7 @@ const (
 var figureLayout = [figures]struct {
 	caption string
 	width   float32
-}{{"Speed", 84}, {"Prompt", 86}, {"First token", 74}, {"Cache hits", 74}, {"Drafts kept", 78}, {"VRAM", 62}, {"RAM", 62}}
+}{{"Speed", 84}, {"Prompt", 90}, {"First token", 74}, {"Cache hits", 74}, {"Drafts kept", 78}, {"VRAM", 66}, {"RAM", 66}}
 
 // Meter is a strip of the engine's counters. It is drawn only when it is told of something.
 type Meter struct {
@@ -143,16 +143,13 @@ func (m *Meter) draw() {
 		return unknown
 	}
 	m.shown = [figures]string{
-		speedFigure:      known(speed.DecodeRate > 0, phrase.Rate(speed.DecodeRate)),
-		promptFigure:     known(speed.PrefillRate > 0, promptRate(speed.PrefillRate)),
+		speedFigure:      known(speed.DecodeRate > 0, tokenRate(speed.DecodeRate)),
+		promptFigure:     known(speed.PrefillRate > 0, tokenRate(speed.PrefillRate)),
 		firstTokenFigure: known(speed.FirstToken > 0, seconds(speed.FirstToken)),
 		hitsFigure:       known(gauges.Experts != nil && speed.DecodeRate > 0, percent(speed.ExpertHitRate)),
 		draftsFigure:     acceptance(speed.Accepted, speed.Drafted),
 		vramFigure:       known(gauges.VRAM > 0, size(gauges.VRAM)),
 		ramFigure:        known(gauges.RAM > 0, size(gauges.RAM)),
-	}
-	if speed.DecodeRate >= 1000 {
-		m.shown[speedFigure] = promptRate(speed.DecodeRate)
 	}
 
 	if len(samples) == 1 {
@@ -161,7 +158,7 @@ func (m *Meter) draw() {
 	top := 1.1 * slices.Max(append([]float64{0}, samples...))
 	m.points = m.points[:0]
 	for i, rate := range samples {
-		m.points = append(m.points, point{1 - float32(len(samples)-1-i)/(graphSamples-1), float32(rate / top)})
+		m.points = append(m.points, point{float32(i) / float32(len(samples)-1), float32(rate / top)})
 	}
 	m.view.Refresh()
 }

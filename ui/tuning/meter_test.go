@@ -5,8 +5,11 @@ import (
 	"testing"
 	"time"
 
+	"fyne.io/fyne/v2/test"
+
 	"arclight/app"
 	"arclight/app/phrase"
+	"arclight/ui/kit"
 )
 
 func TestTheMeterShowsTheEnginesCounters(t *testing.T) {
@@ -14,7 +17,7 @@ func TestTheMeterShowsTheEnginesCounters(t *testing.T) {
 	objects := slices.Clone(h.meter.view.objects)
 	r := h.reply(12)
 	h.until(func() bool { return h.meter.shown[draftsFigure] == acceptance(r.Accepted, r.Drafted) })
-	h.shows("metered", promptRate(r.PrefillRate), seconds(r.FirstToken), "MTP")
+	h.shows("metered", tokenRate(r.PrefillRate), seconds(r.FirstToken), "MTP")
 	if m := h.meter; r.Drafted == 0 || m.shown[ramFigure] == unknown || m.shown[hitsFigure] != unknown || len(m.points) < 2 || !slices.Equal(objects, m.view.objects) {
 		t.Errorf("it shows %q for %+v", m.shown, r.Speed)
 	}
@@ -42,6 +45,7 @@ func TestTheGraphFollowsThePresentSpeed(t *testing.T) {
 }
 
 func BenchmarkPaintTheMap(b *testing.B) {
+	test.NewTempApp(b).Settings().SetTheme(kit.Theme{})
 	for m := largeMap(); b.Loop(); {
 		paintExperts(348, mapHeight, m)
 	}

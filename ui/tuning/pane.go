@@ -58,7 +58,7 @@ type model struct {
 	assistant *app.Assistant
 	// ctx ends when it is replaced.
 	ctx    context.Context
-	forget context.CancelFunc
+	forget context.CancelCauseFunc
 
 	surveying bool
 	survey    *app.Survey
@@ -85,7 +85,7 @@ func NewPane(w fyne.Window, host Host) *Pane {
 	p.form, p.report, p.footer = newForm(func() *app.Survey { return p.model.survey }, p.edit), newReport(), newFooter(p)
 
 	p.curveView, p.expertsView = kit.Padded(0, kit.Gap, p.curve), kit.Padded(0, kit.Gap, p.experts)
-	list := kit.Rows(4, p.report.view)
+	list := kit.Rows(kit.Gap, p.report.view)
 	for _, r := range p.form.rows() {
 		section := r.view
 		if r == p.form.cache {
@@ -123,13 +123,13 @@ func (tightBorder) MinSize(objects []fyne.CanvasObject) fyne.Size {
 // Object is 380 wide, and scrolls.
 func (p *Pane) Object() fyne.CanvasObject { return p.view }
 
-// SetAssistant takes nil when no model is open.
+// SetAssistant takes nil when no model is open. The one before is then good only for closing.
 func (p *Pane) SetAssistant(a *app.Assistant) {
 	if old := p.model; old != nil {
 		if old.assistant == a {
 			return
 		}
-		old.forget()
+		old.forget(app.ErrAbandoned)
 		old.assistant.Watch(nil)
 	}
 	p.model, p.curve.rates = nil, nil
@@ -137,7 +137,7 @@ func (p *Pane) SetAssistant(a *app.Assistant) {
 	p.footer.say("", false)
 	if a != nil {
 		p.model = &model{assistant: a, stopCurve: func() {}}
-		p.model.ctx, p.model.forget = context.WithCancel(context.Background())
+		p.model.ctx, p.model.forget = context.WithCancelCause(context.Background())
 	}
 	p.SetVisible(p.visible)
 }

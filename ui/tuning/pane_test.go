@@ -1,7 +1,7 @@
 package tuning
 
 import (
-	"image"
+	"image/color"
 	"reflect"
 	"strings"
 	"testing"
@@ -10,6 +10,7 @@ import (
 	"fyne.io/fyne/v2/test"
 
 	"arclight/app"
+	"arclight/ui/kit"
 )
 
 func TestAControlThatDoesNotApplySaysWhy(t *testing.T) {
@@ -94,12 +95,11 @@ func TestACacheIsPredictedMappedAndResized(t *testing.T) {
 }
 
 func TestWhatCannotFitCannotBeApplied(t *testing.T) {
-	h := newHarness(t).open("qwen4exp", app.Settings{Device: "sycl", MaxContext: 512, VisionTokens: 64, VRAMLimit: 150 << 20})
+	h := newHarness(t).open("qwen4exp", app.Settings{Device: "sycl", MaxContext: 512, VisionTokens: 64, VRAMLimit: 200 << 20})
 	h.key(h.form.cache.slider, fyne.KeyLeft, 1)
 	h.key(h.form.context.slider, fyne.KeyRight, 99)
 	h.key(h.form.detail.slider, fyne.KeyRight, 99)
-	t.Logf("%+v", h.memory.forecast)
-	h.shows("unfit", "more memory than there is. It would fit with")
+	h.shows("unfit", "more memory than there is. It would fit with a picture detail of")
 	if f := h.footer; !f.apply.Disabled() || !f.measure.Disabled() || !f.tune.Disabled() || strings.Contains(f.status.Text, "--") {
 		t.Errorf("the footer says %q", f.status.Text)
 	}
@@ -124,7 +124,7 @@ func TestTuningCanBeCancelledAndSavesWhatItKeeps(t *testing.T) {
 	h.toggle(h.form.int8KV)
 	held := make(chan struct{})
 	h.queue.Add(func() { <-held })
-	test.Tap(h.footer.tune)
+	h.key(h.footer.tune, fyne.KeySpace, 1)
 	h.shows("busy", "Tuning…", "Cancel")
 	if !h.form.context.slider.Disabled() || h.window.Canvas().Focused() != h.footer.stop {
 		t.Error("the controls can be used during the work")
@@ -154,16 +154,17 @@ func TestAFailureSaysWhyAndKeepsTheModel(t *testing.T) {
 	}
 }
 
-func TestTheMapLeavesNoExpertOut(t *testing.T) {
+func TestTheMapOrdersEachLayerByPlaceAndHeat(t *testing.T) {
 	newHarness(t)
 	m := largeMap()
-	blank := paintExperts(348, mapHeight, m).(*image.RGBA)
-	for _, at := range [][2]int{{0, 0}, {0, 1}, {17, 255}, {30, 256}, {48, 510}, {48, 511}} {
-		m.Layers[at[0]][at[1]].Cached = true
-		if reflect.DeepEqual(paintExperts(348, mapHeight, m), blank) {
-			t.Errorf("expert %v is not drawn", at)
-		}
-		m.Layers[at[0]][at[1]].Cached = false
+	for e := range m.Layers[1] {
+		m.Layers[1][e] = app.ExpertCell{Cached: e%4 == 0, Heat: 9 * float32(e/256)}
+	}
+	picture := paintExperts(256, 49, m)
+	at := func(x, y int) color.Color { return color.NRGBAModel.Convert(picture.At(x, y)) }
+	cold := shade(kit.ColorCard)
+	if at(31, 1) != shade(cachedShade) || at(32, 1) == at(31, 1) || at(63, 1) == cold || at(64, 1) != shade(missingShade) || at(160, 1) != cold || at(0, 0) != cold {
+		t.Error("want an eighth hot and cached, an eighth cold and cached, three eighths hot, and the rest cold")
 	}
 }
 

@@ -62,7 +62,7 @@ func speedTable(all ...app.Measurement) (lines [][]string) {
 			lines = append(lines, line)
 		}
 	}
-	add("Speed", func(m app.Measurement) string { return phrase.Rate(m.DecodeRate) })
+	add("Speed", func(m app.Measurement) string { return tokenRate(m.DecodeRate) })
 	add("First token", func(m app.Measurement) string { return seconds(m.FirstToken) })
 	add("Cache hits", func(m app.Measurement) string {
 		if m.ExpertHitRate == 0 {
@@ -75,7 +75,7 @@ func speedTable(all ...app.Measurement) (lines [][]string) {
 }
 
 func (r *report) showSpeed(m app.Measurement) {
-	r.show(phrase.Rate(m.DecodeRate), "Change a setting and measure again to compare.", nil, speedTable(m)[1:])
+	r.show(tokenRate(m.DecodeRate), "Change a setting and measure again to compare.", nil, speedTable(m)[1:])
 }
 
 func change(gain float64) string {
@@ -96,7 +96,7 @@ func (r *report) showComparison(before, after app.Measurement, back func()) {
 func (r *report) showTuning(t app.Tuning, remark string, back func()) {
 	var lines [][]string
 	for _, trial := range t.Trials {
-		line := []string{trial.Name, when(trial.Kept, "kept"), phrase.Rate(trial.DecodeRate)}
+		line := []string{trial.Name, when(trial.Kept, "kept"), tokenRate(trial.DecodeRate)}
 		if trial.Err != nil {
 			line[2] = "did not run"
 		}

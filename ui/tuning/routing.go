@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	captionHeight = 20
+	captionHeight = 22
 	curveHeight   = 72
 	mapHeight     = 100
 )
@@ -86,7 +86,8 @@ func (c *curve) arrange(area fyne.Size) {
 	write(c.to, size(most*c.slotBytes), quiet, area.Width, captionHeight+curveHeight+2)
 }
 
-// expertMap has a line for each layer and a column for each expert.
+// expertMap has a line for each layer, with its cached experts and then the others, each the hottest first.
+// In the order of their numbers, which mean nothing, hundreds of experts look like noise.
 type expertMap struct {
 	*drawing
 	experts *app.ExpertMap
@@ -130,35 +131,52 @@ func (m *expertMap) arrange(area fyne.Size) {
 		fill(l.swatch, theme.Color([...]fyne.ThemeColorName{cachedShade, missingShade}[i]), x, y+4, 8, 8)
 		write(l.name, [...]string{"Cached", "Not cached"}[i], quiet, x+13, y)
 	}
-	write(m.scale, "Stronger is hotter", quiet, area.Width, y)
+	write(m.scale, "Hotter is stronger, and further left", quiet, area.Width, y)
 }
+
+// heatLevels are told apart by colour. The highest is four times an even share.
+const heatLevels = 16
 
 func paintExperts(width, height int, m *app.ExpertMap) image.Image {
 	picture := image.NewRGBA(image.Rect(0, 0, width, height))
-	if m == nil || width == 0 {
+	if m == nil {
 		return picture
 	}
-	back, cached, missing := shade(kit.ColorCard), shade(cachedShade), shade(missingShade)
-	layers := len(m.Layers)
-	for y := range height {
-		cells := m.Layers[y*layers/height]
-		// A layer with more experts than pixels is folded into several lines, so that none is left out.
-		fold := (len(cells) + width - 1) / width
-		columns, line := (len(cells)+fold-1)/fold, y*layers*fold/height%fold
+	// Experts are counted by rank, the hottest cached ones first, which spares sorting them.
+	var inks [2 * heatLevels]color.RGBA
+	back := shade(kit.ColorCard)
+	for rank := range inks {
+		ink, strength := shade(missingShade), 1-float32(rank%heatLevels)/(heatLevels-1)
+		if rank < heatLevels {
+			ink, strength = shade(cachedShade), 0.35+0.65*strength
+		}
+		mix := func(from, to uint8) uint8 { return uint8(float32(from) + (float32(to)-float32(from))*strength) }
+		inks[rank] = color.RGBA{R: mix(back.R, ink.R), G: mix(back.G, ink.G), B: mix(back.B, ink.B), A: 0xff}
+	}
+	for layer, cells := range m.Layers {
+		var counts [len(inks)]int
+		for _, cell := range cells {
+			rank := heatLevels - 1 - int(min(1, cell.Heat/4)*(heatLevels-1)+0.5)
+			if !cell.Cached {
+				rank += heatLevels
+			}
+			counts[rank]++
+		}
+		top, bottom, gap := layer*height/len(m.Layers), (layer+1)*height/len(m.Layers), 0
 		// Cells that are large enough stand apart.
-		parted := width >= 6*columns && height >= 6*layers
-		for x := range width {
-			e := x*columns/width*fold + line
-			if e >= len(cells) || parted && ((x+1)*columns/width != e || (y+1)*layers/height != y*layers/height) {
-				continue
+		if width >= 6*len(cells) && height >= 6*len(m.Layers) {
+			gap = 1
+		}
+		e := 0
+		for rank, n := range counts {
+			for range n {
+				for x := e * width / len(cells); x < (e+1)*width/len(cells)-gap; x++ {
+					for y := top; y < bottom-gap; y++ {
+						picture.SetRGBA(x, y, inks[rank])
+					}
+				}
+				e++
 			}
-			// An expert with four times an even share is at full strength.
-			ink, strength := missing, min(1, cells[e].Heat/4)
-			if cells[e].Cached {
-				ink, strength = cached, 0.35+0.65*strength
-			}
-			mix := func(from, to uint8) uint8 { return uint8(float32(from) + (float32(to)-float32(from))*strength) }
-			picture.SetRGBA(x, y, color.RGBA{R: mix(back.R, ink.R), G: mix(back.G, ink.G), B: mix(back.B, ink.B), A: 0xff})
 		}
 	}
 	return picture

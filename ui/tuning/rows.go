@@ -2,11 +2,13 @@ package tuning
 
 import (
 	"cmp"
+	"image/color"
 	"slices"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/container"
 	"fyne.io/fyne/v2/layout"
+	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
 
 	"arclight/ui/kit"
@@ -41,15 +43,15 @@ func paragraph(text string) *widget.Label {
 
 // beside puts a control where the value would be.
 func (r *row) beside(control fyne.CanvasObject) *row {
-	r.view.Objects[0] = container.NewBorder(nil, nil, r.title, container.New(layout.NewCustomPaddedLayout(0, 0, 0, kit.Gap), control))
+	r.view.Objects[0] = container.NewBorder(nil, nil, r.title, control)
 	return r
 }
 
-func (r *row) newCheck(text string, changed func(bool)) *check {
+func (r *row) newCheck(text string, changed func(bool)) fyne.CanvasObject {
 	r.check = &check{Check: widget.Check{Text: text, OnChanged: changed}, row: r}
 	r.check.ExtendBaseWidget(r.check)
 	r.controls = append(r.controls, r.check)
-	return r.check
+	return container.NewThemeOverride(r.check, checkLook)
 }
 
 func (r *row) withCheck(changed func(bool)) *row { return r.beside(r.newCheck("", changed)) }
@@ -60,16 +62,16 @@ func (r *row) withMenu(width float32, changed func(index int)) *row {
 	r.menu.ExtendBaseWidget(r.menu)
 	r.controls = append(r.controls, r.menu)
 	r.view.Layout = layout.NewCustomPaddedVBoxLayout(-6)
-	return r.beside(kit.Sized(width, 0, r.menu))
+	return r.beside(kit.Padded(0, kit.Gap, kit.Sized(width, 0, r.menu)))
 }
 
-// withSlider adds a slider. With automatic, 0 stands for the default, and a check beside the slider chooses it.
+// withSlider adds a slider. Unless automatic is nil, a check beside it calls that to choose the default.
 func (r *row) withSlider(changed func(value int), automatic func()) *row {
 	r.slider = &slider{Slider: widget.Slider{Max: 1, Step: 1}, row: r}
 	r.slider.OnChanged = func(notch float64) { changed(r.slider.values[int(notch)]) }
 	r.slider.ExtendBaseWidget(r.slider)
 	r.controls = append(r.controls, r.slider)
-	line := fyne.CanvasObject(r.slider)
+	line := fyne.CanvasObject(container.NewThemeOverride(r.slider, sliderLook))
 	if automatic != nil {
 		line = container.NewBorder(nil, nil, nil, r.newCheck("Auto", func(on bool) {
 			if on {
@@ -77,7 +79,7 @@ func (r *row) withSlider(changed func(value int), automatic func()) *row {
 			} else {
 				r.slider.OnChanged(r.slider.Value)
 			}
-		}), r.slider)
+		}), line)
 	}
 	r.view.Add(line)
 	return r
@@ -98,6 +100,24 @@ func (r *row) show(value, whyNot string, busy bool) {
 	for _, control := range r.controls {
 		kit.SetEnabled(control, whyNot == "" && !busy)
 	}
+}
+
+// look is the window's theme with some colours standing in for others. Fyne draws a slider's track and an empty
+// check as it does a text field, which makes them vanish on a light page, and disabled ones bolder than those.
+type look struct {
+	kit.Theme
+	instead map[fyne.ThemeColorName]fyne.ThemeColorName
+}
+
+var (
+	sliderLook = look{instead: map[fyne.ThemeColorName]fyne.ThemeColorName{
+		theme.ColorNameInputBackground: theme.ColorNameInputBorder, strong: theme.ColorNamePrimary, quiet: theme.ColorNameInputBorder,
+	}}
+	checkLook = look{instead: map[fyne.ThemeColorName]fyne.ThemeColorName{theme.ColorNameInputBorder: quiet, quiet: theme.ColorNameInputBorder}}
+)
+
+func (l look) Color(name fyne.ThemeColorName, variant fyne.ThemeVariant) color.Color {
+	return fyne.CurrentApp().Settings().Theme().Color(cmp.Or(l.instead[name], name), variant)
 }
 
 type check struct {
