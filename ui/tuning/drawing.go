@@ -82,7 +82,8 @@ func write(t *canvas.Text, text string, shade fyne.ThemeColorName, x, y float32)
 	if t.Alignment == fyne.TextAlignTrailing {
 		x -= size.Width
 	}
-	place(t, x, y, size.Width, size.Height)
+	// Text between two pixels is blurred.
+	place(t, float32(math.Round(float64(x))), y, size.Width, size.Height)
 }
 
 // within cuts text short to a width.
