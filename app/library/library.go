@@ -120,6 +120,16 @@ func (s Source) Get(ctx context.Context, progress func(done, total int64)) (mode
 	return s.model(), nil
 }
 
+// Locate returns a model that is Downloaded. Unlike Get it never goes online, even if the files have just gone.
+func (e Entry) Locate() (Model, error) {
+	cache := hub.New().Cache
+	if e.Repo != "" {
+		dir, _ := cache.Complete(e.Repo)
+		return Model{Path: dir}, nil
+	}
+	return e.model(), cache.Relink(e.Files)
+}
+
 func (e Entry) model() Model {
 	cache := hub.New().Cache
 	model := Model{Path: cache.Path(e.Files[0])}

@@ -113,9 +113,8 @@ func (s *Store) recover() error {
 	}
 	for _, owner := range owners {
 		if !s.isAlive(owner) {
-			if err := s.settle(owner); err != nil {
-				return err
-			}
+			// On a full disk this can wait for the next start, and the chats can be read meanwhile.
+			_ = s.settle(owner)
 		}
 	}
 	locks, err := os.ReadDir(s.lockPath(""))

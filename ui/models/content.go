@@ -67,7 +67,7 @@ func (p *Page) verdict(e library.Entry) content {
 		c.status, c.tone = "Too large: needs "+needs, widget.WarningImportance
 		c.onMain = func() {
 			p.confirm("Download it anyway?", fmt.Sprintf("%s needs %s, and this PC has %s. It may not load, or be very slow.", e.Title, needs, bytes(pc.RAM)),
-				"Download", "Not now", func() { p.get(e) })
+				"Download", "Not now", widget.HighImportance, func() { p.get(e) })
 		}
 	}
 	if room := bytes(e.Size()-held) + " of disk"; disk {
@@ -88,7 +88,7 @@ func (p *Page) model(m local.Model) content {
 	}
 	place := m.Place
 	if filepath.IsAbs(place) {
-		place = filepath.Base(place)
+		place = "in " + filepath.Base(place)
 	}
 	c := content{look: look{title: m.Title, current: m.Name == p.current}}
 	c.facts = joined(when(m.Size > 0, bytes(m.Size)), when(m.Parts > 1, phrase.Count(m.Parts, "part")), when(m.Pictures, "reads pictures"), when(m.Drafts, "MTP"), place)
@@ -120,7 +120,7 @@ func (p *Page) progress(d *download) content {
 	case waiting:
 		c.status = "Waiting for another download"
 		if !slices.ContainsFunc(p.downloads, func(other *download) bool { return other.state == running }) {
-			c.status = "Connecting…"
+			c.status = "Starting…"
 		}
 	case running:
 		if c.status = d.text; d.fraction > 0 {

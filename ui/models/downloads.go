@@ -1,6 +1,7 @@
 package models
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -120,7 +121,8 @@ func (p *Page) start(d *download) {
 			case <-ctx.Done():
 				return
 			}
-			p.post(ctx, func() { p.advance(d, "Connecting…", 0) })
+			// What is on disk is read again for its checksum, which takes a while with gigabytes.
+			p.post(ctx, func() { p.advance(d, cmp.Or(when(d.done > 0, "Checking what is here…"), "Connecting…"), 0) })
 		}
 		model, err := p.fetch(ctx, d)
 		p.post(ctx, func() { p.ended(d, model, err) })
@@ -167,7 +169,7 @@ func (p *Page) ended(d *download, model library.Model, err error) {
 		p.Refresh()
 	}
 	if err != nil {
-		p.ShowError(err)
+		p.fail(err)
 		if d.entry.Pitch != "" && errors.As(err, new(*hub.RefusedError)) {
 			other := d.entry.Alternative()
 			p.notice.Offer("Use "+other.Title, func() { p.Open(other.Name) })
@@ -193,7 +195,7 @@ func (p *Page) cancel(name, title string, held int64) {
 		return
 	}
 	p.confirm("Cancel the download?", fmt.Sprintf("What has arrived of %s, up to %s, will be deleted.", title, bytes(held)),
-		"Delete it", "Keep it", func() { p.remove(name, title, true) })
+		"Delete it", "Keep it", widget.DangerImportance, func() { p.remove(name, title, true) })
 }
 
 func (p *Page) askToRemove(m local.Model) {
@@ -201,17 +203,17 @@ func (p *Page) askToRemove(m local.Model) {
 	if m.Place == local.InCache {
 		text += " Other programs that use the Hugging Face cache lose it too."
 	}
-	p.confirm("Remove this model?", text, "Remove", "Keep it", func() { p.remove(m.Name, m.Title, false) })
+	p.confirm("Remove this model?", text, "Remove", "Keep it", widget.DangerImportance, func() { p.remove(m.Name, m.Title, false) })
 }
 
-func (p *Page) confirm(title, text, yes, no string, confirmed func()) {
+func (p *Page) confirm(title, text, yes, no string, tone widget.Importance, confirmed func()) {
 	body := &widget.Label{Text: text, Wrapping: fyne.TextWrapWord}
 	question := dialog.NewCustomConfirm(title, yes, no, body, func(agreed bool) {
 		if agreed {
 			confirmed()
 		}
 	}, p.window)
-	question.SetConfirmImportance(widget.DangerImportance)
+	question.SetConfirmImportance(tone)
 	question.Resize(fyne.NewSize(440, 0))
 	question.Show()
 	question.Resize(fyne.NewSize(440, question.MinSize().Height+theme.Padding()))

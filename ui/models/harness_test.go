@@ -30,6 +30,7 @@ type harness struct {
 	posted   chan func()
 	loaded   []library.Model
 	activity string
+	failures int
 }
 
 func (h *harness) Config() *config.Config { return h.settings }
@@ -79,6 +80,7 @@ func (h *harness) launch() {
 	h.Page = NewPage(frame, h)
 	h.Post = func(f func()) { h.posted <- f }
 	h.OnActivity = func(text string, _ float64) { h.activity = text }
+	h.OnError = func(error) { h.failures++ }
 	h.measure = func() library.PC { return library.PC{RAM: 50e9, Disk: 70e9} }
 	h.t.Cleanup(h.Close)
 	frame.SetPadded(false)
@@ -95,7 +97,7 @@ func (h *harness) until(what string, done func() bool) {
 		select {
 		case f := <-h.posted:
 			f()
-		case <-time.After(30 * time.Second):
+		case <-time.After(time.Minute):
 			h.t.Fatalf("gave up waiting for %s; the page shows %q", what, textOf(h.top()))
 		}
 	}
@@ -178,7 +180,7 @@ func (h *harness) tap(title, text string) {
 }
 
 func (h *harness) lookUp(repo string) {
-	h.tabs.SelectIndex(2)
+	test.Tap(h.tabs[2].button)
 	h.hub.name.SetText("")
 	test.Type(h.window.Canvas().Focused(), repo)
 	h.hub.name.TypedKey(&fyne.KeyEvent{Name: fyne.KeyReturn})

@@ -39,9 +39,9 @@ func newLocalPane(p *Page) *localPane {
 	cards := container.NewGridWithRows(1)
 	for _, e := range library.Starters() {
 		l.cards[e.Name] = newCard(e.Pitch)
-		cards.Add(l.cards[e.Name].view)
+		cards.Add(kit.Padded(0, kit.Gap/2, l.cards[e.Name].view))
 	}
-	l.welcome = kit.Rows(kit.Gap/2, section("Choose a model", paragraph("Both read pictures, and your chats never leave this PC. The catalogue has larger ones.")), cards)
+	l.welcome = kit.Rows(kit.Gap/2, section("Choose a model", paragraph("Both read pictures, and your chats never leave this PC. The catalogue has larger ones.")), kit.Padded(0, -kit.Gap/2, cards))
 	l.others = section("Already on this PC", paragraph("These are used where they lie."))
 	l.more = kit.QuietButton("Show more", theme.MoveDownIcon(), func() {
 		l.limit += pageLength
@@ -53,8 +53,8 @@ func newLocalPane(p *Page) *localPane {
 	})
 	l.faultsAbout = paragraph("")
 	l.faults = section("Cannot be used", l.faultsAbout)
-	l.folders = kit.Rows(0,
-		section("Your own models", paragraph("The Hugging Face cache and LM Studio's folder are searched already. You can also drop a model on this window.")),
+	l.folders = kit.Rows(kit.Gap,
+		section("Your own models", paragraph("The Hugging Face cache and LM Studio are searched already. You can drop a model here too.")),
 		container.New(layout.NewCustomPaddedHBoxLayout(kit.Gap),
 			widget.NewButtonWithIcon("Add a folder…", theme.FolderNewIcon(), func() { kit.ChooseFolder(p.window, p.addFolder, p.ShowError) }),
 			widget.NewButtonWithIcon("Open a file…", theme.FileIcon(), func() { kit.ChooseFile(p.window, []string{".gguf", ".safetensors"}, p.Open, p.ShowError) }),

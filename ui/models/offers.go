@@ -2,7 +2,6 @@ package models
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"fyne.io/fyne/v2"
@@ -10,7 +9,6 @@ import (
 	"fyne.io/fyne/v2/widget"
 
 	"arclight/app/library"
-	"arclight/app/phrase"
 	"arclight/ui/kit"
 )
 
@@ -18,7 +16,7 @@ import (
 func meaning(pc library.PC) string {
 	has := joined(when(pc.RAM > 0, bytes(pc.RAM)+" of RAM"), when(pc.Disk > 0, bytes(pc.Disk)+" of free disk"))
 	return when(has != "", "This PC has "+strings.Replace(has, " · ", " and ", 1)+". ") +
-		"A model fits when both are enough for it, by an estimate. That says nothing of its speed, and leaves a graphics card out."
+		"A model fits if its estimate is within both. That counts no graphics card, and says nothing of speed."
 }
 
 // cataloguePane shows the catalogue by family.
@@ -26,11 +24,13 @@ type cataloguePane struct {
 	*list
 	p        *Page
 	meaning  *widget.Label
+	note     fyne.CanvasObject
 	headings map[string]fyne.CanvasObject
 }
 
 func newCataloguePane(p *Page) *cataloguePane {
 	c := &cataloguePane{list: newList(), p: p, meaning: paragraph(""), headings: map[string]fyne.CanvasObject{}}
+	c.note = kit.Padded(0, kit.Gap/2, c.meaning)
 	for _, family := range library.Families() {
 		c.headings[family.Name] = section(family.Name, paragraph(family.About))
 	}
@@ -39,7 +39,7 @@ func newCataloguePane(p *Page) *cataloguePane {
 
 func (c *cataloguePane) draw() {
 	kit.SetText(c.meaning, meaning(c.p.disk.pc))
-	c.add(c.meaning)
+	c.add(c.note)
 	family := ""
 	for _, e := range library.Catalogue() {
 		if e.Family != family {
@@ -53,23 +53,23 @@ func (c *cataloguePane) draw() {
 
 // hubPane shows what any repository offers.
 type hubPane struct {
-	p       *Page
-	view    *fyne.Container
-	name    *widget.Entry
-	about   *widget.Label
-	list    *list
-	entries []library.Entry
+	p              *Page
+	view           *fyne.Container
+	name           *widget.Entry
+	about, meaning *widget.Label
+	list           *list
+	entries        []library.Entry
 	// asking is the repository whose answer is awaited. stop gives that up.
 	asking string
 	stop   context.CancelFunc
 }
 
 func newHubPane(p *Page) *hubPane {
-	h := &hubPane{p: p, name: widget.NewEntry(), about: paragraph(""), list: newList(), stop: func() {}}
+	h := &hubPane{p: p, name: widget.NewEntry(), about: paragraph(""), meaning: paragraph(""), list: newList(), stop: func() {}}
 	h.name.PlaceHolder, h.name.OnSubmitted = "owner/repository, or the address of its page", h.lookUp
 	ask := &widget.Button{Text: "Look up", Importance: widget.HighImportance, OnTapped: func() { h.lookUp(h.name.Text) }}
 	bar := container.NewBorder(nil, nil, nil, container.New(wide{}, ask), h.name)
-	h.view = container.NewBorder(kit.Rows(0, kit.Space(0, kit.Margin), kit.Padded(0, kit.Gap, bar)), nil, nil, nil, h.list.view)
+	h.view = container.NewBorder(kit.Rows(0, kit.Space(0, kit.Gap), kit.Padded(0, kit.Gap, bar)), nil, nil, nil, h.list.view)
 	return h
 }
 
@@ -98,8 +98,7 @@ func (h *hubPane) draw() {
 	if h.asking != "" {
 		about = "Looking up " + kit.Shorten(h.asking, 100) + "…"
 	} else if len(h.entries) > 0 {
-		about = fmt.Sprintf("%s has %s. Arclight runs Qwen3 to Flash-Next, Llama and SmolVLM, and can tell only after a download whether this is one. %s",
-			h.entries[0].Repos()[0], phrase.Count(len(h.entries), "choice"), meaning(h.p.disk.pc))
+		about = "Arclight runs Qwen3 and later, Llama and SmolVLM. A model of another kind downloads, but will not open."
 	}
 	h.list.moved = h.about.Text != about
 	kit.SetText(h.about, about)
@@ -108,6 +107,10 @@ func (h *hubPane) draw() {
 		c := h.p.offer(e)
 		c.facts = joined(c.facts, when(e.Repo != "", "safetensors"))
 		h.list.addRow(e.Name, c)
+	}
+	if len(h.entries) > 0 {
+		kit.SetText(h.meaning, meaning(h.p.disk.pc))
+		h.list.add(h.meaning)
 	}
 	h.list.finish()
 }

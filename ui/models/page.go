@@ -32,6 +32,8 @@ type Page struct {
 	Post func(func())
 	// OnActivity, if set, is told of downloads for showing elsewhere in the window. The text is empty when none runs.
 	OnActivity func(text string, fraction float64)
+	// OnError, if set, is told when a model cannot be had or downloaded, in case the page is out of view.
+	OnError func(error)
 
 	window fyne.Window
 	host   Host
@@ -54,14 +56,17 @@ type Page struct {
 
 	view   *fyne.Container
 	notice *kit.Notice
-	tabs   *container.AppTabs
-	// panes has one for each tab.
-	panes []pane
-	hub   *hubPane
+	// tab is the one of the tabs that is in view.
+	tabs []*tab
+	tab  *tab
+	hub  *hubPane
 }
 
-// pane is a tab's content.
-type pane interface{ draw() }
+type tab struct {
+	button *widget.Button
+	view   fyne.CanvasObject
+	draw   func()
+}
 
 // disk is the state of the PC at one moment.
 type disk struct {
@@ -87,20 +92,38 @@ func NewPage(w fyne.Window, host Host) *Page {
 	p.ctx, p.stop = context.WithCancel(context.Background())
 	here, catalogue := newLocalPane(p), newCataloguePane(p)
 	p.hub = newHubPane(p)
-	p.panes = []pane{here, catalogue, p.hub}
-	p.tabs = container.NewAppTabs(
-		container.NewTabItem("On this PC", here.view),
-		container.NewTabItem("Catalogue", catalogue.view),
-		container.NewTabItem("Hugging Face", p.hub.view),
-	)
-	p.tabs.OnSelected = func(tab *container.TabItem) {
-		p.draw()
-		if tab.Content == p.hub.view {
-			w.Canvas().Focus(p.hub.name)
-		}
+	p.tabs = []*tab{
+		{widget.NewButton("On this PC", nil), here.view, here.draw},
+		{widget.NewButton("Catalogue", nil), catalogue.view, catalogue.draw},
+		{widget.NewButton("Hugging Face", nil), p.hub.view, p.hub.draw},
 	}
-	p.view = kit.Column(container.NewBorder(kit.Rows(0, kit.Space(0, kit.Gap/2), kit.Title("Models"), p.notice.View), nil, nil, nil, p.tabs))
+	// Fyne's own tabs cannot be reached by keyboard.
+	buttons, panes := container.NewHBox(), container.NewStack()
+	for _, t := range p.tabs {
+		t.button.OnTapped = func() {
+			p.choose(t)
+			if p.draw(); t.view == p.hub.view {
+				w.Canvas().Focus(p.hub.name)
+			}
+		}
+		buttons.Add(t.button)
+		panes.Add(t.view)
+	}
+	p.choose(p.tabs[0])
+	header := container.NewBorder(nil, nil, kit.Padded(0, kit.Gap/2, kit.Title("Models")), container.NewCenter(buttons))
+	p.view = kit.Column(container.NewBorder(kit.Padded(kit.Gap/2, kit.Gap, kit.Rows(kit.Gap/2, header, p.notice.View)), nil, nil, nil, panes))
 	return p
+}
+
+func (p *Page) choose(chosen *tab) {
+	p.tab = chosen
+	for _, t := range p.tabs {
+		if t.button.Importance = widget.LowImportance; t == chosen {
+			t.button.Importance = widget.MediumImportance
+		}
+		t.button.Refresh()
+		kit.SetVisible(t.view, t == chosen)
+	}
 }
 
 // Object is the page, with its own title. It needs a width of 560.
@@ -108,7 +131,7 @@ func (p *Page) Object() fyne.CanvasObject { return p.view }
 
 // draw brings the tab in view up to date. The others cost nothing until they are chosen.
 func (p *Page) draw() {
-	p.panes[p.tabs.SelectedIndex()].draw()
+	p.tab.draw()
 	p.report()
 }
 
@@ -164,7 +187,7 @@ func (p *Page) open(name string, mayDownload bool) {
 			switch {
 			case p.wanted != name:
 			case err != nil:
-				p.ShowError(err)
+				p.fail(err)
 			default:
 				p.wanted = d.name
 				p.start(d)
@@ -206,6 +229,13 @@ func (p *Page) ShowError(err error) {
 	// The height of wrapped text is known only once it has its width.
 	p.layOut()
 	p.layOut()
+}
+
+// fail shows an error of work that goes on while the person may be elsewhere.
+func (p *Page) fail(err error) {
+	if p.ShowError(err); p.OnError != nil {
+		p.OnError(err)
+	}
 }
 
 func (p *Page) clearNotice() {

@@ -10,6 +10,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"fyne.io/fyne/v2/container"
+	"fyne.io/fyne/v2/test"
+
 	"arclight/app/library"
 	"arclight/app/library/hub"
 	"arclight/app/library/hub/hubtest"
@@ -24,14 +27,14 @@ func TestANewcomerIsOfferedTwoModelsAndNothingIsFetched(t *testing.T) {
 	h.row("SmolVLM-256M", "513 MB · Apache-2.0")
 	h.look("empty")
 
-	h.tabs.SelectIndex(1)
+	test.Tap(h.tabs[1].button)
 	h.see("This PC has 50 GB of RAM and 70 GB of free disk")
 	h.row("Qwen3.6-35B-A3B Q8_0", "Too large: needs about 52 GB of RAM\n")
 	h.row("Flash-Next Coder", "Fits this PC: needs about 32 GB of RAM")
 	h.row("Flash-Next IQ2_XS", "Too large: needs 72 GB of disk")
 	h.row("Flash-Next UD-Q4_K_XL", "115 GB · Qwen Community 1.0 licence")
 	h.look("catalogue")
-	h.panes[1].(*cataloguePane).view.ScrollToOffset(h.row("Qwen3.6-35B-A3B Q8_0", "").Position())
+	h.tab.view.(*container.Scroll).ScrollToOffset(h.row("Qwen3.6-35B-A3B Q8_0", "").Position())
 	h.look("catalogue-large")
 	h.tap("Qwen3.6-35B-A3B Q8_0", "Download")
 	h.look("too-large")
@@ -92,6 +95,9 @@ func TestADownloadPausesOverARestartAndLeavesTheOpenModelAlone(t *testing.T) {
 	h.tap("Tiny-Q4_K", "Resume")
 	h.row("Tiny-Q4_K", "Failed at 100 kB of")
 	h.look("failed")
+	if h.failures != 2 {
+		t.Errorf("the window heard of %d failures", h.failures)
+	}
 
 	h.server.Intercept(nil)
 	h.server.Requests()
@@ -123,7 +129,7 @@ func TestCancellingAndRemovingLeaveNothingBehind(t *testing.T) {
 	h.tap("Tiny-Q6_K", "Cancel")
 	h.row("Tiny-Q6_K", "is here already")
 
-	h.tabs.SelectIndex(0)
+	test.Tap(h.tabs[0].button)
 	h.gone("Tiny-Q6_K")
 	h.tap("Tiny-Q4_K", "")
 	h.look("remove")

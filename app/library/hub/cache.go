@@ -111,6 +111,18 @@ func (c Cache) begun(f File) int64 {
 	return min(max(sizeOf(c.partial(f)), 0), f.Size)
 }
 
+// Relink puts at their Path those of the files whose bytes came under another revision.
+func (c Cache) Relink(files []File) error {
+	for _, f := range files {
+		if f.valid() && c.Has(f) && sizeOf(c.Path(f)) != f.Size {
+			if err := c.link(f); err != nil {
+				return fmt.Errorf("cannot write to the hub's cache (%w); check its permissions", err)
+			}
+		}
+	}
+	return nil
+}
+
 // link puts a finished blob into its snapshot.
 func (c Cache) link(f File) error {
 	path := c.Path(f)

@@ -182,6 +182,9 @@ func (c *Client) fetch(ctx context.Context, f File, report func(done int64)) err
 	}
 	if sizeOf(c.blob(f)) != f.Size && !c.share(ctx, f, report) {
 		if err := c.download(ctx, f, report); err != nil {
+			if c.begun(f) == 0 {
+				_ = os.Remove(c.partial(f))
+			}
 			return err
 		}
 	}

@@ -113,7 +113,7 @@ func (s *Scanner) inCache(ctx context.Context) (models []Model) {
 		if slices.ContainsFunc(models, func(m Model) bool { return m.Name == e.Name }) {
 			continue
 		}
-		m := s.download(ctx, e)
+		m := s.download(e)
 		// A model that was there before its download began can still be used as it was.
 		found := e.Found()
 		for _, path := range m.files {
@@ -138,14 +138,13 @@ func (s *Scanner) inCache(ctx context.Context) (models []Model) {
 	return models
 }
 
-func (s *Scanner) download(ctx context.Context, e library.Entry) Model {
+func (s *Scanner) download(e library.Entry) Model {
 	m := Model{Name: e.Name, Title: e.Title, Place: InCache, Entry: e, Unfinished: !e.Downloaded()}
 	if m.Unfinished {
 		m.Size, m.files = e.Held(), e.Paths()
 		return m
 	}
-	// With every byte here, this at most links files that came under another revision.
-	model, err := library.Source{Entry: e}.Get(ctx, nil)
+	model, err := e.Locate()
 	if m.files, m.Problem = e.Paths(), err; err != nil {
 		return m
 	}
