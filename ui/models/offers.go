@@ -98,7 +98,7 @@ func (h *hubPane) draw() {
 	if h.asking != "" {
 		about = "Looking up " + kit.Shorten(h.asking, 100) + "…"
 	} else if len(h.entries) > 0 {
-		about = "Arclight runs Qwen3 and later, Llama and SmolVLM. A model of another kind downloads, but will not open."
+		about = "Arclight runs Qwen3, 3.5, 3.6, Flash-Next, Llama and SmolVLM. Other kinds will not open."
 	}
 	h.list.moved = h.about.Text != about
 	kit.SetText(h.about, about)

@@ -57,6 +57,9 @@ func read(path string) facts {
 	opened, err := weights.Open(path)
 	if err == nil {
 		defer func() { _ = opened.Close() }()
+		if !opened.Text.Has("token_embd.weight") {
+			return facts{problem: fmt.Errorf("%s lacks the weights of a model; download it again, or choose another", path)}
+		}
 		f := describe(opened.Text, wholeModel)
 		f.pictures = opened.Projector != nil
 		tokens, _ := opened.Text.Meta.Strings("tokenizer.ggml.tokens")

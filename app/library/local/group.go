@@ -122,6 +122,8 @@ func (s *Scanner) group(ctx context.Context, paths []string, place string) (mode
 		}
 		if repo := snapshotFolder.FindStringSubmatch(it.path); repo != nil {
 			m.Title = strings.Replace(repo[1], "--", "/", 1)
+		} else if strings.EqualFold(m.Title, "model") && place != InCache {
+			m.Title = filepath.Base(filepath.Dir(it.path))
 		}
 		if it.role != wholeModel {
 			m.Problem, m.Drafts = errStray[it.role], false

@@ -87,8 +87,13 @@ func draft(name string, width int) []byte {
 	return gguf(with(model(name, width), keys{"qwen35.block_count": 3, "qwen35.nextn_predict_layers": 1}), "blk.2.nextn.eh_proj.weight")
 }
 
+func weights(meta keys) []byte { return gguf(meta, "token_embd.weight") }
+
 func part(meta keys, number, count int) []byte {
-	return gguf(with(meta, keys{"split.no": number, "split.count": count}))
+	if meta = with(meta, keys{"split.no": number, "split.count": count}); number == 0 {
+		return weights(meta)
+	}
+	return gguf(meta)
 }
 
 func write(t *testing.T, dir string, files map[string][]byte) {
@@ -132,22 +137,23 @@ func TestFilesAreGroupedByWhatTheirHeadersSay(t *testing.T) {
 	write(t, folder, map[string][]byte{
 		"big/Q4/big-00001-of-00002.gguf": part(big, 0, 2), "big/Q4/big-00002-of-00002.gguf": part(keys{}, 1, 2),
 		"big/eyes.gguf": projector("Big 35B", 64), "big/eyes-f32.gguf": projector("Big 35B", 64), "big/MTP/guess.gguf": draft("Big 35B", 64),
-		"mixed/small.GGUF": gguf(model("Small 2B", 64)), "mixed/large.gguf": gguf(model("Large 35B", 64)), "mixed/mmproj.gguf": projector("Small-2B", 64),
-		"wrong/lone.gguf": gguf(model("Large 35B", 64)), "wrong/mmproj-2b.gguf": projector("Small 2B", 64), "wrong/mtp-narrow.gguf": draft("Large 35B", 32),
+		"mixed/small.GGUF": weights(model("Small 2B", 64)), "mixed/large.gguf": weights(model("Large 35B", 64)), "mixed/mmproj.gguf": projector("Small-2B", 64),
+		"wrong/lone.gguf": weights(model("Large 35B", 64)), "wrong/mmproj-2b.gguf": projector("Small 2B", 64), "wrong/mtp-narrow.gguf": draft("Large 35B", 32),
 		"bad/half-00002-of-00002.gguf": part(keys{}, 1, 2), "bad/gemma.gguf": gguf(keys{"general.architecture": "gemma3"}), "bad/page.gguf": []byte("<html>"),
-		"bad/notes.txt": nil, ".hidden/secret.gguf": gguf(big),
+		"bad/vocabulary.gguf": gguf(big), "bad/notes.txt": nil, ".hidden/secret.gguf": weights(big),
 	})
 	must(t, os.Symlink(folder, filepath.Join(folder, "big", "loop")))
 	must(t, os.Symlink(testmodels.Tiny(t, "idefics3"), filepath.Join(folder, "linked")))
 	write(t, home, map[string][]byte{
-		".lmstudio/models/maker/tune/tune.gguf": gguf(model("A Fine-Tune", 64)), ".lmstudio/models/maker/tune/mmproj.gguf": projector("Base", 64),
-		".lmstudio/settings.json": fmt.Appendf(nil, `{"downloadsFolder": %q}`, filepath.Join(home, "disk")), "disk/maker/moved/moved.gguf": gguf(big),
+		".lmstudio/models/maker/tune/tune.gguf": weights(model("A Fine-Tune", 64)), ".lmstudio/models/maker/tune/mmproj.gguf": projector("Base", 64),
+		".lmstudio/settings.json": fmt.Appendf(nil, `{"downloadsFolder": %q}`, filepath.Join(home, "disk")), "disk/maker/moved/model.gguf": weights(big),
 	})
 	want := map[string]string{
 		"big": "own: ready=true parts=2 pictures=true mtp=true", "small": "ready=true parts=0 pictures=true mtp=false", "large": "ready=true parts=0 pictures=false",
 		"lone": "ready=true parts=0 pictures=false mtp=false", "mmproj-2b": "no model near it matches", "mtp-narrow": "draft (MTP) layer",
-		"half": "half-00001-of-00002.gguf, a part of the model, is missing", "gemma": `"gemma3"`, "page": "web page", "linked": "ready=true parts=0 pictures=true",
-		"tune": "LM Studio: ready=true parts=0 pictures=true", "moved": "LM Studio: ready=true", "unplugged": "cannot read the folder",
+		"half": "half-00001-of-00002.gguf, a part of the model, is missing", "gemma": `"gemma3"`, "page": "web page", "vocabulary": "lacks the weights",
+		"linked": "ready=true parts=0 pictures=true",
+		"tune":   "LM Studio: ready=true parts=0 pictures=true", "moved": "LM Studio: ready=true", "unplugged": "cannot read the folder",
 	}
 	var s local.Scanner
 	folders := []string{folder, filepath.Join(folder, "big"), filepath.Join(home, "unplugged")}
@@ -242,7 +248,7 @@ func TestADamagedTwinIsNotShared(t *testing.T) {
 
 func TestAnUnfinishedDownloadIsNeverReadyAndTakesOnlyItsOwnFilesWithIt(t *testing.T) {
 	files := family()
-	files["mine-Q8_0.gguf"] = gguf(model("Mine", 32))
+	files["mine-Q8_0.gguf"] = weights(model("Mine", 32))
 	_, server := pc(t, files)
 	// Another program has fetched the weights, but not what goes with them.
 	mine := hub.File{Repo: "a/M-GGUF", Revision: hubtest.Commit, Name: "mine-Q8_0.gguf"}
