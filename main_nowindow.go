@@ -5,9 +5,9 @@ package main
 import (
 	"errors"
 
-	"arclight/app"
+	"arclight/app/config"
 )
 
-func openWindow(string, app.Settings) error {
+func openWindow(string, config.Flags) error {
 	return errors.New("this build has no window, because cgo was off; build it with 'make build', or see 'arclight --help' for the commands")
 }

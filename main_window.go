@@ -3,10 +3,10 @@
 package main
 
 import (
-	"arclight/app"
+	"arclight/app/config"
 	"arclight/ui"
 )
 
-func openWindow(model string, settings app.Settings) error {
-	return ui.Run(ui.About(about.Details), model, settings)
+func openWindow(model string, flags config.Flags) error {
+	return ui.Run(ui.About(about.Details), model, flags)
 }

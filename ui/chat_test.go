@@ -1,249 +1,276 @@
 package ui
 
 import (
+	"context"
 	"errors"
-	"math/rand/v2"
 	"strings"
 	"testing"
-	"unicode/utf8"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/driver/desktop"
-	"fyne.io/fyne/v2/test"
-	"fyne.io/fyne/v2/widget"
 
 	"arclight/app"
+	"arclight/app/library"
+	"arclight/ui/kit"
 )
 
-func TestAReplyStreamsBesideALiveMeter(t *testing.T) {
+func TestAReplyStreamsAndKeepsItsFigures(t *testing.T) {
 	h := newHarness(t)
-	model := h.use("eyes.gguf")
-	h.see("Test device")
-	h.drop("a.png", "b.png")
+	model := h.use("eyes")
+	h.drop("a.png", picture())
+	h.see("64 tokens")
+	h.see("64 / 4K")
 	sent := h.say("What is this?")
-	if len(sent) != 1 || sent[0].Text != "What is this?" || len(sent[0].Pictures) != 2 || sent[0].Pictures[1].Name != "b.png" {
-		t.Fatalf("sent %+v", sent)
-	}
+	h.expect("the picture", sent[0].Pictures[0].Name, "a.png")
 	model.steps <- app.Event{Stage: app.Looking, Fraction: 0.5}
 	h.see("Looking at the picture")
-	model.steps <- app.Event{Stage: app.Writing, Reasoning: "Let me see.", Tokens: 3, TokensPerSecond: 7}
+	model.steps <- app.Event{Stage: app.Reading, Speed: app.Speed{PromptTokens: 2048}}
+	h.see("Reading 2,048 tokens")
+	model.steps <- app.Event{Stage: app.Writing, Reasoning: "Let me see."}
 	h.see("Let me see.")
-	h.see("7.0 tok/s")
-	h.absent("Looking")
-
-	const awkward = "snake_case_name a[0] Vec<T> **x** ![a](b)"
-	model.steps <- writes(awkward)
-	h.see(awkward)
-	h.see("12.3 tok/s")
-	h.absent("Let me see.")
-	h.tap("Thinking")
+	model.steps <- writes("Shapes")
+	h.see("Shapes")
+	h.gone("Let me see.")
+	h.tap("Thoughts")
 	h.see("Let me see.")
 
-	model.steps <- app.Reply{Finish: app.FinishStop, Tokens: make([]int32, 9), Speed: app.Speed{DecodeRate: 20}}
-	h.see("9 tokens · 20.0 tok/s")
-	h.tap("Copy")
-	if copied := fyne.CurrentApp().Clipboard().Content(); copied != awkward {
-		t.Errorf("copied %q", copied)
-	}
-	if next := h.say("More"); len(next) != 3 || len(next[0].Pictures) != 2 || next[1].Text != awkward || next[1].Reasoning != "Let me see." {
-		t.Errorf("the next turn sent %+v", next)
-	}
+	model.steps <- app.Reply{Finish: app.FinishStop, Tokens: make([]int32, 9), Dropped: 2, Speed: app.Speed{PromptTokens: 2048, DecodeRate: 20}}
+	h.see("20.0 tok/s · 9 tokens")
+	h.see("did not see its first 2 messages")
+	h.see("2K / 4K")
+	h.command("Ctrl+Shift+C")
+	h.expect("copied", fyne.CurrentApp().Clipboard().Content(), "Shapes")
+	h.command("Ctrl+I")
+	h.see("Test device")
+	h.escape()
+	next := h.say("More")
+	h.expect("the next turn", texts(next)+next[1].Reasoning, "What is this?|Shapes|MoreLet me see.")
 }
 
 func TestEnterSendsAndShiftEnterBreaksTheLine(t *testing.T) {
 	h := newHarness(t)
-	h.use("eyes.gguf")
+	h.use("eyes")
 	entry := h.chat.composer.entry
 	h.press(fyne.KeyReturn)
-	if h.chat.turn != nil || !h.button("Send").Disabled() {
-		t.Fatal("an empty message can be sent")
-	}
-	test.Type(entry, "one")
+	h.expect("an empty message is sent", h.chat.turn != nil, false)
+	h.write("one")
 	entry.KeyDown(&fyne.KeyEvent{Name: desktop.KeyShiftLeft})
 	h.press(fyne.KeyReturn)
 	entry.KeyUp(&fyne.KeyEvent{Name: desktop.KeyShiftLeft})
-	if sent := h.say("two"); sent[0].Text != "one\ntwo" || entry.Text != "" {
-		t.Errorf("sent %q and left %q", sent[0].Text, entry.Text)
-	}
-	test.Type(entry, "early")
+	h.expect("sent", texts(h.say("two")), "one\ntwo")
+	h.write("early")
 	h.press(fyne.KeyReturn)
-	if entry.Text != "early" {
-		t.Errorf("Enter during a reply left %q", entry.Text)
-	}
+	h.expect("left by Enter during a reply", entry.Text, "early")
 }
 
-func TestStopKeepsWhatWasWritten(t *testing.T) {
+func TestStopRegenerateAndEditMakeBranches(t *testing.T) {
 	h := newHarness(t)
-	model := h.use("eyes.gguf")
+	model := h.use("eyes")
+	h.drop("a.png", picture())
 	h.say("Go")
 	model.steps <- writes("Half")
-	h.tap("Stop")
-	h.see("stopped")
-	if next := h.say("On"); len(next) != 3 || next[1].Text != "Half" {
-		t.Errorf("sent %+v", next)
-	}
+	h.press(fyne.KeyEscape)
+	h.see("Stopped.")
+	h.command("Ctrl+R")
+	h.expect("regenerating", texts(h.asked().Messages), "Go")
+	h.answer("Whole")
+	h.see("2 of 2")
+	h.command("Alt+Left")
+	h.see("1 of 2")
+	h.expect("after the first branch", texts(h.say("On")), "Go|Half|On")
+	h.answer("Onward")
+
+	h.write("unsent")
+	h.tap("Later branch")
+	h.gone("Onward")
+	h.command("Ctrl+E")
+	edited := h.say(" away")
+	h.expect("edited", texts(edited), "Go away")
+	h.expect("its pictures", len(edited[0].Pictures), 1)
+	h.expect("the draft", h.chat.composer.entry.Text, "unsent")
+	h.answer("Gone")
+	h.tap("Earlier branch")
+	h.see("Whole")
 }
 
-func TestAMessageThatCameToNothingGoesBack(t *testing.T) {
-	for _, failing := range []bool{true, false} {
-		h := newHarness(t)
-		model := h.use("eyes.gguf")
-		h.drop("a.png")
-		h.say("first")
-		test.Type(h.chat.composer.entry, "second")
-		if failing {
-			model.steps <- errors.New("the context is full")
-			h.see("The context is full.")
-		} else {
-			h.press(fyne.KeyEscape)
-		}
-		h.see("Ask about a picture")
-		if sent := h.say("!"); len(sent) != 1 || sent[0].Text != "first\nsecond!" || len(sent[0].Pictures) != 1 {
-			t.Errorf("sent %+v", sent)
-		}
-		h.absent("The context is full.")
-	}
-}
-
-func TestAnErrorInMidReplyKeepsTheText(t *testing.T) {
+func TestAFailedReplyKeepsTheMessageAndAnyText(t *testing.T) {
 	h := newHarness(t)
-	model := h.use("eyes.gguf")
+	model := h.use("eyes")
 	h.say("Go")
+	model.steps <- errors.New("the context is full")
+	h.see("The context is full.")
+	h.tap("Try again")
+	h.expect("tried again", texts(h.asked().Messages), "Go")
 	model.steps <- writes("Half")
 	model.steps <- errors.New("the device was lost")
 	h.see("The device was lost.")
-	h.see("Half")
+	h.see("Half\nEnded by an error.")
+	h.gone("1 of")
 }
 
-func TestPicturesAreCheckedAndRemovable(t *testing.T) {
+func TestSettingsBelongToTheirChat(t *testing.T) {
 	h := newHarness(t)
-	h.use("eyes.gguf")
-	h.drop("keep.png", "broken.png", "remove.png")
-	test.Type(h.chat.composer.entry, "Look")
+	h.use("eyes")
+	h.tap("Thinking: high")
+	h.pick(2)
+	h.command("Ctrl+,")
+	h.write("Be kind")
+	h.options.fields[0].SetText("0,5")
+	h.options.fields[2].SetText("7")
+	h.see("Give a number from 0 to 1.")
+	h.tap("Save as")
+	h.write("Mine")
 	h.press(fyne.KeyReturn)
-	h.see("broken.png is ")
-	h.until("the last picture", func() bool { return !h.chat.composer.attachments[1].loading })
-	if h.chat.turn != nil {
-		t.Fatal("the message went without one of its pictures")
+	h.see("Mine")
+	h.write("Hi")
+	h.press(fyne.KeyReturn)
+	r := h.asked()
+	if texts(r.Messages) != "Be kind|Hi" || *r.Sampling.Temperature != 0.5 || r.Sampling.TopP != nil || r.Effort != "low" || !*r.Think {
+		t.Errorf("asked %+v", r)
 	}
-	for _, object := range visible(h.chat.composer.chips.Objects[1]) {
-		if button, ok := object.(*widget.Button); ok {
-			test.Tap(button)
-		}
-	}
-	if sent := h.say(""); len(sent[0].Pictures) != 1 || sent[0].Pictures[0].Name != "keep.png" {
-		t.Errorf("sent %+v", sent)
-	}
+	h.answer("Hello")
+
+	h.command("Ctrl+N")
+	h.tap("Model's defaults")
+	h.pick(len(builtInPresets) + 1)
+	h.expect("the preset's prompt", h.options.system.Text, "Be kind")
+	h.command("Ctrl+N")
+	h.expect("a new chat", texts(h.say("Two")), "Two")
+	h.answer("Yes")
+	h.command("Alt+Down")
+	h.see("Hello")
+	h.expect("the first chat", texts(h.say("Three")), "Be kind|Hi|Hello|Three")
 }
 
-func TestALongPasteIsSentWhole(t *testing.T) {
+func TestAReplyGoesOnInItsOwnChat(t *testing.T) {
 	h := newHarness(t)
-	h.use("eyes.gguf")
-	long := strings.Repeat("word ", 240_000)
-	fyne.CurrentApp().Clipboard().SetContent(long)
-	h.chat.composer.entry.TypedShortcut(&fyne.ShortcutPaste{Clipboard: fyne.CurrentApp().Clipboard()})
-	if sent := h.say("Sum up"); sent[0].Text != long+"\n\nSum up" {
-		t.Errorf("sent %d bytes", len(sent[0].Text))
-	}
-	h.see("Pasted text, 1.2 MB")
-	h.see("Sum up")
-}
-
-func TestATextOnlyModelSaysSo(t *testing.T) {
-	h := newHarness(t)
-	eyes := h.use("eyes.gguf")
-	h.drop("a.png")
-	h.say("Look")
-	h.answer(eyes, "Shapes")
-	h.use("text.gguf")
-	h.see("will not see the pictures earlier")
-	h.see("pictures cannot be attached")
-	h.drop("b.png")
-	h.see("change the model to ask about pictures")
-	if sent := h.say("And?"); !h.button("Attach").Disabled() || len(sent) != 3 || len(sent[0].Pictures)+len(sent[2].Pictures) > 0 {
-		t.Errorf("sent %+v", sent)
-	}
-}
-
-func TestLeavingInMidReplyIsSafe(t *testing.T) {
-	h := newHarness(t)
-	first := h.use("first.gguf")
+	model := h.use("eyes")
 	h.say("One")
-	first.steps <- writes("Stale")
-	h.tap("New chat")
-	if sent := h.say("Two"); len(sent) != 1 {
-		t.Errorf("a new chat sent %+v", sent)
-	}
+	model.steps <- writes("First ")
+	h.command("Ctrl+N")
+	h.see("Replying…")
+	h.write("Two")
+	h.press(fyne.KeyReturn)
+	h.see("Waiting for the model")
+	h.press(fyne.KeyEscape)
+	h.see("Answer")
+	model.steps <- writes("and second")
+	h.gone("First")
+	h.command("Alt+Down")
+	h.see("First and second")
+	h.answer(" and third")
+	h.see("First and second and third")
+}
+
+func TestChangingTheModelOrItsSettingsStopsTheReplyFirst(t *testing.T) {
+	h := newHarness(t)
+	first := h.use("first")
+	h.say("One")
 	first.steps <- writes("Kept")
-	second := h.use("second.gguf")
-	h.see("Kept")
-	h.absent("Stale")
-	h.say("Three")
+	alone := make(chan bool)
+	h.Exclusive(func(context.Context) { alone <- !first.replying.Load() })
+	h.expect("the work runs alone", <-alone, true)
+	h.idle()
+	h.say("Two")
+	first.steps <- writes("Also")
+	second := h.use("second")
+	h.idle()
+	h.expect("sent", texts(h.say("Three")), "One|Kept|Two|Also|Three")
 	h.quit()
-	if !first.closed.Load() || !second.closed.Load() || first.projector != "given" || second.projector != "" {
+	if !first.closed.Load() || !second.closed.Load() || first.settings.Projector != "given" || second.settings.Projector != "" {
 		t.Errorf("the models ended as %+v and %+v", first, second)
 	}
 }
 
-func TestTheViewFollowsTheReplyUntilScrolledAway(t *testing.T) {
+func TestAMessageWaitsForTheModelToLoad(t *testing.T) {
 	h := newHarness(t)
-	model := h.use("eyes.gguf")
-	scroll := h.chat.transcript.scroll
-	write := func(last string) {
-		model.steps <- writes(strings.Repeat("line\n", 60) + last)
-		h.see(last)
-		// The real driver lays the window out again when a size changes.
-		h.frame.Content().Refresh()
-	}
-	h.say("Go")
-	write("first")
-	if end := h.chat.transcript.end(); end < 600 || scroll.Offset.Y != end {
-		t.Fatalf("at %v of %v", scroll.Offset.Y, end)
-	}
-	scroll.Scrolled(&fyne.ScrollEvent{Scrolled: fyne.NewDelta(0, 200)})
-	held := scroll.Offset
-	if write("second"); scroll.Offset != held {
-		t.Errorf("moved from %v to %v", held, scroll.Offset)
-	}
-	scroll.Scrolled(&fyne.ScrollEvent{Scrolled: fyne.NewDelta(0, -1e6)})
-	if write("third"); scroll.Offset.Y != h.chat.transcript.end() {
-		t.Errorf("at %v of %v", scroll.Offset.Y, h.chat.transcript.end())
-	}
+	h.Load("slow", library.Model{Path: "slow"})
+	h.focus()
+	h.write("Early")
+	h.press(fyne.KeyReturn)
+	h.see("Sends when the model is ready")
+	h.press(fyne.KeyEscape)
+	h.see("No model is open")
+	h.Load("slow", library.Model{Path: "slow"})
+	h.press(fyne.KeyReturn)
+	close(h.gate)
+	h.expect("sent", texts(h.asked().Messages), "Early")
 }
 
-func TestGrowingTextLosesNothing(t *testing.T) {
-	test.NewTempApp(t)
-	for seed := range uint64(30) {
-		random := rand.New(rand.NewPCG(seed, 0))
-		alphabet := []string{"é", "模", "😀", "abc", " ", "\n"}[:2+seed%5]
-		g, text := newGrowingText(widget.MediumImportance), ""
-		for len(text) < 3*blockBytes {
-			for range random.IntN(900) {
-				text += alphabet[random.IntN(len(alphabet))]
-			}
-			g.set(text)
-		}
-		for _, object := range g.view.Objects {
-			block := object.(*widget.Label).Text
-			if !strings.HasPrefix(text, block) || !utf8.ValidString(block) || len(block) > blockBytes {
-				t.Fatalf("seed %d: the block %q does not continue the text", seed, block)
-			}
-			text = strings.TrimPrefix(text[len(block):], "\n")
-		}
-		if text != "" {
-			t.Errorf("seed %d: %q is not shown", seed, text)
-		}
-	}
+func TestSettingsThatNoLongerLoadCanBeReset(t *testing.T) {
+	h := newHarness(t)
+	h.must(h.config.SetEngine("eyes", "Card", app.Settings{MaxContext: 1 << 20}))
+	h.Load("eyes", library.Model{Path: "eyes"})
+	h.see("The model does not fit.")
+	h.tap("Reset its settings")
+	h.see("Drop or paste a picture")
 }
 
-func TestUpdatesAreBatched(t *testing.T) {
-	posted := make(chan func(), 1000)
-	frames, drawn := newPacer(func(f func()) { posted <- f }), []int(nil)
-	for i := range 1000 {
-		frames.update(func() { drawn = append(drawn, i) })
+func TestARestartBringsBackTheChatAndTheLook(t *testing.T) {
+	h := newHarness(t)
+	model := h.use("eyes")
+	h.setLook("light")
+	h.drop("a.png", picture())
+	h.say("One")
+	model.steps <- writes("Unfinished")
+	h.frame.Resize(fyne.NewSize(1000, 640))
+	h.quit()
+
+	h = openHarness(t, h.dir)
+	saved := h.config.Get()
+	if saved.Theme != "light" || saved.LastModel != "eyes" || saved.Width != 1000 || kit.Dark() {
+		t.Errorf("kept %+v", saved)
 	}
-	(<-posted)()
-	if len(drawn) != 1 || drawn[0] != 999 || len(posted) > 0 {
-		t.Errorf("drew %v, with %d more posted", drawn, len(posted))
+	h.use("eyes")
+	chat, err := h.store.Chat(saved.LastChat)
+	h.must(err)
+	h.chat.open(chat, 0)
+	h.see("Unfinished")
+	h.expect("pictures", len(h.say("Two")[0].Pictures), 1)
+}
+
+func TestFilesAttachAsWhatTheyAre(t *testing.T) {
+	h := newHarness(t)
+	h.use("eyes")
+	for name, complaint := range map[string]string{"broken.png": "broken.png is ", "program": "neither a picture nor plain text"} {
+		h.drop(name, []byte("\x7fELF\x00\x00"))
+		h.see(complaint)
 	}
+	h.drop("picture.dat", picture())
+	h.drop("notes.md", []byte("\xff\xfeh\x00\xe9\x00`\x00`\x00`\x00"))
+	h.drop("old.txt", []byte("caf\xe9\r\n"))
+	h.copied.Picture = picture()
+	h.paste("")
+	h.see("Pasted picture")
+	h.drop("remove.png", picture())
+	h.tap("Remove")
+	sent := h.say("Look")[0]
+	h.expect("pictures", len(sent.Pictures), 2)
+	h.expect("text", sent.Text, "notes.md:\n````\nhé```\n````\n\nold.txt:\n```\ncafé\n```\n\nLook")
+}
+
+func TestALongPasteIsSentWhole(t *testing.T) {
+	h := newHarness(t)
+	h.use("eyes")
+	long := strings.Repeat("word ", 240_000)
+	h.paste(long)
+	h.see("240,000 tokens")
+	h.expect("sent", texts(h.say("Sum up")), long+"\n\nSum up")
+	h.command("Ctrl+F")
+	h.paste(long)
+	h.expect("the search is short", len(h.sidebar.search.Text) < 2*longestLine, true)
+}
+
+func TestATextOnlyModelSaysSo(t *testing.T) {
+	h := newHarness(t)
+	h.use("eyes")
+	h.drop("a.png", picture())
+	h.say("Look")
+	h.answer("Shapes")
+	h.use("text")
+	h.see("will not see the pictures")
+	h.drop("b.png", picture())
+	h.see("change the model to ask about pictures")
+	sent := h.say("And?")
+	h.expect("pictures", len(sent[0].Pictures)+len(sent[2].Pictures), 0)
 }

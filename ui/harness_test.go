@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -16,23 +17,37 @@ import (
 	"fyne.io/fyne/v2/widget"
 
 	"arclight/app"
-	"arclight/app/library/hub/hubtest"
+	"arclight/app/config"
+	"arclight/app/library"
+	"arclight/app/store"
 	"arclight/internal/testmodels"
+	"arclight/ui/clipboard"
+	"arclight/ui/kit"
+	"arclight/ui/markdown"
 )
 
 // puppet is a model whose replies the test writes, step by step.
 type puppet struct {
-	name, projector string
-	requests        chan app.Request
+	name     string
+	settings app.Settings
+	requests chan app.Request
 	// steps carries an app.Event to send, or the error or app.Reply to end with.
 	steps            chan any
 	replying, closed atomic.Bool
 	misused          func(...any)
 }
 
-func (p *puppet) Name() string       { return p.name }
-func (p *puppet) DeviceName() string { return "Test device" }
-func (p *puppet) SeesPictures() bool { return !strings.Contains(p.name, "text") }
+func (p *puppet) Name() string                           { return p.name }
+func (p *puppet) DeviceName() string                     { return "Test device" }
+func (p *puppet) SeesPictures() bool                     { return !strings.Contains(p.name, "text") }
+func (p *puppet) Context() int                           { return 4096 }
+func (p *puppet) Settings() app.Settings                 { return p.settings }
+func (p *puppet) CountTokens(text string) int            { return len(strings.Fields(text)) }
+func (p *puppet) PictureTokens(app.Picture) (int, error) { return 64, nil }
+
+func (p *puppet) Thinking() app.Thinking {
+	return app.Thinking{Switchable: true, Default: true, Efforts: []string{"low", "high"}, DefaultEffort: "high"}
+}
 
 func (p *puppet) Close() {
 	if p.closed.Swap(true) || p.replying.Load() {
@@ -66,58 +81,92 @@ func (p *puppet) Reply(ctx context.Context, r app.Request, notify func(app.Event
 // harness is a headless window. The test's goroutine stands for Fyne's, and runs what is posted while it waits.
 type harness struct {
 	*window
-	t      *testing.T
+	t      testing.TB
 	dir    string
-	hub    *hubtest.Hub
 	posted chan func()
+	// gate holds up the loading of a model whose name says that it is slow.
+	gate   chan struct{}
+	copied clipboard.Content
 	quit   func()
 }
 
-func newHarness(t *testing.T) *harness {
-	test.NewTempApp(t).Settings().SetTheme(palette{})
-	h := &harness{t: t, dir: t.TempDir(), posted: make(chan func(), 1000), hub: hubtest.New(t, map[string][]byte{
-		"config.json": []byte("{}"), "tokenizer.json": []byte("{ }"), "tokenizer_config.json": []byte("{  }"),
-		"model.safetensors": make([]byte, 2000),
-	})}
-	load := func(_ context.Context, path string, s app.Settings, _ func(app.Event)) (assistant, error) {
-		if strings.Contains(path, "broken") {
-			return nil, errors.New("the model is cut short")
-		}
-		return &puppet{name: filepath.Base(path), projector: s.Projector, requests: make(chan app.Request, 10), steps: make(chan any), misused: t.Error}, nil
+func newHarness(t testing.TB) *harness {
+	test.NewTempApp(t).Settings().SetTheme(kit.Theme{})
+	return openHarness(t, t.TempDir())
+}
+
+// openHarness starts a window on the chats and settings in dir.
+func openHarness(t testing.TB, dir string) *harness {
+	h := &harness{t: t, dir: dir, posted: make(chan func(), 1000), gate: make(chan struct{})}
+	chats, err := store.Open(dir)
+	h.must(err)
+	settings, err := config.Open(dir)
+	h.must(err)
+	flags := func(s app.Settings) app.Settings {
+		s.Projector = "given"
+		return s
 	}
-	ctx, cancel := context.WithCancel(t.Context())
-	h.window = newWindow(ctx, test.NewTempWindow(t, nil), app.Settings{Projector: "given"}, load, func(f func()) { h.posted <- f })
-	h.frame.Resize(fyne.NewSize(900, 600))
+	ctx, cancel := context.WithCancel(context.Background())
+	h.window = newWindow(ctx, test.NewTempWindow(t, nil), surroundings{
+		chats, settings, flags, h.loadPuppet, func() (clipboard.Content, error) { return h.copied, nil }, func(f func()) { h.posted <- f },
+	})
+	h.frame.Resize(smallestSize)
+	h.sidebar.reload()
 	h.quit = func() {
-		cancel()
-		h.close()
+		if ctx.Err() == nil {
+			cancel()
+			h.close()
+			h.must(chats.Close())
+		}
 	}
 	t.Cleanup(h.quit)
 	return h
 }
 
+func (h *harness) loadPuppet(ctx context.Context, path string, s app.Settings, _ func(app.Event)) (assistant, error) {
+	if path == "slow" {
+		select {
+		case <-h.gate:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	if path == "broken" || s.MaxContext > 4096 {
+		return nil, errors.New("the model does not fit")
+	}
+	return &puppet{name: path, settings: s, requests: make(chan app.Request, 10), steps: make(chan any), misused: h.t.Error}, nil
+}
+
+func (h *harness) must(err error) {
+	h.t.Helper()
+	if err != nil {
+		h.t.Fatal(err)
+	}
+}
+
 func (h *harness) until(what string, done func() bool) {
 	h.t.Helper()
-	for !done() {
+	for deadline := time.After(20 * time.Second); !done(); {
 		select {
 		case f := <-h.posted:
 			f()
-		case <-time.After(time.Minute):
+		case <-time.After(5 * time.Millisecond):
+		case <-deadline:
 			h.t.Fatalf("gave up waiting for %s; the window shows %q", what, h.text())
 		}
 	}
 }
 
-// visible returns the objects in view, top to bottom.
+// visible returns the objects in view.
 func visible(object fyne.CanvasObject) (all []fyne.CanvasObject) {
-	if !object.Visible() {
+	if object == nil || !object.Visible() {
 		return nil
 	}
 	var children []fyne.CanvasObject
 	switch o := object.(type) {
 	case *fyne.Container:
 		children = o.Objects
-	case *widget.Label, *widget.Button, *messageEntry:
+	case *widget.Label, *widget.Button, *button, *field, *markdown.View:
 	case fyne.Widget:
 		children = test.WidgetRenderer(o).Objects()
 	}
@@ -128,11 +177,20 @@ func visible(object fyne.CanvasObject) (all []fyne.CanvasObject) {
 	return all
 }
 
+func (h *harness) objects() []fyne.CanvasObject {
+	return slices.Concat(visible(h.frame.Content()), visible(h.frame.Canvas().Overlays().Top()))
+}
+
 func (h *harness) text() string {
 	var lines []string
-	for _, object := range visible(h.frame.Content()) {
-		if label, ok := object.(*widget.Label); ok {
-			lines = append(lines, label.Text)
+	for _, object := range h.objects() {
+		switch o := object.(type) {
+		case *widget.Label:
+			lines = append(lines, o.Text)
+		case *button:
+			lines = append(lines, o.Text)
+		case *markdown.View:
+			lines = append(lines, kit.Shorten(o.Text(), 1000))
 		}
 	}
 	return strings.Join(lines, "\n")
@@ -143,77 +201,117 @@ func (h *harness) see(text string) {
 	h.until(text, func() bool { return strings.Contains(h.text(), text) })
 }
 
-func (h *harness) absent(text string) {
+func (h *harness) gone(text string) {
 	h.t.Helper()
-	if strings.Contains(h.text(), text) {
-		h.t.Errorf("the window shows %q in %q", text, h.text())
-	}
+	h.until("the end of "+text, func() bool { return !strings.Contains(h.text(), text) })
 }
 
-// button returns the last one in view with the text.
-func (h *harness) button(text string) (found *widget.Button) {
+// tap presses the last button in view whose text or explanation begins so.
+func (h *harness) tap(text string) {
 	h.t.Helper()
+	var found fyne.Tappable
 	h.until("the button "+text, func() bool {
-		for _, object := range visible(h.frame.Content()) {
-			if button, ok := object.(*widget.Button); ok && button.Text == text {
-				found = button
+		for _, object := range h.objects() {
+			if b, ok := object.(*button); ok && (strings.HasPrefix(b.Text, text) || strings.HasPrefix(b.tip, text)) {
+				found = b
+			} else if b, ok := object.(*widget.Button); ok && b.Text == text {
+				found = b
 			}
 		}
 		return found != nil
 	})
-	return found
+	test.Tap(found)
 }
 
-func (h *harness) tap(text string) {
-	h.t.Helper()
-	test.Tap(h.button(text))
-}
-
-// drop drops new files. A .png holds a picture unless its name says otherwise.
-func (h *harness) drop(names ...string) {
-	var items []fyne.URI
-	for _, name := range names {
-		var content []byte
-		if filepath.Ext(name) == ".png" && !strings.Contains(name, "broken") {
-			content = testmodels.Data("shapes-wide.png")
-		}
-		if err := os.WriteFile(filepath.Join(h.dir, name), content, 0o666); err != nil {
-			h.t.Fatal(err)
-		}
-		items = append(items, storage.NewFileURI(filepath.Join(h.dir, name)))
+// pick chooses from the open menu by the keyboard.
+func (h *harness) pick(place int) {
+	for range place {
+		h.press(fyne.KeyDown)
 	}
-	h.dropped(items)
-}
-
-func (h *harness) use(name string) *puppet {
-	h.t.Helper()
-	h.drop(name)
-	h.until(name, func() bool { return h.chat.assistant != nil && h.chat.assistant.Name() == name })
-	return h.chat.assistant.(*puppet)
+	h.press(fyne.KeyReturn)
 }
 
 func (h *harness) press(key fyne.KeyName) {
 	h.frame.Canvas().Focused().TypedKey(&fyne.KeyEvent{Name: key})
 }
 
+func (h *harness) write(text string) { test.Type(h.frame.Canvas().Focused(), text) }
+
+func (h *harness) command(keys string) {
+	all := h.commands()
+	h.menu().Items[slices.IndexFunc(all, func(c command) bool { return c.keys == keys })].Action()
+}
+
+func (h *harness) paste(text string) {
+	fyne.CurrentApp().Clipboard().SetContent(text)
+	h.frame.Canvas().Focused().(fyne.Shortcutable).TypedShortcut(&fyne.ShortcutPaste{Clipboard: fyne.CurrentApp().Clipboard()})
+}
+
+func (h *harness) file(name string, content []byte) string {
+	path := filepath.Join(h.dir, name)
+	h.must(os.WriteFile(path, content, 0o666))
+	return path
+}
+
+func (h *harness) drop(name string, content []byte) {
+	h.dropped([]fyne.URI{storage.NewFileURI(h.file(name, content))})
+}
+
+func picture() []byte { return testmodels.Data("shapes-wide.png") }
+
+func (h *harness) use(name string) *puppet {
+	h.t.Helper()
+	h.Load(name, library.Model{Path: name})
+	h.until(name, func() bool { return h.assistant != nil })
+	h.focus()
+	return h.assistant.(*puppet)
+}
+
+// asked returns the model's next request.
+func (h *harness) asked() app.Request {
+	h.t.Helper()
+	h.until("a request", func() bool {
+		return h.assistant != nil && len(h.assistant.(*puppet).requests) > 0 && h.chat.turn != nil && h.chat.turn.reply != 0
+	})
+	return <-h.assistant.(*puppet).requests
+}
+
 // say types a message, sends it, and returns what the model is asked.
 func (h *harness) say(text string) []app.Message {
 	h.t.Helper()
-	h.chat.composer.focus()
-	test.Type(h.frame.Canvas().Focused(), text)
+	h.focus()
+	h.write(text)
 	h.press(fyne.KeyReturn)
-	h.until("the message to go", func() bool { return h.chat.turn != nil })
-	return (<-h.chat.assistant.(*puppet).requests).Messages
+	return h.asked().Messages
 }
 
-func writes(text string) app.Event {
-	return app.Event{Stage: app.Writing, Text: text, Tokens: 1, TokensPerSecond: 12.34}
-}
+func writes(text string) app.Event { return app.Event{Stage: app.Writing, Text: text, Tokens: 1} }
 
 // answer has the model give a whole reply.
-func (h *harness) answer(p *puppet, text string) {
+func (h *harness) answer(text string) {
 	h.t.Helper()
-	p.steps <- writes(text)
-	p.steps <- app.Reply{Finish: app.FinishStop}
-	h.button("Send")
+	model := h.assistant.(*puppet)
+	model.steps <- writes(text)
+	model.steps <- app.Reply{Finish: app.FinishStop}
+	h.idle()
+}
+
+func (h *harness) idle() {
+	h.t.Helper()
+	h.until("the reply's end", func() bool { return h.chat.turn == nil })
+}
+
+func texts(messages []app.Message) string {
+	var all []string
+	for _, m := range messages {
+		all = append(all, m.Text)
+	}
+	return strings.Join(all, "|")
+}
+
+func (h *harness) expect(what string, got, want any) {
+	h.t.Helper()
+	if got != want {
+		h.t.Errorf("%s: got %.200v, want %.200v", what, got, want)
+	}
 }

@@ -1,9 +1,7 @@
 package ui
 
 import (
-	"cmp"
-	"strings"
-	"time"
+	"slices"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/container"
@@ -11,215 +9,164 @@ import (
 	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
 
-	"arclight/app"
-	"arclight/app/phrase"
+	"arclight/app/store"
+	"arclight/ui/kit"
 )
 
 const (
-	pictureSide = 200
-	// nearEnd is how close to the end still counts as being there.
-	nearEnd    = 12
-	copiedTime = 1500 * time.Millisecond
+	lineHeight = 22
+	// mostExamined bounds the thumbnails that are kept.
+	mostExamined = 128
 )
 
-// transcript is the scrolling list of turns. It follows the newest text until the user scrolls away.
+// transcript shows the current branch of the open chat.
 type transcript struct {
-	view      *fyne.Container
-	turns     *fyne.Container
-	scroll    *container.Scroll
-	following bool
+	w        *window
+	view     *fyne.Container
+	list     *list
+	messages []store.Message
+	// unfolded has the replies whose thinking the user has opened or closed.
+	unfolded map[int64]bool
+	examined map[fileKey]*attachment
 
 	empty       *fyne.Container
 	title, hint *widget.Label
+	choose      *button
 }
 
-func newTranscript() *transcript {
-	t := &transcript{turns: rows(margin), following: true}
-	t.scroll = container.NewVScroll(container.New(column{laidOut: t.follow}, padded(margin, 0, t.turns)))
-	t.scroll.OnScrolled = func(offset fyne.Position) { t.following = offset.Y >= t.end()-nearEnd }
-	t.title = &widget.Label{Alignment: fyne.TextAlignCenter, SizeName: theme.SizeNameHeadingText, TextStyle: fyne.TextStyle{Bold: true}}
-	t.hint = &widget.Label{Alignment: fyne.TextAlignCenter, Importance: widget.LowImportance}
-	t.empty = container.NewCenter(rows(tight()+gap, t.title, t.hint))
-	// The outer layout catches the list getting shorter as the composer grows.
-	t.view = container.New(watched{t.follow}, t.scroll, t.empty)
+type fileKey struct{ name, hash string }
+
+func newTranscript(w *window) *transcript {
+	t := &transcript{w: w, unfolded: map[int64]bool{}, examined: map[fileKey]*attachment{}, title: kit.Title("")}
+	t.list = newList(kit.Margin, kit.ColumnIn, func(index int) row { return newMessageRow(t, index) })
+	toEnd := w.newButton("", theme.MoveDownIcon(), "Go to the end (Alt+End)", func() { t.list.follow(true) })
+	toEnd.Importance = widget.MediumImportance
+	toEnd.Hide()
+	t.list.following, t.list.followed = true, func(following bool) { kit.SetVisible(toEnd, !following) }
+
+	t.hint = &widget.Label{Importance: widget.LowImportance, Alignment: fyne.TextAlignCenter, Wrapping: fyne.TextWrapWord}
+	t.title.Alignment = fyne.TextAlignCenter
+	t.choose = w.newButton("Choose a model", nil, "", func() { w.showPage(modelsPage) })
+	t.choose.Importance = widget.HighImportance
+	t.empty = kit.Column(kit.Rows(0, layout.NewSpacer(), kit.Logo(48), kit.Rows(kit.Tight()+kit.Gap, t.title, t.hint), container.NewCenter(t.choose), layout.NewSpacer()))
+	floating := container.NewBorder(nil, kit.Padded(kit.Gap, 0, container.NewCenter(toEnd)), nil, nil)
+	// Its height must not hold the window open when the composer is tall.
+	t.view = kit.Sized(1, 80, container.NewStack(t.list.view, t.empty, floating))
 	return t
 }
 
-// watched stacks its objects, and then calls back.
-type watched struct{ laidOut func() }
-
-func (w watched) Layout(objects []fyne.CanvasObject, size fyne.Size) {
-	layout.NewStackLayout().Layout(objects, size)
-	w.laidOut()
+func (t *transcript) index(id int64) int {
+	return slices.IndexFunc(t.messages, func(m store.Message) bool { return m.ID == id })
 }
 
-func (watched) MinSize([]fyne.CanvasObject) fyne.Size { return fyne.NewSize(0, pictureSide/2) }
-
-func (t *transcript) end() float32 {
-	return max(t.scroll.Content.Size().Height-t.scroll.Size().Height, 0)
+func (t *transcript) reset() {
+	clear(t.unfolded)
+	t.set(nil)
+	t.list.follow(true)
 }
 
-func (t *transcript) follow() {
-	if t.following {
-		t.scroll.ScrollToOffset(fyne.NewPos(0, t.end()))
+// set shows a branch, and keeps the rows that it shares with the last one.
+func (t *transcript) set(branch []store.Message) {
+	kept := 0
+	for kept < min(len(branch), len(t.messages)) && branch[kept].ID == t.messages[kept].ID {
+		kept++
+	}
+	guesses := make([]float32, len(branch)-kept)
+	for i, m := range branch[kept:] {
+		guesses[i] = float32(3*lineHeight + lineHeight*lines(m.Text) + pictureSide*min(len(m.Attachments), 1))
+	}
+	t.messages = branch
+	t.list.replace(kept, guesses)
+}
+
+func (t *transcript) change(m store.Message) {
+	if at := t.index(m.ID); at >= 0 {
+		t.messages[at] = m
 	}
 }
 
-// hold keeps the view where it is until the user scrolls to the end or sends.
-func (t *transcript) hold() { t.following = false }
-
-// invite words the empty screen for what the model can do.
-func (t *transcript) invite(seesPictures bool) {
-	title, hint := "Ask anything", "This model reads text only. Change the model to ask about pictures."
-	if seesPictures {
-		title, hint = "Ask about a picture", "Drop one on this window, or just type a question."
-	}
-	t.title.SetText(title)
-	t.hint.SetText(hint)
-}
-
-func (t *transcript) add(message, reply fyne.CanvasObject) {
-	t.setTurns(append(t.turns.Objects, rows(gap, message, reply)))
-}
-
-func (t *transcript) removeLast() { t.setTurns(t.turns.Objects[:len(t.turns.Objects)-1]) }
-func (t *transcript) clear()      { t.setTurns(nil) }
-
-func (t *transcript) setTurns(turns []fyne.CanvasObject) {
-	t.turns.Objects, t.following = turns, true
-	// Refresh would wrap every earlier message again.
-	t.turns.Layout.Layout(turns, t.turns.Size())
-	t.scroll.Content.Resize(t.scroll.Content.MinSize().Max(t.scroll.Size()))
-	setVisible(t.empty, len(turns) == 0)
-	t.follow()
-}
-
-// newMessageView shows what the user sent, in a bubble on the right.
-func newMessageView(d draft) fyne.CanvasObject {
-	view, pictures := rows(gap), container.NewHBox()
-	var width float32
-	for _, a := range d.attachments {
-		picture := a.chip()
-		if a.preview != nil {
-			picture = thumbnail(a.preview, pictureSide)
-		}
-		if width += picture.MinSize().Width + gap; len(pictures.Objects) == 0 || width > smallestSize.Width-2*margin {
-			pictures, width = container.NewHBox(layout.NewSpacer()), picture.MinSize().Width
-			view.Add(pictures)
-		}
-		pictures.Add(picture)
-	}
-	if message := shorten(d.typed(), longestMessage); message != "" {
-		text := newGrowingText(widget.MediumImportance)
-		text.set(message)
-		view.Add(container.New(bubble{naturalWidth(message)}, newPanel(colorMessage, gap/2, text.view)))
-	}
-	return view
-}
-
-// naturalWidth is the width of a bubble that wraps nothing, or at least the column's.
-func naturalWidth(text string) (width float32) {
-	for line := range strings.SplitSeq(text, "\n") {
-		width = max(width, fyne.MeasureText(shorten(line, 300), theme.TextSize(), fyne.TextStyle{}).Width)
-	}
-	return width + 2*theme.InnerPadding() + gap + 2
-}
-
-// bubble puts its content on the right, no wider than it needs or than most of the column.
-type bubble struct{ width float32 }
-
-func (b bubble) Layout(objects []fyne.CanvasObject, size fyne.Size) {
-	width := min(b.width, size.Width*0.85)
-	objects[0].Move(fyne.NewPos(size.Width-width, 0))
-	objects[0].Resize(fyne.NewSize(width, size.Height))
-}
-
-func (bubble) MinSize(objects []fyne.CanvasObject) fyne.Size { return column{}.MinSize(objects) }
-
-// replyView shows a reply from its first progress to its last figures.
-type replyView struct {
-	view     *fyne.Container
-	progress *progress
-	// thoughts holds the reasoning, which fold shows and hides.
-	thoughts          *panel
-	fold              *widget.Button
-	foldable          *fyne.Container
-	reasoning, answer *growingText
-	answering         bool
-}
-
-// newReplyView calls reading when the user opens the reasoning.
-func newReplyView(reading func()) *replyView {
-	r := &replyView{progress: newProgress(), reasoning: newGrowingText(widget.LowImportance), answer: newGrowingText(widget.MediumImportance)}
-	r.foldable = container.NewStack(r.reasoning.view)
-	r.fold = quietButton("Thinking", theme.MenuDropDownIcon(), func() {
-		if r.unfold(!r.foldable.Visible()); r.foldable.Visible() {
-			reading()
-		}
-	})
-	r.thoughts = newPanel(colorCard, gap/2, rows(0, container.NewHBox(r.fold), r.foldable))
-	r.thoughts.Hide()
-	r.view = rows(gap/2, r.progress.view, r.thoughts, r.answer.view)
-	r.progress.show(phrase.Stage(app.Reading), 0)
-	return r
-}
-
-func (r *replyView) unfold(open bool) {
-	setVisible(r.foldable, open)
-	if open {
-		r.fold.SetIcon(theme.MenuDropDownIcon())
-	} else {
-		r.fold.SetIcon(theme.MenuExpandIcon())
+// advance shows the latest of the reply that is being written, which is the last message.
+func (t *transcript) advance(turn *turn) {
+	last := len(t.messages) - 1
+	if shown, inView := t.list.rows[last].(*messageRow); inView && t.messages[last].ID == turn.reply {
+		shown.update()
+		t.list.arrange()
 	}
 }
 
-// show takes an event whose pieces are all that has been written.
-func (r *replyView) show(sofar app.Event) {
-	if sofar.Stage != app.Writing {
-		r.progress.show(phrase.Stage(sofar.Stage), sofar.Fraction)
-		return
+// update makes the rows in view, or the invitation, fit the state of the chat.
+func (t *transcript) update() {
+	for _, shown := range t.list.rows {
+		shown.(*messageRow).update()
 	}
-	if sofar.Reasoning != "" || sofar.Text != "" {
-		r.progress.view.Hide()
-	}
-	r.reasoning.set(sofar.Reasoning)
-	setVisible(r.thoughts, sofar.Reasoning != "")
-	if sofar.Text != "" && !r.answering {
-		r.answering = true
-		r.unfold(false)
-	}
-	r.answer.set(sofar.Text)
-}
+	t.list.arrange()
 
-// finish adds the copy button and the figures.
-func (r *replyView) finish(written app.Event, reply app.Reply, failed bool) {
-	r.progress.view.Hide()
-	facts := []string{phrase.Count(max(len(reply.Tokens), written.Tokens), "token")}
-	if reply.DecodeRate > 0 {
-		facts = append(facts, phrase.Rate(reply.DecodeRate))
-	}
+	w := t.w
+	title, hint := "Ask anything", "This model reads text only. You can attach text and code files."
 	switch {
-	case failed:
-		facts = append(facts, "ended by an error")
-	case reply.Finish == app.FinishCancelled:
-		facts = append(facts, "stopped")
-	case reply.Finish == app.FinishLength:
-		facts = append(facts, "cut short: the context is full")
-	case written.Text == "":
-		facts = append(facts, "the model gave no answer")
+	case w.assistant == nil && w.opening():
+		hint = "You can start writing while the model loads."
+	case w.assistant == nil:
+		title, hint = "No model is open", "Models run on this PC, and your chats never leave it."
+	case w.assistant.SeesPictures():
+		hint = "Drop or paste a picture, attach a file, or just type a question."
 	}
-	if reply.Dropped > 0 {
-		facts = append(facts, "context full: "+phrase.Count(reply.Dropped, "old message")+" left out")
+	kit.SetText(t.title, title)
+	kit.SetText(t.hint, hint)
+	kit.SetVisible(t.choose, w.assistant == nil && !w.opening())
+	kit.SetVisible(t.empty, len(t.messages) == 0 && !w.chat.loading && w.chat.turn == nil)
+}
+
+// hold keeps the view where it is while rows change.
+func (t *transcript) hold() {
+	if t.list.end() > 0 {
+		t.list.follow(false)
 	}
-	copyButton := quietButton("Copy", theme.ContentCopyIcon(), nil)
-	copyButton.OnTapped = func() {
-		fyne.CurrentApp().Clipboard().SetContent(cmp.Or(written.Text, written.Reasoning))
-		copyButton.SetIcon(theme.ConfirmIcon())
-		fyne.NewAnimation(copiedTime, func(done float32) {
-			if done == 1 {
-				copyButton.SetIcon(theme.ContentCopyIcon())
-			}
-		}).Start()
+}
+
+// showMessage scrolls to a message, if it is in this branch.
+func (t *transcript) showMessage(id int64) {
+	if at := t.index(id); at >= 0 {
+		t.list.show(at)
 	}
-	r.view.Add(container.NewHBox(copyButton, container.NewCenter(caption(strings.Join(facts, " · ")))))
+}
+
+// attachment returns what is known of a saved file. The rows are told when there is more.
+func (t *transcript) attachment(saved store.Attachment) *attachment {
+	key := fileKey{saved.Name, saved.Hash}
+	if t.examined[key] == nil {
+		if len(t.examined) >= mostExamined {
+			clear(t.examined)
+		}
+		t.examined[key] = &attachment{Attachment: saved}
+		// A file that can no longer be read says so when it is opened or sent.
+		t.w.reexamine(t.examined[key], func(error) { t.w.chat.update() })
+	}
+	return t.examined[key]
+}
+
+// tokens is 0 for a file that has not been in view.
+func (t *transcript) tokens(saved store.Attachment) int {
+	if a := t.examined[fileKey{saved.Name, saved.Hash}]; a != nil {
+		return a.tokens
+	}
+	return 0
+}
+
+// adopt keeps the thumbnails of a message that has just been sent.
+func (t *transcript) adopt(m store.Message, known []*attachment) {
+	for i, saved := range m.Attachments {
+		t.examined[fileKey{saved.Name, saved.Hash}] = &attachment{Attachment: saved, preview: known[i].preview, tokens: known[i].tokens}
+	}
+}
+
+// recount works out the costs of the files in view again, and forgets the others.
+func (t *transcript) recount() {
+	clear(t.examined)
+	for _, shown := range t.list.rows {
+		for _, a := range shown.(*messageRow).files {
+			t.examined[fileKey{a.Name, a.Hash}] = a
+			t.w.reexamine(a, func(error) { t.w.chat.update() })
+		}
+	}
 }

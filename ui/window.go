@@ -3,9 +3,7 @@
 package ui
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,265 +11,284 @@ import (
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/container"
-	"fyne.io/fyne/v2/dialog"
-	"fyne.io/fyne/v2/driver/desktop"
-	"fyne.io/fyne/v2/storage"
-	"github.com/dustin/go-humanize"
+	"fyne.io/fyne/v2/widget"
 
-	"arclight/app"
-	"arclight/app/library/quantised"
-	"arclight/app/phrase"
+	"arclight/app/config"
+	"arclight/app/store"
+	"arclight/ui/clipboard"
+	"arclight/ui/kit"
+	"arclight/ui/models"
+	"arclight/ui/tuning"
 )
 
 var (
-	startSize    = fyne.NewSize(980, 700)
-	smallestSize = fyne.NewSize(760, 560)
+	startSize    = fyne.NewSize(1080, 720)
+	smallestSize = fyne.NewSize(900, 600)
 )
 
-// assistant is what the window needs of an app.Assistant.
-type assistant interface {
-	Name() string
-	DeviceName() string
-	SeesPictures() bool
-	Reply(ctx context.Context, r app.Request, notify func(app.Event)) (app.Reply, error)
-	Close()
+// page is what fills the middle of the window.
+type page int
+
+const (
+	chatPage page = iota
+	modelsPage
+)
+
+// pane is what is open on the right of the chat.
+type pane int
+
+const (
+	noPane pane = iota
+	optionsPane
+	tuningPane
+)
+
+// surroundings is all that the window takes from outside.
+type surroundings struct {
+	store         *store.Store
+	config        *config.Config
+	flags         config.Flags
+	load          loader
+	readClipboard func() (clipboard.Content, error)
+	// do runs a function on Fyne's goroutine.
+	do func(func())
 }
 
-type loader func(ctx context.Context, path string, settings app.Settings, notify func(app.Event)) (assistant, error)
-
-// window joins the two screens and owns the model.
+// window joins the parts and owns the model.
 type window struct {
+	surroundings
 	// ctx ends when the window closes.
-	ctx      context.Context
-	frame    fyne.Window
-	settings app.Settings
-	load     loader
-	// post runs a function on Fyne's goroutine, unless the window has closed.
-	post func(func())
+	ctx   context.Context
+	frame fyne.Window
+	// engine runs all that uses the model, so that it is never closed under a reply. disk keeps the store's and the
+	// settings' changes in order, and files reads attachments.
+	engine, disk, files kit.Queue
+	// settingsFault belongs to the disk's jobs.
+	settingsFault string
+	modelState
 
-	// engine runs all that touches the model, so a model is never closed under a reply.
-	// loaded belongs to that queue's jobs.
-	engine queue
-	loaded assistant
-	// files runs downloads, which must not hold up a reply.
-	files queue
+	page page
+	pane pane
+	// tucked is set when the user has hidden the sidebar.
+	tucked bool
 
-	picker *picker
-	chat   *chat
-	// cancelOpening is nil unless a model is being fetched or loaded.
-	cancelOpening context.CancelFunc
+	body    *fyne.Container
+	left    fyne.CanvasObject
+	right   fyne.CanvasObject
+	header  *header
+	sidebar *sidebar
+	chat    *chat
+	options *options
+	models  *models.Page
+	tuning  *tuning.Pane
+	meter   *tuning.Meter
+	tips    *tips
 }
 
-func newWindow(ctx context.Context, frame fyne.Window, settings app.Settings, load loader, do func(func())) *window {
-	w := &window{ctx: ctx, frame: frame, settings: settings, load: load}
-	w.post = func(f func()) {
-		if ctx.Err() == nil {
-			do(f)
-		}
-	}
-	w.picker = newPicker(w)
-	w.chat = newChat(w)
-	frame.SetContent(container.NewStack(space(smallestSize), w.picker.view, w.chat.view))
+func newWindow(ctx context.Context, frame fyne.Window, s surroundings) *window {
+	w := &window{surroundings: s, ctx: ctx, frame: frame}
+	w.tips = newTips(w.post)
+	w.meter, w.tuning, w.models = tuning.NewMeter(), tuning.NewPane(frame, w), models.NewPage(frame, w)
+	w.meter.Post, w.tuning.Post, w.models.Post = w.post, w.post, w.post
+	w.header, w.sidebar, w.chat, w.options = newHeader(w), newSidebar(w), newChat(w), newOptions(w)
+	w.models.OnActivity, w.models.OnError = w.sidebar.showDownload, w.notOpened
+
+	w.left = container.New(edges{}, widget.NewSeparator(), w.sidebar.view)
+	w.right = container.New(edges{left: true}, widget.NewSeparator(), kit.NewBar(kit.ColorSide, container.NewStack(w.options.view, w.tuning.Object())))
+	w.body = container.New(shell{w}, w.left, w.header.view, container.NewStack(w.chat.view, w.models.Object()), w.right,
+		kit.Rows(0, widget.NewSeparator(), w.meter.Object()))
+	frame.SetContent(container.NewStack(w.body, w.tips.view))
 	frame.SetPadded(false)
-	frame.Resize(startSize)
-	frame.SetOnDropped(func(_ fyne.Position, items []fyne.URI) { w.dropped(items) })
-	frame.Canvas().SetOnTypedKey(func(key *fyne.KeyEvent) {
-		if key.Name == fyne.KeyEscape {
-			w.chat.stop()
-		}
-	})
-	// A click on a button takes the focus away; typing brings it back.
-	frame.Canvas().SetOnTypedRune(func(r rune) {
-		if w.chatting() {
-			w.chat.composer.focus()
-			w.chat.composer.entry.TypedRune(r)
-		}
-	})
-	for _, key := range []fyne.KeyName{fyne.KeyN, fyne.KeyO} {
-		frame.Canvas().AddShortcut(&desktop.CustomShortcut{KeyName: key, Modifier: fyne.KeyModifierShortcutDefault}, w.shortcut)
+	size := startSize
+	if saved := s.config.Get(); saved.Width > 0 && saved.Height > 0 {
+		size = fyne.NewSize(float32(saved.Width), float32(saved.Height)).Max(smallestSize)
 	}
-	w.showPicker()
+	w.arrange()
+	w.chat.update()
+	frame.Resize(size)
+	frame.SetOnDropped(func(_ fyne.Position, items []fyne.URI) { w.dropped(items) })
+	w.listen()
 	return w
+}
+
+// start brings back the last chat, and opens the named model or else the last one. fault is what went wrong on
+// the way here, or nil.
+func (w *window) start(model string, fault error) {
+	last := w.config.Get()
+	w.options.reload()
+	w.sidebar.reload()
+	if saved, err := w.store.Chat(last.LastChat); err == nil {
+		w.chat.open(saved, 0)
+	}
+	switch {
+	case model != "":
+		w.expected = true
+		w.models.Open(model)
+	case last.LastModel != "":
+		w.expected = true
+		w.models.Reopen(last.LastModel)
+	default:
+		w.showPage(modelsPage)
+	}
+	if fault != nil {
+		w.complain(fault)
+	}
+	w.chat.update()
+	w.focus()
 }
 
 // close waits for the work to stop, which it does once ctx has ended, and releases the model.
 func (w *window) close() {
-	w.files.wait()
-	w.engine.add(w.unload)
-	w.engine.wait()
+	size := w.frame.Canvas().Size()
+	w.remember(func(v *config.Values) { v.Width, v.Height = int(size.Width), int(size.Height) })
+	w.models.Close()
+	w.engine.Add(w.unload)
+	w.engine.Wait()
+	w.disk.Wait()
+	w.files.Wait()
 }
 
-func (w *window) unload() {
-	if w.loaded != nil {
-		w.loaded.Close()
-		w.loaded = nil
+// post runs a function on Fyne's goroutine, unless the window has closed.
+func (w *window) post(f func()) {
+	if w.ctx.Err() == nil {
+		w.do(f)
 	}
 }
 
-func (w *window) showPicker() {
-	w.chat.view.Hide()
-	w.frame.Canvas().Unfocus()
-	w.picker.update()
-	w.picker.view.Show()
+// save runs a change in the background, and complains if it fails.
+func (w *window) save(change func() error) {
+	w.disk.Add(func() {
+		if err := change(); err != nil {
+			w.post(func() { w.complain(err) })
+		}
+	})
+}
+
+// saveSettings is save for the settings file, whose fault is reported once and not at every change.
+func (w *window) saveSettings(change func() error) {
+	w.save(func() error {
+		if err := change(); err != nil && err.Error() != w.settingsFault {
+			w.settingsFault = err.Error()
+			return err
+		}
+		return nil
+	})
+}
+
+func (w *window) remember(edit func(*config.Values)) {
+	w.saveSettings(func() error { return w.config.Update(edit) })
+}
+
+// complain shows an error on the page that is in view.
+func (w *window) complain(err error) {
+	if w.page == modelsPage {
+		w.models.ShowError(err)
+	} else {
+		w.chat.notice.ShowError(err)
+	}
+}
+
+func (w *window) showPage(p page) {
+	if p == w.page {
+		return
+	}
+	if w.page = p; p == modelsPage {
+		w.models.Refresh()
+	}
+	w.arrange()
+	w.focus()
 }
 
 func (w *window) showChat() {
-	w.picker.view.Hide()
-	w.picker.notice.clear()
-	w.chat.view.Show()
-	w.chat.composer.focus()
+	w.showPage(chatPage)
+	w.focus()
 }
 
-// chatting reports whether the chat is in view, with no dialog over it.
-func (w *window) chatting() bool {
-	return w.chat.view.Visible() && w.frame.Canvas().Overlays().Top() == nil
-}
-
-func (w *window) shortcut(s fyne.Shortcut) {
-	keys, custom := s.(*desktop.CustomShortcut)
-	if !custom || keys.Modifier != fyne.KeyModifierShortcutDefault || !w.chatting() {
-		return
-	}
-	switch keys.KeyName {
-	case fyne.KeyN:
-		w.chat.clear()
-	case fyne.KeyO:
-		w.chat.composer.browse()
+func (w *window) toggleModels() {
+	if w.page == modelsPage {
+		w.showChat()
+	} else {
+		w.showPage(modelsPage)
 	}
 }
 
-// dropped opens a model and attaches anything else, on either screen.
+// showPane opens a pane, or closes it if it is open.
+func (w *window) showPane(p pane) {
+	if p == w.pane && w.page == chatPage {
+		p = noPane
+	}
+	w.page, w.pane = chatPage, p
+	w.arrange()
+	if w.focus(); p == optionsPane {
+		w.frame.Canvas().Focus(w.options.system)
+	}
+}
+
+func (w *window) showSidebar(shown bool) {
+	if w.tucked = !shown; shown && w.crowded() {
+		w.pane = noPane
+	}
+	if w.arrange(); !shown {
+		w.focus()
+	}
+}
+
+// arrange shows what the page, the pane and the sidebar's state call for.
+func (w *window) arrange() {
+	open := w.pane
+	if w.page != chatPage {
+		open = noPane
+	}
+	kit.SetVisible(w.chat.view, w.page == chatPage)
+	kit.SetVisible(w.models.Object(), w.page == modelsPage)
+	kit.SetVisible(w.right, open != noPane)
+	kit.SetVisible(w.options.view, open == optionsPane)
+	kit.SetVisible(w.tuning.Object(), open == tuningPane)
+	w.tuning.SetVisible(open == tuningPane)
+	w.header.update()
+	w.sidebar.update()
+	w.body.Layout.Layout(w.body.Objects, w.body.Size())
+}
+
+// focus puts the keyboard in the message field, if that is in view.
+func (w *window) focus() {
+	switch {
+	case w.covered():
+	case w.page == chatPage:
+		w.frame.Canvas().Focus(w.chat.composer.entry)
+	default:
+		w.frame.Canvas().Unfocus()
+	}
+}
+
+// setLook takes one of the config's themes.
+func (w *window) setLook(look string) {
+	fyne.CurrentApp().Settings().SetTheme(kit.Theme{Look: look})
+	w.remember(func(v *config.Values) { v.Theme = look })
+}
+
+// dropped opens a model and attaches anything else.
 func (w *window) dropped(items []fyne.URI) {
-	var models, others []string
+	var found, others []string
 	for _, item := range items {
 		if path := filepath.FromSlash(item.Path()); isModel(path) {
-			models = append(models, path)
+			found = append(found, path)
 		} else {
 			others = append(others, path)
 		}
 	}
-	w.chat.composer.attach(others...)
-	if len(models) > 0 {
+	if len(others) > 0 {
+		w.showChat()
+		w.chat.composer.attachFiles(others...)
+	}
+	if len(found) > 0 {
 		// A projector that came along is found beside its model.
 		isText := func(path string) bool { return !strings.Contains(strings.ToLower(filepath.Base(path)), "mmproj") }
-		w.open(models[max(slices.IndexFunc(models, isText), 0)])
+		w.models.Open(found[max(slices.IndexFunc(found, isText), 0)])
 	}
 }
 
 func isModel(path string) bool {
 	_, err := os.Stat(filepath.Join(path, "config.json"))
 	return err == nil || slices.Contains([]string{".gguf", ".safetensors"}, strings.ToLower(filepath.Ext(path)))
-}
-
-// complain shows an error on the screen that is in view.
-func (w *window) complain(err error) {
-	if w.chat.view.Visible() {
-		w.chat.notice.showError(err)
-	} else {
-		w.picker.notice.showError(err)
-	}
-}
-
-// open fetches and loads the named model, in place of any that is still on its way.
-// The present model stays usable until the new one's files are there.
-func (w *window) open(name string) {
-	w.stopOpening()
-	ctx, cancel := context.WithCancel(w.ctx)
-	w.cancelOpening = cancel
-	w.picker.notice.clear()
-	w.showPicker()
-	title := modelTitle(name)
-	w.picker.progress.show("Opening "+title, 0)
-
-	// post drops what comes from an attempt that was cancelled.
-	post := func(f func()) {
-		w.post(func() {
-			if ctx.Err() == nil {
-				f()
-			}
-		})
-	}
-	frames := newPacer(post)
-	report := func(text string, fraction float64) {
-		frames.update(func() { w.picker.progress.show(text, fraction) })
-	}
-	fail := func(err error) {
-		post(func() {
-			w.stopOpening()
-			w.picker.failed(name, err)
-		})
-	}
-	w.files.add(func() {
-		model, err := quantised.Resolve(ctx, name, func(done, total int64) {
-			report("Downloading "+title+": "+humanize.Bytes(uint64(done))+" of "+humanize.Bytes(uint64(total)), float64(done)/float64(max(total, 1)))
-		}, func(fraction float64) { report("Quantising "+title, fraction) })
-		if err != nil {
-			fail(err)
-			return
-		}
-		post(func() {
-			settings := w.settings
-			settings.Projector = cmp.Or(settings.Projector, model.Projector)
-			// Two models may not fit in memory together.
-			w.chat.setAssistant(nil)
-			w.picker.update()
-			w.engine.add(func() {
-				w.unload()
-				loaded, err := w.load(ctx, model.Path, settings, func(e app.Event) { report(phrase.Stage(e.Stage), e.Fraction) })
-				if err != nil {
-					fail(err)
-					return
-				}
-				w.loaded = loaded
-				post(func() { w.opened(loaded) })
-			})
-		})
-	})
-}
-
-func (w *window) opened(a assistant) {
-	w.stopOpening()
-	// --mmproj is for the first model; it would not fit the next.
-	w.settings.Projector = ""
-	w.chat.setAssistant(a)
-	w.showChat()
-}
-
-func (w *window) stopOpening() {
-	if w.cancelOpening != nil {
-		w.cancelOpening()
-		w.cancelOpening = nil
-	}
-	w.picker.update()
-}
-
-// chooseFile asks for a file with one of the extensions.
-func (w *window) chooseFile(extensions []string, chosen func(path string)) {
-	d := dialog.NewFileOpen(func(file fyne.URIReadCloser, err error) {
-		if err != nil {
-			w.complain(errors.Join(err, errors.New("choose a file that you may read")))
-		} else if file != nil {
-			_ = file.Close()
-			chosen(filepath.FromSlash(file.URI().Path()))
-		}
-	}, w.frame)
-	d.SetFilter(storage.NewExtensionFileFilter(extensions))
-	w.showDialog(d)
-}
-
-func (w *window) chooseFolder(chosen func(path string)) {
-	w.showDialog(dialog.NewFolderOpen(func(folder fyne.ListableURI, err error) {
-		if err != nil {
-			w.complain(errors.Join(err, errors.New("choose a folder that you may read")))
-		} else if folder != nil {
-			chosen(filepath.FromSlash(folder.Path()))
-		}
-	}, w.frame))
-}
-
-func (w *window) showDialog(d *dialog.FileDialog) {
-	// The grid cuts long names short, and model names differ at their ends.
-	d.SetView(dialog.ListView)
-	d.Show()
-	d.Resize(w.frame.Canvas().Size().SubtractWidthHeight(120, 100))
 }

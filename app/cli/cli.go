@@ -11,7 +11,6 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"arclight/app"
 	"arclight/app/config"
 	"arclight/app/phrase"
 )
@@ -25,19 +24,10 @@ const (
 
 // Window opens the window and returns when it has closed. model is a model to open at once, or empty.
 // flags goes over the saved settings of each model that the window opens.
-type Window = func(model string, flags config.Flags) error
-
-// plainWindow is a Window that has no saved settings.
-type plainWindow = func(model string, settings app.Settings) error
+type Window func(model string, flags config.Flags) error
 
 // Main runs the program with the arguments of os.Args, and returns its exit code.
-func Main[W Window | plainWindow](args []string, version string, open W) int {
-	window, saves := any(open).(Window)
-	if !saves {
-		window = func(model string, flags config.Flags) error {
-			return any(open).(plainWindow)(model, flags(app.Settings{}))
-		}
-	}
+func Main(args []string, version string, window Window) int {
 	c := &console{in: os.Stdin, out: newStream(os.Stdout), err: newStream(os.Stderr)}
 	err := c.root(version, window).Run(context.Background(), args)
 	c.clearProgress()

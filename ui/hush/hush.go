@@ -15,3 +15,10 @@ func init() { log.SetOutput(io.Discard) }
 
 // End lets the log speak again.
 func End() { log.SetOutput(os.Stderr) }
+
+// During silences the log again while f runs.
+func During(f func()) {
+	log.SetOutput(io.Discard)
+	defer End()
+	f()
+}

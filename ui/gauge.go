@@ -1,0 +1,63 @@
+package ui
+
+import (
+	"fmt"
+	"strings"
+
+	"fyne.io/fyne/v2"
+	"fyne.io/fyne/v2/container"
+	"fyne.io/fyne/v2/layout"
+	"fyne.io/fyne/v2/widget"
+	"github.com/dustin/go-humanize"
+
+	"arclight/ui/kit"
+)
+
+// nearlyFull is the share of the context from which the gauge warns.
+const nearlyFull = 0.85
+
+// gauge shows how much of the context a chat takes. Pressing it opens the tuning pane, where that size is set.
+type gauge struct {
+	view   *fyne.Container
+	button *button
+	label  *widget.Label
+	bar    *widget.ProgressBar
+}
+
+func newGauge(w *window) *gauge {
+	g := &gauge{label: kit.Caption(""), button: w.newButton("", nil, "", func() { w.showPane(tuningPane) })}
+	g.label.Alignment = fyne.TextAlignCenter
+	bar, line := kit.NewLine()
+	g.bar = bar
+	stacked := kit.Rows(-kit.Gap*0.75, g.label, kit.Padded(0, kit.Gap, kit.Sized(0, 3, line)))
+	g.view = kit.Sized(96, 1, container.NewStack(g.button, container.New(layout.NewCustomPaddedLayout(-2, 0, 0, 0), stacked)))
+	return g
+}
+
+func (g *gauge) show(used, size int) {
+	share := float64(used) / float64(max(size, 1))
+	g.button.tip = fmt.Sprintf("Context: about %s of %s used", humanize.Comma(int64(used)), tokenCount(size))
+	text, importance := roughly(used)+" / "+roughly(size), widget.LowImportance
+	if share > 1 {
+		importance = widget.DangerImportance
+	} else if share > nearlyFull {
+		importance = widget.WarningImportance
+	}
+	if text != g.label.Text || importance != g.label.Importance {
+		g.label.Importance = importance
+		g.label.SetText(text)
+		g.bar.SetValue(min(share, 1))
+	}
+}
+
+// roughly counts in the thousands of 1,024 that contexts are named by.
+func roughly(tokens int) string {
+	switch k := float64(tokens) / 1024; {
+	case tokens < 1000:
+		return fmt.Sprint(tokens)
+	case k < 10:
+		return strings.TrimSuffix(fmt.Sprintf("%.1f", k), ".0") + "K"
+	default:
+		return fmt.Sprintf("%.0fK", k)
+	}
+}

@@ -1,0 +1,181 @@
+package ui
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+
+	"arclight/app"
+	"arclight/app/config"
+	"arclight/app/library"
+	"arclight/ui/kit"
+)
+
+// assistant is what a chat needs of an app.Assistant.
+type assistant interface {
+	Name() string
+	DeviceName() string
+	SeesPictures() bool
+	Context() int
+	Settings() app.Settings
+	Thinking() app.Thinking
+	CountTokens(text string) int
+	PictureTokens(app.Picture) (int, error)
+	Reply(ctx context.Context, r app.Request, notify func(app.Event)) (app.Reply, error)
+	Close()
+}
+
+type loader func(ctx context.Context, path string, settings app.Settings, notify func(app.Event)) (assistant, error)
+
+// modelState is the window's hold on the model.
+type modelState struct {
+	// assistant is nil while no model is ready. loaded is the same one, for the engine's jobs.
+	assistant, loaded assistant
+	// modelName is what the settings know the model by.
+	modelName string
+	// expected is set while the model that the window started with is looked for.
+	expected bool
+	// projectorUsed is set once --mmproj has had its model. It would not fit the next.
+	projectorUsed bool
+	// stopLoading is nil unless a model is loading.
+	stopLoading context.CancelFunc
+	// lease ends when the model is about to be closed.
+	lease   context.Context
+	release context.CancelFunc
+}
+
+func (w *window) opening() bool { return w.expected || w.stopLoading != nil }
+
+// Config implements models.Host.
+func (w *window) Config() *config.Config { return w.config }
+
+// Load implements models.Host. It closes the present model first, as two may not fit in memory together.
+func (w *window) Load(name string, files library.Model) {
+	settings, starting := w.settingsFor(name, files), w.expected
+	w.chat.stopAll()
+	if w.release != nil {
+		w.release()
+	}
+	ctx, cancel := context.WithCancel(w.ctx)
+	w.lease, w.release, w.stopLoading, w.expected = ctx, cancel, cancel, false
+	title := "Loading " + filepath.Base(name)
+	w.header.progress.Show(title, 0)
+	if !starting {
+		w.chat.notice.Clear()
+	}
+	w.setModel(name, nil)
+	w.showPage(chatPage)
+
+	// post drops what comes from an attempt that was cancelled.
+	post := func(f func()) {
+		w.post(func() {
+			if ctx.Err() == nil {
+				f()
+			}
+		})
+	}
+	frames := kit.NewPacer(post)
+	w.engine.Add(func() {
+		if w.unload(); ctx.Err() != nil {
+			return
+		}
+		loaded, err := w.load(ctx, files.Path, settings, func(e app.Event) {
+			frames.Update(func() { w.header.progress.Show(title, e.Fraction) })
+		})
+		if err != nil {
+			post(func() { w.loadFailed(name, files, err) })
+			return
+		}
+		w.loaded = loaded
+		post(func() { w.opened(name, loaded) })
+	})
+}
+
+func (w *window) settingsFor(name string, files library.Model) app.Settings {
+	saved := w.config.Engine(name, "")
+	s := w.flags(saved)
+	if w.projectorUsed {
+		s.Projector = saved.Projector
+	}
+	if s.Projector = cmp.Or(s.Projector, files.Projector); s.MTP == "" || s.MTP == "auto" {
+		s.MTP = cmp.Or(files.MTP, s.MTP)
+	}
+	return s
+}
+
+func (w *window) unload() {
+	if w.loaded != nil {
+		w.loaded.Close()
+		w.loaded = nil
+	}
+}
+
+func (w *window) setModel(name string, model assistant) {
+	w.modelName, w.assistant = name, model
+	engine, _ := model.(*app.Assistant)
+	w.meter.SetAssistant(engine)
+	w.tuning.SetAssistant(engine)
+	w.models.SetCurrent(name)
+	w.chat.modelChanged()
+}
+
+func (w *window) opened(name string, model assistant) {
+	w.stopLoading, w.projectorUsed = nil, true
+	w.setModel(name, model)
+	w.remember(func(v *config.Values) { v.LastModel = name })
+	w.chat.warnOfBlindness()
+	w.chat.composer.resume()
+}
+
+// cancelLoading leaves the window with no model.
+func (w *window) cancelLoading() {
+	w.release()
+	w.engine.Add(w.unload)
+	w.stopLoading, w.chat.composer.waiting = nil, false
+	w.setModel("", nil)
+	w.focus()
+}
+
+func (w *window) loadFailed(name string, files library.Model, err error) {
+	w.cancelLoading()
+	w.complain(err)
+	if w.config.Engine(name, "") == (app.Settings{}) {
+		w.chat.notice.Offer("Choose a model", func() { w.showPage(modelsPage) })
+		return
+	}
+	// The tuning pane needs an open model, so settings that no longer load could not be changed there.
+	w.chat.notice.Offer("Reset its settings", func() {
+		w.saveSettings(func() error { return w.config.SetEngine(name, "", app.Settings{}) })
+		w.disk.Add(func() { w.post(func() { w.Load(name, files) }) })
+	})
+}
+
+// notOpened is told when the models page could not get a model's files, and shows why.
+func (w *window) notOpened(err error) {
+	expected := w.expected
+	w.expected, w.chat.composer.waiting = false, false
+	if w.chat.update(); w.page == modelsPage {
+		return
+	}
+	if expected {
+		w.showPage(modelsPage)
+	} else {
+		w.complain(err)
+	}
+}
+
+// Exclusive implements tuning.Host.
+func (w *window) Exclusive(work func(context.Context)) {
+	w.chat.stopAll()
+	lease := w.lease
+	w.engine.Add(func() { work(lease) })
+}
+
+// Applied implements tuning.Host.
+func (w *window) Applied(a *app.Assistant, s app.Settings) {
+	if name := w.modelName; assistant(a) == w.assistant {
+		w.saveSettings(func() error { return w.config.SetEngine(name, a.DeviceName(), s) })
+		w.meter.SetAssistant(a)
+		w.chat.modelChanged()
+	}
+}
