@@ -65,7 +65,8 @@ def write_folder(llama: LlamaCpp, folder: Path) -> None:
     write_tokenizer(llama, folder)
     torch.manual_seed(1)
     tensors = {}
-    for name, shape in tiny.skeleton(folder).items():
+    for name, tensor in tiny.skeleton(folder):
+        shape = list(tensor.shape)
         mean, spread = tiny.distribution(tiny.QWEN35, name, shape)
         tensors[name] = torch.normal(float(mean), spread, shape).bfloat16()
         if "embed_tokens" in name:

@@ -350,10 +350,10 @@ def distribution(tiny: Tiny, name: str, shape: list[int]) -> tuple[float, float]
 def skeleton(folder: Path) -> Iterator[tuple[str, torch.Tensor]]:
     """The tensors of a published checkpoint with this config, not yet seeded."""
     config: Any = transformers.AutoConfig.from_pretrained(folder)
-    model, text = (
-        getattr(transformers, config.architectures[0])(config),
-        config.get_text_config(),
-    )
+    text = config.get_text_config()
+    # Only the n-grams' hash constants are wanted for more than their shapes.
+    with torch.device("cpu" if hasattr(text, "ple_layer_ids") else "meta"):
+        model = getattr(transformers, config.architectures[0])(config)
     for name, tensor in model.named_parameters():
         if name.endswith("ngram_embedding.weight"):
             for i, shard in enumerate(tensor.chunk(text.split_ngram_parts)):
