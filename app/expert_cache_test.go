@@ -2,6 +2,7 @@ package app
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -32,7 +33,7 @@ func checkExpertCache(t *testing.T, device string) {
 // checkStreaming reads a prompt long enough for experts to be fetched a layer ahead.
 func checkStreaming(t *testing.T, device string) {
 	path := testmodels.Tiny(t, "qwen3moe")
-	r := greedy(4, user(testmodels.PublicText(t)[:2600]))
+	r := greedy(4, user(fmt.Sprint(rand.New(rand.NewPCG(8, 8)).Perm(330))))
 	replies := map[bool]Reply{}
 	for _, fixed := range []bool{false, true} {
 		replies[fixed] = must(load(t, path, Settings{Device: device, MaxContext: 4096, ExpertCache: CacheSize{Fixed: fixed, Slots: 3}}).Reply(t.Context(), r, nil))(t)

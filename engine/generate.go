@@ -47,6 +47,7 @@ func (s *Session) Generate(ctx context.Context, logits []float32, g Generation) 
 		left = math.MaxInt
 	}
 	var window []int32
+	recordings := 0
 	for {
 		var id int32
 		closed, accepted := false, 0
@@ -68,7 +69,7 @@ func (s *Session) Generate(ctx context.Context, logits []float32, g Generation) 
 			if err := s.Accept(1 + accepted); err != nil {
 				return o, err
 			}
-			drafter.Checked(accepted)
+			drafter.Checked(accepted, s.state.Recordings() == recordings)
 			o.Drafted, o.Accepted = o.Drafted+len(window)-1, o.Accepted+accepted
 		}
 
@@ -88,6 +89,7 @@ func (s *Session) Generate(ctx context.Context, logits []float32, g Generation) 
 		if window, err = drafter.Propose(id, min(left, room)-1); err != nil {
 			return o, s.advance(nil, err)
 		}
+		recordings = s.state.Recordings()
 		if logits, err = s.Try(window...); err != nil {
 			return o, err
 		}

@@ -73,7 +73,7 @@ func checkAsFresh(t *testing.T, e *Engine, in Input, got []float32) {
 }
 
 func eachKind(t *testing.T, test func(*testing.T, *Engine, *rand.Rand)) {
-	for _, name := range []string{"qwen35", "llama"} {
+	for _, name := range []string{"qwen35", "llama", "qwen4exp"} {
 		t.Run(name, func(t *testing.T) { test(t, load(t, testmodels.Tiny(t, name)), rand.New(rand.NewPCG(3, 3))) })
 	}
 }
@@ -92,10 +92,12 @@ func TestEditsGiveWhatAFreshReadGives(t *testing.T) {
 			checkAsFresh(t, e, in, logits)
 
 			reply := randomTokens(rng, 1+rng.IntN(8))
-			logits, err := s.Append(reply...)
+			logits, err := s.Try(reply...)
 			check(t, err)
-			tokens = append(tokens, reply...)
-			checkAsFresh(t, e, Input{Tokens: tokens}, logits[len(logits)-e.Model.Vocabulary:])
+			kept := 1 + rng.IntN(len(reply))
+			check(t, s.Accept(kept))
+			tokens = append(tokens, reply[:kept]...)
+			checkAsFresh(t, e, Input{Tokens: tokens}, logits[(kept-1)*e.Model.Vocabulary:])
 		}
 	})
 }

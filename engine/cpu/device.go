@@ -23,18 +23,26 @@ type Device struct {
 	shared []float32
 }
 
-// New starts a device with that many threads, or with 0 one for each physical core.
-func New(threads int) *Device { return newDevice(kernel.Available()[0], threads) }
+// processors is how many threads this process may run at once.
+var processors = runtime.GOMAXPROCS(0)
 
-func newDevice(kernels *kernel.Set, threads int) *Device {
+// New starts a device with that many threads, or with 0 one for each physical core.
+func New(threads int) *Device {
 	if threads <= 0 {
-		threads = runtime.GOMAXPROCS(0)
+		threads = processors
 		if cores := cpuid.CPU.PhysicalCores; cores > 0 && cpuid.CPU.ThreadsPerCore > 1 {
-			threads = min(threads, cores)
+			threads = cores
 		}
 	}
 	// More workers than processors would only wait for each other.
-	threads = min(threads, runtime.GOMAXPROCS(0))
+	return newDevice(kernel.Available()[0], min(threads, processors))
+}
+
+func newDevice(kernels *kernel.Set, threads int) *Device {
+	// Spinning workers would leave Go's scheduler no place for other goroutines, such as the window's.
+	if wanted := threads + 2; runtime.GOMAXPROCS(0) < wanted {
+		runtime.GOMAXPROCS(wanted)
+	}
 	return &Device{pool: newPool(kernels, threads), threads: threads}
 }
 

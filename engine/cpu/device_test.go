@@ -2,7 +2,6 @@ package cpu
 
 import (
 	"fmt"
-	"runtime"
 	"testing"
 
 	"arclight/engine/compute"
@@ -28,7 +27,6 @@ func TestRunsAllocateNothing(t *testing.T) {
 
 func TestConformance(t *testing.T) {
 	// Odd thread counts split the work in ways that the machine's own count may not.
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(5))
 	for i, kernels := range kernel.Available() {
 		counts := []int{2}
 		if i == 0 {

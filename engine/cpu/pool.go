@@ -2,7 +2,6 @@ package cpu
 
 import (
 	"context"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -128,7 +127,6 @@ func (p *pool) spin(ready func() bool) bool {
 		if ready() {
 			return true
 		}
-		runtime.Gosched()
 		yieldCore()
 	}
 	return false

@@ -2,4 +2,6 @@
 
 package cpu
 
-func yieldCore() {}
+import "runtime"
+
+func yieldCore() { runtime.Gosched() }

@@ -20,6 +20,10 @@ type backfill struct {
 	ended time.Time
 }
 
+// fastLink is the time for an expert, relative to the CPU's, below which the link takes most misses anyway.
+// A backfill then costs more than it gains.
+const fastLink = 0.9
+
 // noteIdle discounts long gaps, which lie between steps.
 func (b *backfill) noteIdle() {
 	b.idle += (min(time.Since(b.ended), 2*b.idle+time.Microsecond) - b.idle) / 8
@@ -28,7 +32,7 @@ func (b *backfill) noteIdle() {
 // startBackfill takes the misses that the CPU had, the most wanted first.
 func (c *Cache) startBackfill(l *layer, misses []int) {
 	b := &c.backfill
-	if b.ended = time.Now(); b.layer != nil {
+	if b.ended = time.Now(); b.layer != nil || c.costs.link(l).total < fastLink*c.costs.cpu[l.class] {
 		return
 	}
 	each := max(1, time.Duration(c.costs.link(l).total*float64(l.Bytes())*float64(time.Second)))

@@ -101,10 +101,6 @@ func (c *Cache) stream(l *layer, next *Call) (onCPU []int, err error) {
 		a.empty()
 	}
 	t.ahead = nil
-	if next != nil && next.In.Count >= AheadRows && len(t.areas) == 2 {
-		c.fetchAhead(&t.areas[1-t.current], c.layers[next.Layer])
-	}
-
 	t.places = append(t.places[:0], l.places...)
 	for i, e := range a.experts {
 		t.places[e] = a.moves[i].To
@@ -115,7 +111,14 @@ func (c *Cache) stream(l *layer, next *Call) (onCPU []int, err error) {
 		t.places[onCPU[0]], onCPU = a.moves[len(a.moves)-1].To, onCPU[1:]
 	}
 	l.stale = true
-	return onCPU, cmp.Or(c.Fetch(l.Shape, a.moves[landed:]), l.table.Write(0, compute.Bytes(t.places)))
+	err = cmp.Or(c.Fetch(l.Shape, a.moves[landed:]), l.table.Write(0, compute.Bytes(t.places)))
+	if err == nil && next != nil && next.In.Count >= AheadRows && len(t.areas) == 2 {
+		// The link takes copies in turn, so this layer's must be through before the next one's start.
+		if err = c.Wait(); err == nil {
+			c.fetchAhead(&t.areas[1-t.current], c.layers[next.Layer])
+		}
+	}
+	return onCPU, err
 }
 
 func (c *Cache) fetchAhead(a *area, l *layer) {

@@ -44,6 +44,7 @@ type State struct {
 
 	// window is held for good, and prompt until Rest.
 	window, prompt *workspace
+	recordings     int
 	// tried is the size of the latest trial.
 	tried int
 	// undrafted is the end of the text, whose residuals lie in the window, unseen by the draft layer.

@@ -79,8 +79,12 @@ func (s *State) recording(w *workspace, shape stepShape) (*recording, error) {
 		return nil, err
 	}
 	w.recordings[shape] = r
+	s.recordings++
 	return r, nil
 }
+
+// Recordings counts the steps that had to be recorded, which makes them slow.
+func (s *State) Recordings() int { return s.recordings }
 
 func (w *workspace) forget() {
 	if w != nil {

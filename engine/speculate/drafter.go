@@ -50,8 +50,6 @@ type Drafter struct {
 	guessTime float64
 	// tokens and steps give the speed so far, in tokens for the time of a plain step.
 	tokens, steps float64
-	// seen marks the window sizes that have run, as the first run includes its recording.
-	seen [compute.MaxWindow]bool
 
 	// The current round.
 	window   [compute.MaxWindow]int32
@@ -164,23 +162,24 @@ func (d *Drafter) noteGuessTime(seconds float64) {
 	}
 }
 
-// Checked ends a round in which that many of the drafts were right.
-func (d *Drafter) Checked(accepted int) { d.learn(accepted, time.Since(d.proposed).Seconds()) }
+// Checked ends a round in which that many of the drafts were right. Only a typical round is timed.
+func (d *Drafter) Checked(accepted int, typical bool) {
+	d.learn(accepted, typical, time.Since(d.proposed).Seconds())
+}
 
-func (d *Drafter) learn(accepted int, seconds float64) {
+func (d *Drafter) learn(accepted int, typical bool, seconds float64) {
 	for kind := range d.odds {
 		d.odds[kind].fade(keep)
 	}
 	for i, kind := range d.kinds[:min(d.drafts, accepted+1)] {
 		d.odds[kind].note(i < accepted)
 	}
-	if base, slope := d.timing.line(); d.seen[d.drafts] && !d.Repeatable {
+	if base, slope := d.timing.line(); typical && !d.Repeatable {
 		if d.timing.rounds > 0 {
 			seconds = min(seconds, 2*(base+slope*float64(d.drafts)))
 		}
 		d.timing.note(d.drafts, seconds, keep)
 	}
-	d.seen[d.drafts] = true
 	if base, _ := d.timing.line(); d.guesses == 0 && d.guessTime > priorDraftShare*base {
 		// An unused draft layer slowly gets the benefit of the doubt.
 		d.guessTime *= keep

@@ -44,7 +44,7 @@ func meanDrafts(o Options, chance, draftCost float64) float64 {
 		for accepted < len(window)-1 && rng.Float64() < chance {
 			accepted++
 		}
-		d.learn(accepted, (1+draftCost*float64(len(window)-1))*(1+0.05*rng.NormFloat64()))
+		d.learn(accepted, true, (1+draftCost*float64(len(window)-1))*(1+0.05*rng.NormFloat64()))
 		if round >= rounds {
 			total += len(window) - 1
 		}

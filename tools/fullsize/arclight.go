@@ -59,25 +59,25 @@ func runLimited(peer *peerResults) {
 	var ours result
 	ask(a, probe, func(logits []float32) { ours.Top = append(ours.Top, topTen(logits)) })
 	if peer != nil {
-		mean, largest := runnerUpGaps(ours, peer.GPU, peer.CPU)
-		ownMean, ownLargest := runnerUpGaps(peer.CPU, peer.GPU, ours)
-		expect(mean <= 2*ownMean && largest <= 2*ownLargest, "runners-up differ from llama.cpp's by %.4f (largest %.4f); its CPU's from its GPU's by %.4f (%.4f)", mean, largest, ownMean, ownLargest)
+		count, mean, largest := runnerUpGaps(ours, peer.GPU, peer.CPU)
+		_, ownMean, ownLargest := runnerUpGaps(peer.CPU, peer.GPU, ours)
+		expect(count >= 10 && mean <= 2*ownMean && largest <= 2*ownLargest,
+			"%d runners-up differ from llama.cpp's by %.4f (largest %.4f); its CPU's from its GPU's by %.4f (%.4f)", count, mean, largest, ownMean, ownLargest)
 	}
 	held := peak()
 	expect(held <= limitMiB, "Arclight held %d MiB", held)
 }
 
-func runHeld() {
-	a := load(app.Settings{ExpertCache: app.CacheSize{Fixed: true, Slots: 6144}, Drafts: new(3), HoldDrafts: true})
+func runSlots(drafts *int) {
+	a := load(app.Settings{ExpertCache: app.CacheSize{Fixed: true, Slots: 6144}, Drafts: drafts})
 	defer a.Close()
-	reply := ask(a, job{1000, 512, 1024}, nil)
-	expect(reply.ExpertHitRate >= 0.8 && tokensPerRound(reply) >= 2.7, "6,144 slots and 3 drafts give 80%% hits and 2.7 tokens a round")
+	expect(ask(a, long, nil).ExpertHitRate >= 0.8, "6,144 slots hit 80%% of the time")
 }
 
-func runPlain() {
-	a := load(app.Settings{ExpertCache: app.CacheSize{Fixed: true, Slots: 6144}, Drafts: new(0)})
+func runHeld() {
+	a := load(app.Settings{Drafts: new(3), HoldDrafts: true})
 	defer a.Close()
-	expect(ask(a, job{1000, 512, 1024}, nil).ExpertHitRate >= 0.8, "6,144 slots give 80%% hits without drafts")
+	expect(tokensPerRound(ask(a, long, nil)) >= 2.7, "3 drafts yield 2.7 tokens a round")
 }
 
 func runResident() {

@@ -22,7 +22,7 @@ var (
 	image  = flag.String("image", "", "a picture to ask about")
 	server = flag.String("llama-server", "", "llama.cpp's server, built for CUDA")
 	device = flag.String("device", "cuda", "Arclight's device")
-	parts  = flag.String("parts", "limited,held,plain", "Arclight's runs: limited (16 GiB), held (6,144 slots, 3 drafts), plain (6,144 slots, no drafts), resident")
+	parts  = flag.String("parts", "limited,slots,held,resident", "Arclight's runs: limited (16 GiB), slots (6,144 of them), held (at 3 drafts), resident")
 )
 
 // job is a prompt of so many of the model's words, and a reply.
@@ -31,6 +31,7 @@ type job struct{ first, words, reply int }
 var (
 	warmUp = job{0, 512, 256}
 	timed  = []job{{1000, 512, 512}, {3000, 4096, 256}, {0, 31000, 256}}
+	long   = job{1000, 512, 1024}
 	// probe is short, because llama.cpp also reads it on the CPU.
 	probe = job{9000, 64, 16}
 )
@@ -100,8 +101,9 @@ func main() {
 			runLimited(peer)
 		case "held":
 			runHeld()
-		case "plain":
-			runPlain()
+		case "slots":
+			runSlots(nil)
+			runSlots(new(0))
 		case "resident":
 			runResident()
 		}
@@ -111,13 +113,17 @@ func main() {
 	}
 }
 
-// runnerUpGaps returns the mean and largest distance over the tokens that all three rank, the likeliest aside.
-func runnerUpGaps(a, b, also result) (mean, largest float64) {
+// leastLogProb is where llama.cpp's probabilities, which are float32, have too few bits left. This model's
+// runners-up are often that unlikely.
+const leastLogProb = -100.5
+
+// runnerUpGaps returns the distances over the tokens that all three rank, the likeliest aside.
+func runnerUpGaps(a, b, also result) (count int, mean, largest float64) {
 	var gaps []float64
 	for step, top := range a.Top {
 		for id, x := range top {
 			y, ranked := b.Top[step][id]
-			if _, rankedAlso := also.Top[step][id]; ranked && rankedAlso && x < math.Log(0.5) {
+			if z, rankedAlso := also.Top[step][id]; ranked && rankedAlso && x < math.Log(0.5) && min(x, y, z) > leastLogProb {
 				gaps = append(gaps, math.Abs(x-y))
 			}
 		}
@@ -125,5 +131,5 @@ func runnerUpGaps(a, b, also result) (mean, largest float64) {
 	for _, gap := range gaps {
 		mean += gap / float64(len(gaps))
 	}
-	return mean, slices.Max(gaps)
+	return len(gaps), mean, slices.Max(append(gaps, 0))
 }
