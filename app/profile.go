@@ -60,6 +60,9 @@ func (a *Assistant) Plan() Plan { return a.profile.Load().plan }
 // Threads is how many work on the CPU, when it has work.
 func (a *Assistant) Threads() int { return cpu.Threads(a.Settings().Threads) }
 
+// MostThreads is the most that this PC runs at once.
+func MostThreads() int { return cpu.Processors }
+
 // UsesMTP reports whether a draft layer is loaded.
 func (a *Assistant) UsesMTP() bool { return a.profile.Load().mtp }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"runtime"
 	"slices"
 
 	"arclight/engine/cpu"
@@ -121,7 +120,7 @@ func otherThreads(s Settings, p Forecast) (trials []Trial) {
 		return nil
 	}
 	cores := cpu.Threads(0)
-	for _, threads := range slices.Compact([]int{runtime.GOMAXPROCS(0), cores, cores * 3 / 4, cores / 2}) {
+	for _, threads := range slices.Compact([]int{cpu.Processors, cores, cores * 3 / 4, cores / 2}) {
 		if s.Threads = threads; threads > 0 && threads != p.Threads {
 			name := fmt.Sprint(threads, " threads")
 			if threads == 1 {

@@ -5,12 +5,13 @@ import (
 	"errors"
 	"math/rand/v2"
 	"reflect"
-	"runtime"
 	"slices"
 	"testing"
 
 	"arclight/internal/testmodels"
 	"arclight/vision"
+
+	"arclight/engine/cpu"
 )
 
 // largeSurvey is of about Flash-Next, on an Arc with that much memory.
@@ -66,7 +67,8 @@ func TestOnlyASteadyDifferenceIsClear(t *testing.T) {
 }
 
 func TestTuningKeepsClearGainsAndNothingLossy(t *testing.T) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	defer func(real int) { cpu.Processors = real }(cpu.Processors)
+	cpu.Processors = 4
 	from := Settings{MaxContext: 8192, ExpertCache: CacheSize{Fixed: true, Slots: 100}}
 	var done float64
 	survey := largeSurvey(16 * gib)

@@ -23,31 +23,22 @@ type Device struct {
 	shared []float32
 }
 
-// processors is how many threads this process may run at once.
-var processors = runtime.GOMAXPROCS(0)
+// Processors is how many threads this process may run at once.
+var Processors = runtime.GOMAXPROCS(0)
 
-<<<<<<< 7d0c702ca60a4f5d2fea3dc01b9ed51883d79992
+// New starts a device with that many threads, or with 0 one for each physical core.
+func New(threads int) *Device { return newDevice(kernel.Available()[0], Threads(threads)) }
+
 // Threads is how many a device starts when it is asked for that many.
 func Threads(threads int) int {
-=======
-// New starts a device with that many threads, or with 0 one for each physical core.
-func New(threads int) *Device {
->>>>>>> fbed3b9033d836b44f395d64221ae8f37f5ee214
 	if threads <= 0 {
-		threads = processors
+		threads = Processors
 		if cores := cpuid.CPU.PhysicalCores; cores > 0 && cpuid.CPU.ThreadsPerCore > 1 {
 			threads = cores
 		}
 	}
 	// More workers than processors would only wait for each other.
-<<<<<<< 7d0c702ca60a4f5d2fea3dc01b9ed51883d79992
-	return min(threads, runtime.GOMAXPROCS(0))
-}
-
-func newDevice(kernels *kernel.Set, threads int) *Device {
-	threads = Threads(threads)
-=======
-	return newDevice(kernel.Available()[0], min(threads, processors))
+	return min(threads, Processors)
 }
 
 func newDevice(kernels *kernel.Set, threads int) *Device {
@@ -55,7 +46,6 @@ func newDevice(kernels *kernel.Set, threads int) *Device {
 	if wanted := threads + 2; runtime.GOMAXPROCS(0) < wanted {
 		runtime.GOMAXPROCS(wanted)
 	}
->>>>>>> fbed3b9033d836b44f395d64221ae8f37f5ee214
 	return &Device{pool: newPool(kernels, threads), threads: threads}
 }
 

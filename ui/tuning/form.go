@@ -3,7 +3,6 @@ package tuning
 import (
 	"cmp"
 	"fmt"
-	"runtime"
 	"slices"
 
 	"arclight/app"
@@ -95,7 +94,7 @@ func (f *form) show(v *app.Survey, s app.Settings, forecast app.Forecast, busy b
 	f.device.menu.set(devices, max(0, slices.IndexFunc(v.Devices, func(d app.Device) bool { return d.Kind == forecast.Device.Kind })))
 	f.device.show("", when(len(devices) == 1, "No Intel or NVIDIA GPU was found on this PC."), busy)
 
-	processors := runtime.GOMAXPROCS(0)
+	processors := app.MostThreads()
 	f.threads.slider.set(span(1, processors), forecast.Threads)
 	f.threads.check.set(s.Threads == 0)
 	f.threads.show(fmt.Sprint(forecast.Threads, " of ", processors), cmp.Or(
