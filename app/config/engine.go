@@ -48,7 +48,6 @@ func (e Engine) Settings() app.Settings {
 }
 
 // Flags lays the engine flags that the window was started with over saved settings. They hold for one run.
-// cli.Window gets it.
 type Flags func(saved app.Settings) app.Settings
 
 // tuning holds the settings of one model on one card.
