@@ -187,7 +187,7 @@ func (r *reading) node(node ast.Node) {
 			b.language = string(fenced.Info.Value(r.source))
 		}
 		r.add(b, verbatim(strings.TrimSuffix(string(n.Lines().Value(r.source)), "\n")))
-	case *ast.Paragraph:
+	case *ast.Paragraph, *ast.TextBlock:
 		r.paragraph(r.lines(n), node == r.open)
 	case *mathsBlock:
 		r.add(&block{}, r.inline(strings.Join(r.lines(n), "\n"), node == r.open))

@@ -4,6 +4,7 @@ import (
 	"image"
 	"image/color"
 	"strings"
+	"unicode/utf8"
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/canvas"
@@ -64,6 +65,10 @@ func (s *shapes) text(text string, f font, ink color.Color, x, baseline float32)
 	t := s.texts.next()
 	t.Text, t.TextSize, t.TextStyle, t.Color = drawable(text), f.size, f.textStyle(), ink
 	_, ascent := f.measure(text)
+	if first, _ := utf8.DecodeRuneInString(strings.TrimSpace(text)); isWide(first) {
+		// Fyne measures the theme's font but draws by the first character's, and Noto's for these stands higher.
+		ascent = f.size * 1.16
+	}
 	// Fyne draws from the ascent rounded up, and without a size it does not centre the text.
 	s.add(t, x, baseline-round(ascent+0.49), 0, 0)
 }
@@ -126,6 +131,8 @@ func (s *shapes) copyButton(text string, x, y, side float32) {
 	c := s.buttons.next()
 	if c.text = text; c.button == nil {
 		c.button = kit.CopyButton("", func() string { return c.text })
+		// Until then it would not lay itself out.
+		c.button.ExtendBaseWidget(c.button)
 	}
 	s.add(c.button, x, y, side, side)
 }

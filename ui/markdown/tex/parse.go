@@ -224,7 +224,7 @@ func (p *parser) atom(s style) atom {
 	if width, found := spaces[token]; found {
 		return atom{box: space(width * s.size)}
 	}
-	if symbol, found := symbols()[token]; found {
+	if symbol, found := symbols()[token]; found && token != "{" {
 		return symbol.atom(s)
 	}
 	switch {
