@@ -186,7 +186,7 @@ func (r *reading) node(node ast.Node) {
 		if fenced, is := n.(*ast.FencedCodeBlock); is && fenced.Info != nil {
 			b.language = string(fenced.Info.Value(r.source))
 		}
-		r.add(b, verbatim(strings.TrimSuffix(string(n.Lines().Value(r.source)), "\n")))
+		r.add(b, verbatim(strings.TrimRight(string(n.Lines().Value(r.source)), "\r\n")))
 	case *ast.Paragraph, *ast.TextBlock:
 		r.paragraph(r.lines(n), node == r.open)
 	case *mathsBlock:

@@ -24,6 +24,8 @@ var bareAddress = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^https?://\w[-\w@:%.+~#$!?&/=();,']*`)
 })
 
+var priceInWords = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\d.,]+ [a-z]{2,} [^\\^=]*$`) })
+
 type anyIndent struct{ parser.BlockParser }
 
 func (anyIndent) CanAcceptIndentedLine() bool { return true }
@@ -144,6 +146,9 @@ func dollarsAreMaths(inside, after []byte) bool {
 	if len(after) > 0 && (util.IsAlphaNumeric(after[0]) || after[0] == '{') && !bytes.ContainsAny(inside, `\^`) {
 		return false
 	}
+	if priceInWords().Match(inside) {
+		return false
+	}
 	if first == ' ' && last == ' ' {
 		return bytes.ContainsAny(inside, `\^_=<>+(`) || len(inside) == len(" x ")
 	}
@@ -221,7 +226,7 @@ func delimiterRun(before rune, line []byte) (length int, opens, closes bool) {
 		return !unicode.IsSpace(inner) && (apart || mark != '_' && (!util.IsPunctRune(inner) || isWide(outer) || isWide(inner)))
 	}
 	operand := before < utf8.RuneSelf && util.IsAlphaNumeric(byte(before)) || before == ')' || before == ']' || before == '/'
-	opens, closes = flanks(after, before) && !operand && after != '/', flanks(before, after)
+	opens, closes = flanks(after, before) && !operand && after != '/' && (after != '.' || length > 1), flanks(before, after)
 	switch {
 	case mark == '~' && length != 2:
 		return length, false, false
