@@ -72,6 +72,8 @@ type document struct {
 	blocks []*block
 	// No later text can change the first settled blocks, which stand for the first read bytes.
 	settled, read int
+	// unsettled counts the bytes after those.
+	unsettled int
 	// The prose of the unsettled blocks, by its source, from this reading and the one before.
 	recent, older map[string]*prose
 }
@@ -82,8 +84,8 @@ func (d *document) update(all string, streaming bool) {
 	if streaming {
 		all = all[:d.read] + withoutBareMarks(all[d.read:])
 	}
-	for window := windowBytes; ; {
-		d.older, d.recent = d.recent, make(map[string]*prose, len(d.recent))
+	d.older, d.recent = d.recent, make(map[string]*prose, len(d.recent))
+	for window := windowBytes + d.unsettled; ; {
 		rest := all[d.read:]
 		whole := len(rest) <= window
 		r := reading{document: d, source: []byte(rest[:min(window, len(rest))])}
@@ -96,6 +98,7 @@ func (d *document) update(all string, streaming bool) {
 		if !whole {
 			if window *= 4; length > 0 {
 				window = windowBytes
+				clear(d.recent)
 			}
 			continue
 		}
@@ -105,7 +108,7 @@ func (d *document) update(all string, streaming bool) {
 		for _, n := range tops[count:] {
 			r.node(n)
 		}
-		d.older = nil
+		d.older, d.unsettled = nil, len(rest)-length
 		return
 	}
 }
