@@ -2,6 +2,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -62,7 +63,13 @@ func (a *Assistant) load(ctx context.Context, path string, report reporter) (err
 	if err != nil {
 		return err
 	}
-	if a.needs.Needs, err = engine.Measure(ctx, files); err == nil && projector != nil {
+	a.needs.Needs, err = engine.Measure(ctx, files)
+	if err != nil && files.Draft != nil && cmp.Or(s.MTP, "auto") == "auto" {
+		// A draft layer that nobody asked for must not keep the model from running. Naming it shows its fault.
+		files.Draft = nil
+		a.needs.Needs, err = engine.Measure(ctx, files)
+	}
+	if err == nil && projector != nil {
 		a.needs.vision, err = vision.Measure(ctx, projector, s.VisionTokens)
 	}
 	if err != nil {

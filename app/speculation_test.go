@@ -1,7 +1,9 @@
 package app
 
 import (
+	"bytes"
 	"math"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -86,5 +88,19 @@ func TestPromptLookupSavesStepsInCopying(t *testing.T) {
 	drafted := must(load(t, testmodels.SmolLM2(t), Settings{}).Reply(t.Context(), r, nil))(t)
 	if drafted.Text != plain.Text || !strings.Contains(text, drafted.Text) || drafted.Accepted < 48 {
 		t.Errorf("%d drafts were accepted in %q; without drafts it is %q", drafted.Accepted, drafted.Text, plain.Text)
+	}
+}
+
+func TestABrokenDraftLayerMattersOnlyWhenNamed(t *testing.T) {
+	path, _, mtp := testmodels.Converted(t, "qwen4exp")
+	broken := bytes.Replace(must(os.ReadFile(mtp))(t), []byte("nextn.enorm"), []byte("nextn.other"), 1)
+	if err := os.WriteFile(mtp, broken, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if len(companions(path, draftName)) != 1 || load(t, path, Settings{}).engine.Model.Drafts() {
+		t.Error("want the file found and passed over")
+	}
+	if _, err := Load(t.Context(), path, Settings{MTP: mtp}, nil); err == nil || !strings.Contains(err.Error(), "nextn.enorm") {
+		t.Errorf("got %v", err)
 	}
 }
