@@ -36,7 +36,7 @@ func TestCtrlCStopsAReplyCleanly(t *testing.T) {
 
 // terminal is the program on a pseudo-terminal.
 type terminal struct {
-	t      *testing.T
+	t      testing.TB
 	keys   io.Writer
 	screen *bufio.Reader
 	wait   func() error

@@ -41,7 +41,7 @@ func build(name, setting string) (string, error) {
 	return path, nil
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -50,12 +50,12 @@ func must(t *testing.T, err error) {
 
 // user is someone with an empty home folder and no display, who shares the tests' downloads.
 type user struct {
-	t    *testing.T
+	t    testing.TB
 	home string
 	env  []string
 }
 
-func newUser(t *testing.T) *user {
+func newUser(t testing.TB) *user {
 	u := &user{t: t, home: filepath.Join(t.TempDir(), "模型 é")}
 	must(t, os.Mkdir(u.home, 0o777))
 	u.env = append(os.Environ(), "HOME="+u.home, "HF_HUB_CACHE="+hub.New().Dir, "DISPLAY=", "LC_ALL=C.UTF-8")
@@ -142,7 +142,7 @@ type report struct {
 	ImageMillis                     float64 `json:"image_ms"`
 }
 
-func decode[T any](t *testing.T, text string) (value T) {
+func decode[T any](t testing.TB, text string) (value T) {
 	t.Helper()
 	if err := json.Unmarshal([]byte(text), &value); err != nil {
 		t.Fatalf("%v in %q", err, text)

@@ -14,7 +14,7 @@ import (
 	"arclight/ui/kit"
 )
 
-const tipDelay = 450 * time.Millisecond
+const tipDelay, tipTime = 450 * time.Millisecond, 5 * time.Second
 
 // The icons that Fyne lacks.
 var (
@@ -101,7 +101,8 @@ type tips struct {
 	label *widget.Label
 	card  *kit.Panel
 	post  func(func())
-	owner *button
+	// offers counts them, so that the timers of an earlier one do nothing.
+	offers int
 }
 
 func newTips(post func(func())) *tips {
@@ -114,17 +115,26 @@ func newTips(post func(func())) *tips {
 
 // offer explains a button after a moment, or nothing if it is nil.
 func (t *tips) offer(b *button) {
-	t.owner = b
+	t.offers++
 	kit.SetVisible(t.card, false)
 	if b != nil && b.tip != "" {
-		time.AfterFunc(tipDelay, func() { t.post(func() { t.show(b) }) })
+		t.after(tipDelay, func() { t.show(b) })
+		t.after(tipTime, t.card.Hide)
 	}
 }
 
+func (t *tips) after(delay time.Duration, act func()) {
+	offer := t.offers
+	time.AfterFunc(delay, func() {
+		t.post(func() {
+			if offer == t.offers {
+				act()
+			}
+		})
+	})
+}
+
 func (t *tips) show(b *button) {
-	if t.owner != b {
-		return
-	}
 	t.label.SetText(b.tip)
 	size, room := t.card.MinSize(), t.view.Size()
 	at := fyne.CurrentApp().Driver().AbsolutePositionForObject(b)

@@ -7,46 +7,53 @@ import (
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/container"
 	"fyne.io/fyne/v2/layout"
+	"fyne.io/fyne/v2/theme"
 	"fyne.io/fyne/v2/widget"
 	"github.com/dustin/go-humanize"
 
 	"arclight/ui/kit"
 )
 
-// nearlyFull is the share of the context from which the gauge warns.
-const nearlyFull = 0.85
+const (
+	gaugeWidth, gaugeHeight = 80, 3
+	// nearlyFull is the share of the context from which the gauge warns.
+	nearlyFull = 0.85
+)
 
 // gauge shows how much of the context a chat takes. Pressing it opens the tuning pane, where that size is set.
 type gauge struct {
 	view   *fyne.Container
 	button *button
 	label  *widget.Label
-	bar    *widget.ProgressBar
+	fill   *kit.Panel
 }
 
 func newGauge(w *window) *gauge {
 	g := &gauge{label: kit.Caption(""), button: w.newButton("", nil, "", func() { w.showPane(tuningPane) })}
 	g.label.Alignment = fyne.TextAlignCenter
-	bar, line := kit.NewLine()
-	g.bar = bar
-	stacked := kit.Rows(-kit.Gap*0.75, g.label, kit.Padded(0, kit.Gap, kit.Sized(0, 3, line)))
-	g.view = kit.Sized(96, 1, container.NewStack(g.button, container.New(layout.NewCustomPaddedLayout(-2, 0, 0, 0), stacked)))
+	track := kit.NewBar(theme.ColorNameInputBorder, kit.Space(0, 0))
+	track.Resize(fyne.NewSize(gaugeWidth, gaugeHeight))
+	g.fill = kit.NewBar(theme.ColorNamePrimary, kit.Space(0, 0))
+	stacked := kit.Rows(-kit.Gap*0.75, g.label, kit.Padded(0, kit.Gap, kit.Sized(gaugeWidth, gaugeHeight, container.New(placed{}, track, g.fill))))
+	g.view = kit.Sized(gaugeWidth+2*kit.Gap, 1, container.NewStack(g.button, container.New(layout.NewCustomPaddedLayout(-2, 0, 0, 0), stacked)))
 	return g
 }
 
 func (g *gauge) show(used, size int) {
 	share := float64(used) / float64(max(size, 1))
 	g.button.tip = fmt.Sprintf("Context: about %s of %s used", humanize.Comma(int64(used)), tokenCount(size))
-	text, importance := roughly(used)+" / "+roughly(size), widget.LowImportance
+	text, importance, shade := roughly(used)+" / "+roughly(size), widget.LowImportance, theme.ColorNamePrimary
 	if share > 1 {
-		importance = widget.DangerImportance
+		importance, shade = widget.DangerImportance, theme.ColorNameError
 	} else if share > nearlyFull {
-		importance = widget.WarningImportance
+		importance, shade = widget.WarningImportance, theme.ColorNameWarning
 	}
 	if text != g.label.Text || importance != g.label.Importance {
 		g.label.Importance = importance
 		g.label.SetText(text)
-		g.bar.SetValue(min(share, 1))
+		g.fill.Shade = shade
+		g.fill.Resize(fyne.NewSize(gaugeWidth*float32(min(share, 1)), gaugeHeight))
+		g.fill.Refresh()
 	}
 }
 

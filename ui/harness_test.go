@@ -157,8 +157,8 @@ func (h *harness) until(what string, done func() bool) {
 	}
 }
 
-// visible returns the objects in view.
-func visible(object fyne.CanvasObject) (all []fyne.CanvasObject) {
+// everything returns the objects in view, and if deep also the parts of labels, buttons and texts.
+func everything(object fyne.CanvasObject, deep bool) (all []fyne.CanvasObject) {
 	if object == nil || !object.Visible() {
 		return nil
 	}
@@ -167,18 +167,21 @@ func visible(object fyne.CanvasObject) (all []fyne.CanvasObject) {
 	case *fyne.Container:
 		children = o.Objects
 	case *widget.Label, *widget.Button, *button, *field, *markdown.View:
+		if deep {
+			children = test.WidgetRenderer(o.(fyne.Widget)).Objects()
+		}
 	case fyne.Widget:
 		children = test.WidgetRenderer(o).Objects()
 	}
 	all = append(all, object)
 	for _, child := range children {
-		all = append(all, visible(child)...)
+		all = append(all, everything(child, deep)...)
 	}
 	return all
 }
 
 func (h *harness) objects() []fyne.CanvasObject {
-	return slices.Concat(visible(h.frame.Content()), visible(h.frame.Canvas().Overlays().Top()))
+	return slices.Concat(everything(h.frame.Content(), false), everything(h.frame.Canvas().Overlays().Top(), false))
 }
 
 func (h *harness) text() string {

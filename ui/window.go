@@ -4,6 +4,7 @@ package ui
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -181,6 +182,10 @@ func (w *window) remember(edit func(*config.Values)) {
 
 // complain shows an error on the page that is in view.
 func (w *window) complain(err error) {
+	// The engine names a flag where the window has a slider.
+	if w.assistant != nil {
+		err = errors.New(strings.ReplaceAll(err.Error(), "--max-context", "the context in Tuning"))
+	}
 	if w.page == modelsPage {
 		w.models.ShowError(err)
 	} else {

@@ -26,18 +26,20 @@ const (
 
 // Desktop is an X server with a window manager.
 type Desktop struct {
-	t *testing.T
+	t testing.TB
 	// Display is the value for DISPLAY.
 	Display string
-	window  string
+	// Pause is the rest between two looks at what is waited for.
+	Pause  time.Duration
+	window string
 }
 
 // Start runs a desktop until the test ends.
-func Start(t *testing.T) *Desktop {
+func Start(t testing.TB) *Desktop {
 	t.Helper()
-	d := &Desktop{t: t}
+	d := &Desktop{t: t, Pause: 200 * time.Millisecond}
 	// The server picks a free display, and prints its number when it is ready.
-	server := exec.Command("Xvfb", "-displayfd", "1", "-screen", "0", "1100x800x24", "-nolisten", "tcp", "-noreset")
+	server := exec.Command("Xvfb", "-displayfd", "1", "-screen", "0", "1280x800x24", "-nolisten", "tcp", "-noreset")
 	ready, err := server.StdoutPipe()
 	d.check(err)
 	d.background(server)
@@ -45,7 +47,12 @@ func Start(t *testing.T) *Desktop {
 	d.check(err)
 	d.Display = ":" + strings.TrimSpace(number)
 	d.background(d.command("openbox", "--sm-disable"))
-	d.until("the window manager", func() bool { return d.command("xdotool", "get_num_desktops").Run() == nil })
+	// It announces itself before it takes requests, so it is ready only when it has carried one out.
+	d.until("the window manager", func() bool {
+		_ = d.command("xdotool", "set_num_desktops", "7").Run()
+		count, _ := d.command("xdotool", "get_num_desktops").Output()
+		return string(count) == "7\n"
+	})
 	return d
 }
 
@@ -85,18 +92,18 @@ func (d *Desktop) output(input []byte, name string, args ...string) []byte {
 
 func (d *Desktop) until(what string, done func() bool) {
 	d.t.Helper()
-	for start := time.Now(); !done(); time.Sleep(500 * time.Millisecond) {
+	for start := time.Now(); !done(); time.Sleep(d.Pause) {
 		if time.Since(start) > patience {
 			d.t.Fatalf("gave up waiting for %s; the window reads %q", what, d.read().text)
 		}
 	}
 }
 
-// Use waits for the window with the title, and makes it the one that is read and driven.
-func (d *Desktop) Use(title string) {
+// Use waits for a process's window, and makes it the one that is read and driven.
+func (d *Desktop) Use(process *os.Process) {
 	d.t.Helper()
 	d.until("the window", func() bool {
-		id, err := d.command("xdotool", "search", "--onlyvisible", "--limit", "1", "--name", "^"+title+"$").Output()
+		id, err := d.command("xdotool", "search", "--onlyvisible", "--limit", "1", "--pid", strconv.Itoa(process.Pid)).Output()
 		d.window = strings.TrimSpace(string(id))
 		return err == nil
 	})
@@ -167,19 +174,33 @@ func (d *Desktop) Type(text string) {
 	d.output(nil, "xdotool", "type", "--", text)
 }
 
-// Press presses a key, such as "Return" or "ctrl+n".
-func (d *Desktop) Press(key string) {
+// Press presses keys in turn, such as "Return" or "ctrl+n".
+func (d *Desktop) Press(keys ...string) {
 	d.t.Helper()
-	d.output(nil, "xdotool", "key", key)
+	d.output(nil, "xdotool", append([]string{"key"}, keys...)...)
 }
 
-// Clipboard waits until the clipboard holds something other than the old text, and returns it.
-func (d *Desktop) Clipboard(old string) (text string) {
+// Copy puts data of a type, such as "image/png", on the clipboard.
+func (d *Desktop) Copy(kind string, data []byte) {
 	d.t.Helper()
-	d.until("the clipboard", func() bool {
+	owner := d.command("xclip", "-quiet", "-selection", "clipboard", "-target", kind)
+	owner.Stdin = bytes.NewReader(data)
+	d.background(owner)
+	d.until("the clipboard's owner", func() bool {
+		offered, _ := d.command("xclip", "-out", "-selection", "clipboard", "-target", "TARGETS").Output()
+		return bytes.Contains(offered, []byte(kind))
+	})
+}
+
+// Copied presses keys until the clipboard holds text that matches the pattern in any case, and returns all of it.
+func (d *Desktop) Copied(pattern string, keys ...string) (text string) {
+	d.t.Helper()
+	expression := regexp.MustCompile("(?is)" + pattern)
+	d.until("a copy of "+strconv.Quote(pattern), func() bool {
+		d.Press(keys...)
 		content, err := d.command("xclip", "-out", "-selection", "clipboard").Output()
 		text = string(content)
-		return err == nil && text != old
+		return err == nil && expression.MatchString(text)
 	})
 	return text
 }
