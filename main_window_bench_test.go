@@ -5,6 +5,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -69,12 +70,12 @@ func BenchmarkWindowIdle(b *testing.B) {
 // BenchmarkWindowDecoding has the window and the command line write the same reply in turn. Mesa's GALLIUM_NOOP
 // takes every OpenGL call and draws nothing, which leaves out the rasterising that a graphics card would do.
 func BenchmarkWindowDecoding(b *testing.B) {
-	const question, context = "Tell me a long story.", "320"
+	const question, context = "Tell me a long story.", "256"
 	for _, noop := range []bool{true, false} {
 		b.Run(fmt.Sprint("rasterised=", !noop), func(b *testing.B) {
 			d, model := newDesk(b), testmodels.SmolLM2(b)
 			d.env = append(d.env, fmt.Sprint("GALLIUM_NOOP=", noop))
-			var windows, shares []float64
+			var windows, shares, drawing []float64
 			for b.Loop() {
 				var alone struct {
 					Rate float64 `json:"decode_tok_s"`
@@ -86,19 +87,32 @@ func BenchmarkWindowDecoding(b *testing.B) {
 				time.Sleep(time.Second)
 				d.Type(question)
 				d.Press("Return")
+				time.Sleep(time.Second)
+				began, before := time.Now(), mainThreadTime(b, program.Process.Pid)
 				rate := finishedRate(b, chats, chat)
+				drawing = append(drawing, 100*(mainThreadTime(b, program.Process.Pid)-before).Seconds()/time.Since(began).Seconds())
 				d.close(program)
 				windows, shares = append(windows, rate), append(shares, 100*(1-rate/alone.Rate))
 			}
 			b.ReportMetric(median(windows), "tok/s")
 			b.ReportMetric(median(shares), "%lost")
+			b.ReportMetric(median(drawing), "%core-drawing")
 		})
 	}
 }
 
+// mainThreadTime is the processor time of the thread on which Fyne does all its work.
+func mainThreadTime(b *testing.B, pid int) (used time.Duration) {
+	figures, err := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/schedstat", pid))
+	must(b, err)
+	_, err = fmt.Sscan(string(figures), &used)
+	must(b, err)
+	return used
+}
+
 func finishedRate(b *testing.B, chats *store.Store, chat int64) float64 {
 	for {
-		time.Sleep(time.Second)
+		time.Sleep(time.Second / 2)
 		branch, err := chats.Branch(chat)
 		if must(b, err); len(branch) == 2 && branch[1].Finish != "" {
 			stats, _ := branch[1].Stats()

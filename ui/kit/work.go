@@ -34,18 +34,22 @@ func (q *Queue) Wait() {
 }
 
 const (
-	frameTime = time.Second / 10
+	// frameTime is long because Fyne paints the whole window for any change, while the model's threads wait for the core.
+	frameTime = time.Second / 6
 	// restFactor keeps slow drawing to a small share of the processor, which the model needs.
 	restFactor = 25
 )
 
-// Pacer turns any number of updates into at most one a frame: the latest.
+var firstBeat = time.Now()
+
+// Pacer turns any number of updates into at most one a frame: the latest. All pacers keep the same beat, so
+// that their updates are painted together.
 type Pacer struct {
 	post func(func())
 
 	mu      sync.Mutex
 	pending func()
-	next    time.Time
+	rested  time.Time
 }
 
 // NewPacer takes the means of running a function on Fyne's goroutine, such as fyne.Do.
@@ -56,7 +60,8 @@ func (p *Pacer) Update(draw func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.pending == nil {
-		time.AfterFunc(time.Until(p.next), func() { p.post(p.flush) })
+		rest := max(time.Until(p.rested), 0)
+		time.AfterFunc(rest+frameTime-(time.Since(firstBeat)+rest)%frameTime, func() { p.post(p.flush) })
 	}
 	p.pending = draw
 }
@@ -65,10 +70,10 @@ func (p *Pacer) flush() {
 	start := time.Now()
 	p.mu.Lock()
 	draw := p.pending
-	p.pending, p.next = nil, start.Add(frameTime)
+	p.pending = nil
 	p.mu.Unlock()
 	draw()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.next = start.Add(min(max(frameTime, restFactor*time.Since(start)), time.Second))
+	p.rested = start.Add(min(restFactor*time.Since(start), time.Second/2))
 }
