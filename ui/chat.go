@@ -160,9 +160,16 @@ func (c *chat) hasModel() bool {
 		c.notice.Inform("The model is still loading.")
 	default:
 		c.notice.ShowError(errors.New("no model is open"))
-		c.notice.Offer("Choose a model", func() { c.w.showPage(modelsPage) })
+		c.offerModels()
 	}
 	return false
+}
+
+// offerModels adds a way to the models page to the notice, unless the empty chat shows one.
+func (c *chat) offerModels() {
+	if !c.transcript.empty.Visible() {
+		c.notice.Offer("Choose a model", func() { c.w.showPage(modelsPage) })
+	}
 }
 
 // send answers a new message, which takes the place of the edited one unless that is 0.
@@ -196,7 +203,7 @@ func (c *chat) step(m store.Message, by int) {
 	}
 	c.composer.stopEditing()
 	c.notice.Clear()
-	c.transcript.hold()
+	c.transcript.list.follow(false)
 	c.reload(m.Siblings[to], func() {
 		c.transcript.showMessage(m.Siblings[to])
 		c.w.focus()

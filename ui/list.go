@@ -108,7 +108,7 @@ func (l *list) follow(following bool) {
 
 func (l *list) scrollTo(y float32) {
 	l.scroll.Offset.Y = min(max(y, 0), l.end())
-	l.follow(l.scroll.Offset.Y >= l.end())
+	l.settle()
 }
 
 // show brings a row to the top, unless all of it is in view.
@@ -117,9 +117,12 @@ func (l *list) show(index int) {
 		clear(l.rows)
 		l.scroll.Offset.Y = l.tops[index]
 		l.follow(false)
-		l.follow(l.scroll.Offset.Y >= l.end())
 	}
+	l.settle()
 }
+
+// settle follows the end again if the view has come to rest there.
+func (l *list) settle() { l.follow(l.scroll.Offset.Y >= l.end()) }
 
 // page scrolls by nearly the list's height.
 func (l *list) page(pages float32) { l.scrollTo(l.scroll.Offset.Y + pages*l.scroll.Size().Height*0.85) }

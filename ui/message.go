@@ -232,7 +232,7 @@ func (r *messageRow) toggleThinking() {
 	t.list.follow(false)
 	r.update()
 	t.list.arrange()
-	t.list.follow(t.list.scroll.Offset.Y >= t.list.end())
+	t.list.settle()
 }
 
 // put places an object unless it is hidden, and returns where it ends.

@@ -140,7 +140,7 @@ func (w *window) loadFailed(name string, files library.Model, err error) {
 	w.cancelLoading()
 	w.complain(err)
 	if w.config.Engine(name, "") == (app.Settings{}) {
-		w.chat.notice.Offer("Choose a model", func() { w.showPage(modelsPage) })
+		w.chat.offerModels()
 		return
 	}
 	// The tuning pane needs an open model, so settings that no longer load could not be changed there.

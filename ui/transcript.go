@@ -48,7 +48,7 @@ func newTranscript(w *window) *transcript {
 	t.title.Alignment = fyne.TextAlignCenter
 	t.choose = w.newButton("Choose a model", nil, "", func() { w.showPage(modelsPage) })
 	t.choose.Importance = widget.HighImportance
-	t.empty = kit.Column(kit.Rows(0, layout.NewSpacer(), kit.Logo(48), kit.Rows(kit.Tight()+kit.Gap, t.title, t.hint), container.NewCenter(t.choose), layout.NewSpacer()))
+	t.empty = kit.Column(kit.Rows(0, layout.NewSpacer(), kit.Logo(48), kit.Rows(kit.Tight()+kit.Gap, t.title, t.hint), kit.Space(0, kit.Gap), container.NewCenter(t.choose), layout.NewSpacer()))
 	floating := container.NewBorder(nil, kit.Padded(kit.Gap, 0, container.NewCenter(toEnd)), nil, nil)
 	// Its height must not hold the window open when the composer is tall.
 	t.view = kit.Sized(1, 80, container.NewStack(t.list.view, t.empty, floating))
@@ -115,13 +115,6 @@ func (t *transcript) update() {
 	kit.SetText(t.hint, hint)
 	kit.SetVisible(t.choose, w.assistant == nil && !w.opening())
 	kit.SetVisible(t.empty, len(t.messages) == 0 && !w.chat.loading && w.chat.turn == nil)
-}
-
-// hold keeps the view where it is while rows change.
-func (t *transcript) hold() {
-	if t.list.end() > 0 {
-		t.list.follow(false)
-	}
 }
 
 // showMessage scrolls to a message, if it is in this branch.
