@@ -42,14 +42,17 @@ func withServer(flags string, use func(url string)) {
 	command := exec.Command(*server, append(strings.Fields(flags), "-m", file("model.gguf"), "--host", "127.0.0.1", "--port", port)...)
 	command.Stderr = must(os.Create(file("llama.log")))
 	check(command.Start())
-	exited := make(chan error, 1)
-	go func() { exited <- command.Wait() }()
+	exited := make(chan struct{})
+	go func() {
+		_ = command.Wait() // it only ends by failing or being killed
+		close(exited)
+	}()
 
 	url := "http://127.0.0.1:" + port
 	for ready := false; !ready; {
 		select {
-		case err := <-exited:
-			log.Fatalf("llama-server ended with %v; see %s", err, file("llama.log"))
+		case <-exited:
+			log.Fatalf("llama-server ended with %v; see %s", command.ProcessState, file("llama.log"))
 		case <-time.After(300 * time.Millisecond):
 		}
 		if response, err := http.Get(url + "/health"); err == nil {
@@ -64,7 +67,8 @@ func withServer(flags string, use func(url string)) {
 
 func complete(url string, j job, top int) result {
 	request := must(json.Marshal(map[string]any{"prompt": j.prompt(), "n_predict": j.reply, "temperature": 0, "n_probs": top, "cache_prompt": false}))
-	response := must(http.Post(url+"/completion", "application/json", bytes.NewReader(request)))
+	response, err := http.Post(url+"/completion", "application/json", bytes.NewReader(request))
+	check(err)
 	var reply struct {
 		Content string
 		Timings struct {
