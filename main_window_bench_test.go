@@ -75,7 +75,7 @@ func BenchmarkWindowDecoding(b *testing.B) {
 		b.Run(fmt.Sprint("rasterised=", !noop), func(b *testing.B) {
 			d, model := newDesk(b), testmodels.SmolLM2(b)
 			d.env = append(d.env, fmt.Sprint("GALLIUM_NOOP=", noop))
-			var windows, shares, drawing []float64
+			var windows, commands, drawing []float64
 			for b.Loop() {
 				var alone struct {
 					Rate float64 `json:"decode_tok_s"`
@@ -92,10 +92,11 @@ func BenchmarkWindowDecoding(b *testing.B) {
 				rate := finishedRate(b, chats, chat)
 				drawing = append(drawing, 100*(mainThreadTime(b, program.Process.Pid)-before).Seconds()/time.Since(began).Seconds())
 				d.close(program)
-				windows, shares = append(windows, rate), append(shares, 100*(1-rate/alone.Rate))
+				windows, commands = append(windows, rate), append(commands, alone.Rate)
 			}
-			b.ReportMetric(median(windows), "tok/s")
-			b.ReportMetric(median(shares), "%lost")
+			// Other work on the machine only ever slows a run, so the best of each are compared.
+			b.ReportMetric(slices.Max(windows), "tok/s")
+			b.ReportMetric(100*(1-slices.Max(windows)/slices.Max(commands)), "%lost")
 			b.ReportMetric(median(drawing), "%core-drawing")
 		})
 	}

@@ -38,7 +38,7 @@ type puppet struct {
 }
 
 func (p *puppet) Name() string                           { return p.name }
-func (p *puppet) DeviceName() string                     { return "Test device" }
+func (p *puppet) Device() app.Device                     { return app.Device{Name: "Test device", GPU: true} }
 func (p *puppet) SeesPictures() bool                     { return !strings.Contains(p.name, "text") }
 func (p *puppet) Context() int                           { return 4096 }
 func (p *puppet) Settings() app.Settings                 { return p.settings }

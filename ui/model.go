@@ -14,7 +14,7 @@ import (
 // assistant is what a chat needs of an app.Assistant.
 type assistant interface {
 	Name() string
-	DeviceName() string
+	Device() app.Device
 	SeesPictures() bool
 	Context() int
 	Settings() app.Settings

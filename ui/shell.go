@@ -96,7 +96,11 @@ func (h *header) update() {
 	kit.SetVisible(h.title, w.page == chatPage)
 	kit.SetVisible(h.model, w.page == chatPage)
 	kit.SetVisible(h.back, w.page != chatPage)
-	kit.SetVisible(h.loading, w.stopLoading != nil)
+	if loading := w.stopLoading != nil; loading != h.loading.Visible() {
+		kit.SetVisible(h.loading, loading)
+		// Fyne misses a change of height that is undone before its next frame.
+		w.layOut()
+	}
 	h.options.setOn(w.options.view.Visible())
 	h.tuning.setOn(w.tuning.Object().Visible())
 }

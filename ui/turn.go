@@ -45,7 +45,7 @@ func (c *chat) begin(history []store.Message, d *draft) {
 	t := &turn{chat: c.ID, cancel: cancel}
 	j := &job{w: w, ctx: ctx, turn: t, visit: c.visit, model: model, chat: c.Chat, branch: slices.Clone(history)}
 	j.chat.Options = c.effectiveOptions()
-	j.stats = store.Stats{Model: model.Name(), Card: model.DeviceName(), Settings: model.Settings(), Options: j.chat.Options}
+	j.stats = store.Stats{Model: model.Name(), Card: model.Device().Name, Settings: model.Settings(), Options: j.chat.Options}
 	c.turn, c.turns = t, append(c.turns, t)
 	c.notice.Clear()
 	c.update()
@@ -152,7 +152,10 @@ func (j *job) run(granted <-chan struct{}) {
 
 func (j *job) write() (sofar app.Event, reply app.Reply, err error) {
 	w, frames := j.w, kit.NewPacer(j.w.post)
-	j.stats.Settings, j.stats.Card = j.model.Settings(), j.model.DeviceName()
+	if j.model.Device().GPU {
+		frames = kit.NewQuickPacer(w.post)
+	}
+	j.stats.Settings, j.stats.Card = j.model.Settings(), j.model.Device().Name
 	request, err := newRequest(w.store, j.branch, j.chat.Options, j.model.SeesPictures())
 	if err != nil {
 		return sofar, reply, err

@@ -252,8 +252,10 @@ func (w *window) arrange() {
 	w.tuning.SetVisible(open == tuningPane)
 	w.header.update()
 	w.sidebar.update()
-	w.body.Layout.Layout(w.body.Objects, w.body.Size())
+	w.layOut()
 }
+
+func (w *window) layOut() { w.body.Layout.Layout(w.body.Objects, w.body.Size()) }
 
 // focus puts the keyboard in the message field, if that is in view.
 func (w *window) focus() {

@@ -35,7 +35,7 @@ func (q *Queue) Wait() {
 
 const (
 	// frameTime is long because Fyne paints the whole window for any change, while the model's threads wait for the core.
-	frameTime = time.Second / 6
+	frameTime = time.Second / 4
 	// restFactor keeps slow drawing to a small share of the processor, which the model needs.
 	restFactor = 25
 )
@@ -45,7 +45,8 @@ var firstBeat = time.Now()
 // Pacer turns any number of updates into at most one a frame: the latest. All pacers keep the same beat, so
 // that their updates are painted together.
 type Pacer struct {
-	post func(func())
+	post  func(func())
+	frame time.Duration
 
 	mu      sync.Mutex
 	pending func()
@@ -53,7 +54,10 @@ type Pacer struct {
 }
 
 // NewPacer takes the means of running a function on Fyne's goroutine, such as fyne.Do.
-func NewPacer(post func(func())) *Pacer { return &Pacer{post: post} }
+func NewPacer(post func(func())) *Pacer { return &Pacer{post: post, frame: frameTime} }
+
+// NewQuickPacer also updates between the others' beats, for when the processor has time to spare.
+func NewQuickPacer(post func(func())) *Pacer { return &Pacer{post: post, frame: frameTime / 2} }
 
 // Update may be called on any goroutine, and never waits for the screen.
 func (p *Pacer) Update(draw func()) {
@@ -61,7 +65,7 @@ func (p *Pacer) Update(draw func()) {
 	defer p.mu.Unlock()
 	if p.pending == nil {
 		rest := max(time.Until(p.rested), 0)
-		time.AfterFunc(rest+frameTime-(time.Since(firstBeat)+rest)%frameTime, func() { p.post(p.flush) })
+		time.AfterFunc(rest+p.frame-(time.Since(firstBeat)+rest)%p.frame, func() { p.post(p.flush) })
 	}
 	p.pending = draw
 }
