@@ -114,12 +114,12 @@ func (v *View) redraw() {
 	canvas.Refresh(v)
 }
 
-// textSize is a little above that of controls, for long reading.
+// textSize is that of controls. At one size larger, OpenGL cuts the last row off descenders.
 func (v *View) textSize() float32 {
 	if v.quiet {
 		return round(theme.TextSize()) - 1
 	}
-	return round(theme.TextSize()) + 1
+	return round(theme.TextSize())
 }
 
 func (v *View) blocks() []*block {
