@@ -199,11 +199,20 @@ func TestAMessageWaitsForTheModelToLoad(t *testing.T) {
 
 func TestSettingsThatNoLongerLoadCanBeReset(t *testing.T) {
 	h := newHarness(t)
-	h.must(h.config.SetEngine("eyes", "Card", app.Settings{MaxContext: 1 << 20}))
+	h.must(h.config.SetEngine("eyes", "Test device", app.Settings{MaxContext: 1 << 20}))
 	h.Load("eyes", library.Model{Path: "eyes"})
 	h.see("The model does not fit.")
 	h.tap("Reset its settings")
 	h.see("Drop or paste a picture")
+}
+
+func TestSettingsFollowTheCard(t *testing.T) {
+	h := newHarness(t)
+	h.must(h.config.SetEngine("eyes", "Test device", app.Settings{MaxContext: 1024}))
+	h.must(h.config.SetEngine("eyes", "Another card", app.Settings{MaxContext: 2048}))
+	if got := h.use("eyes").settings.MaxContext; got != 1024 {
+		t.Errorf("opened with a context of %d", got)
+	}
 }
 
 func TestARestartBringsBackTheChatAndTheLook(t *testing.T) {

@@ -1,13 +1,14 @@
 package ui
 
 import (
-	"cmp"
 	"context"
 	"path/filepath"
+	"reflect"
 
 	"arclight/app"
 	"arclight/app/config"
 	"arclight/app/library"
+	"arclight/app/library/local"
 	"arclight/ui/kit"
 )
 
@@ -50,8 +51,13 @@ func (w *window) opening() bool { return w.expected || w.stopLoading != nil }
 func (w *window) Config() *config.Config { return w.config }
 
 // Load implements models.Host. It closes the present model first, as two may not fit in memory together.
-func (w *window) Load(name string, files library.Model) {
-	settings, starting := w.settingsFor(name, files), w.expected
+func (w *window) Load(name string, files library.Model) { w.loadFor("", name, files) }
+
+// loadFor uses the settings saved for a card. That is known only once the model is on it, so the first
+// attempt names none, and takes the settings saved last.
+func (w *window) loadFor(card, name string, files library.Model) {
+	saved := w.config.Engine(name, card)
+	settings, starting := w.settingsFor(saved, files), w.expected
 	w.chat.stopAll()
 	if w.release != nil {
 		w.release()
@@ -87,20 +93,22 @@ func (w *window) Load(name string, files library.Model) {
 			return
 		}
 		w.loaded = loaded
-		post(func() { w.opened(name, loaded) })
+		post(func() {
+			if device := loaded.Device(); card == "" && device.GPU && !reflect.DeepEqual(w.config.Engine(name, device.Name), saved) {
+				w.loadFor(device.Name, name, files)
+			} else {
+				w.opened(name, loaded)
+			}
+		})
 	})
 }
 
-func (w *window) settingsFor(name string, files library.Model) app.Settings {
-	saved := w.config.Engine(name, "")
+func (w *window) settingsFor(saved app.Settings, files library.Model) app.Settings {
 	s := w.flags(saved)
 	if w.projectorUsed {
 		s.Projector = saved.Projector
 	}
-	if s.Projector = cmp.Or(s.Projector, files.Projector); s.MTP == "" || s.MTP == "auto" {
-		s.MTP = cmp.Or(files.MTP, s.MTP)
-	}
-	return s
+	return local.Settings(files, s)
 }
 
 func (w *window) unload() {
@@ -145,7 +153,7 @@ func (w *window) loadFailed(name string, files library.Model, err error) {
 	}
 	// The tuning pane needs an open model, so settings that no longer load could not be changed there.
 	w.chat.notice.Offer("Reset its settings", func() {
-		w.saveSettings(func() error { return w.config.SetEngine(name, "", app.Settings{}) })
+		w.saveSettings(func() error { return w.config.ResetEngine(name) })
 		w.disk.Add(func() { w.post(func() { w.Load(name, files) }) })
 	})
 }

@@ -70,6 +70,13 @@ func (c *Config) Engine(model, card string) app.Settings {
 	return app.Settings{}
 }
 
+// ResetEngine forgets the settings of a model on every card.
+func (c *Config) ResetEngine(model string) error {
+	return c.change(func(f *file) {
+		f.Tunings = slices.DeleteFunc(f.Tunings, func(t tuning) bool { return t.Model == model })
+	})
+}
+
 // SetEngine saves the settings of a model on a card.
 func (c *Config) SetEngine(model, card string, s app.Settings) error {
 	return c.change(func(f *file) {
