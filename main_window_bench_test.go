@@ -75,7 +75,7 @@ func BenchmarkWindowDecoding(b *testing.B) {
 		b.Run(fmt.Sprint("rasterised=", !noop), func(b *testing.B) {
 			d, model := newDesk(b), testmodels.SmolLM2(b)
 			d.env = append(d.env, fmt.Sprint("GALLIUM_NOOP=", noop))
-			var windows, commands, drawing []float64
+			var windows, losses, drawing []float64
 			for b.Loop() {
 				var alone struct {
 					Rate float64 `json:"decode_tok_s"`
@@ -92,11 +92,12 @@ func BenchmarkWindowDecoding(b *testing.B) {
 				rate := finishedRate(b, chats, chat)
 				drawing = append(drawing, 100*(mainThreadTime(b, program.Process.Pid)-before).Seconds()/time.Since(began).Seconds())
 				d.close(program)
-				windows, commands = append(windows, rate), append(commands, alone.Rate)
+				windows, losses = append(windows, rate), append(losses, 100*(1-rate/alone.Rate))
 			}
-			// Other work on the machine only ever slows a run, so the best of each are compared.
-			b.ReportMetric(slices.Max(windows), "tok/s")
-			b.ReportMetric(100*(1-slices.Max(windows)/slices.Max(commands)), "%lost")
+			// The machine's speed drifts, so each run is compared with its neighbour.
+			b.Logf("losses: %.1f", losses)
+			b.ReportMetric(median(windows), "tok/s")
+			b.ReportMetric(median(losses), "%lost")
 			b.ReportMetric(median(drawing), "%core-drawing")
 		})
 	}
