@@ -97,7 +97,7 @@ func (a *Assistant) adjust(ctx context.Context, s Settings, report reporter) err
 	a.settings, a.plan = s, plan
 	if renew {
 		a.closeSession()
-		if a.session, err = a.engine.NewSession(engine.SessionOptions{MaxContext: plan.Context, Int8KV: s.Int8KV, StepRows: plan.StepRows}); err != nil {
+		if err := a.openSession(); err != nil {
 			return err
 		}
 		a.firstKept = firstKept{}
@@ -109,6 +109,11 @@ func (a *Assistant) adjust(ctx context.Context, s Settings, report reporter) err
 	}
 	a.publish()
 	return nil
+}
+
+func (a *Assistant) openSession() (err error) {
+	a.session, err = a.engine.NewSession(engine.SessionOptions{MaxContext: a.plan.Context, Int8KV: a.settings.Int8KV, StepRows: a.plan.StepRows})
+	return err
 }
 
 func (a *Assistant) closeSession() {

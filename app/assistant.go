@@ -92,7 +92,7 @@ func (a *Assistant) load(ctx context.Context, path string, report reporter) (err
 		return err
 	}
 	a.releases = append(a.releases, a.engine.Close)
-	if a.session, err = a.engine.NewSession(engine.SessionOptions{MaxContext: a.plan.Context, Int8KV: s.Int8KV, StepRows: a.plan.StepRows}); err != nil {
+	if err := a.openSession(); err != nil {
 		return err
 	}
 	a.releases = append(a.releases, a.closeSession)

@@ -67,9 +67,9 @@ func (a *Assistant) reply(ctx context.Context, r Request, report reporter, reply
 // generate writes until the reply ends. When it fills the context, older turns make way for as long as there are any.
 func (a *Assistant) generate(ctx context.Context, c *conversation, p passage, logits []float32, g engine.Generation, reply *Reply) (closed bool, err error) {
 	for {
-		outcome, err := a.session.Generate(ctx, logits, g)
-		if err != nil || outcome.Ending != engine.ContextFull || p.start == c.starts[len(c.starts)-1] {
-			return err == nil && outcome.Ending == engine.Closed, err
+		ending, err := a.session.Generate(ctx, logits, g)
+		if ending != engine.ContextFull || p.start == c.starts[len(c.starts)-1] {
+			return ending == engine.Closed, err
 		}
 		if p, err = c.shorten(p.start, reply.Tokens); err != nil {
 			return false, err

@@ -30,19 +30,14 @@ const (
 	Closed      Ending = iota // by the model
 	Limited                   // by MaxTokens
 	ContextFull               // the last token was emitted but not read
+	Interrupted               // by an error or a cancellation
 )
-
-// Outcome sums up a reply, also one that failed or was cancelled.
-type Outcome struct {
-	Ending            Ending
-	Drafted, Accepted int
-}
 
 // Generate continues from the logits that Read returned.
 //
 // Each round checks a window of drafts. Every token is sampled from the model's own logits, in order, and a
 // draft only saves a step when it equals the sample. So drafts change neither the distribution nor a seed's reply.
-func (s *Session) Generate(ctx context.Context, logits []float32, g Generation) (o Outcome, err error) {
+func (s *Session) Generate(ctx context.Context, logits []float32, g Generation) (_ Ending, err error) {
 	drafter, vocabulary := s.newDrafter(g.Speculation), s.engine.Model.Vocabulary
 	left := g.MaxTokens
 	if left == 0 {
@@ -56,7 +51,7 @@ func (s *Session) Generate(ctx context.Context, logits []float32, g Generation) 
 		for ; ; accepted++ {
 			var logProb float32
 			if id, logProb, err = s.sample(&g, logits[accepted*vocabulary:][:vocabulary]); err != nil {
-				return o, err
+				return Interrupted, err
 			}
 			if closed = s.engine.Tokenizer.IsStop(id); !closed {
 				g.Emit(id, logProb)
@@ -69,10 +64,9 @@ func (s *Session) Generate(ctx context.Context, logits []float32, g Generation) 
 		}
 		if window != nil {
 			if err := s.Accept(1 + accepted); err != nil {
-				return o, err
+				return Interrupted, err
 			}
 			drafter.Checked(accepted, s.state.Recordings() == recordings)
-			o.Drafted, o.Accepted = o.Drafted+len(window)-1, o.Accepted+accepted
 			if g.Checked != nil {
 				g.Checked(len(window)-1, accepted)
 			}
@@ -81,22 +75,20 @@ func (s *Session) Generate(ctx context.Context, logits []float32, g Generation) 
 		room := s.MaxContext() - len(s.cells)
 		switch {
 		case closed:
-			return o, nil
+			return Closed, nil
 		case left == 0:
-			o.Ending = Limited
-			return o, nil
+			return Limited, nil
 		case room == 0:
-			o.Ending = ContextFull
-			return o, nil
+			return ContextFull, nil
 		case ctx.Err() != nil:
-			return o, ctx.Err()
+			return Interrupted, ctx.Err()
 		}
 		if window, err = drafter.Propose(id, min(left, room)-1); err != nil {
-			return o, s.advance(nil, err)
+			return Interrupted, s.advance(nil, err)
 		}
 		recordings = s.state.Recordings()
 		if logits, err = s.Try(window...); err != nil {
-			return o, err
+			return Interrupted, err
 		}
 	}
 }

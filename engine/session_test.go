@@ -152,9 +152,9 @@ func TestTheContextEndsAReplyAndRefusesAPrompt(t *testing.T) {
 	eachKind(t, func(t *testing.T, e *Engine, rng *rand.Rand) {
 		s, count := start(t, e, 12), 0
 		logits, _ := read(t, s, Input{Tokens: randomTokens(rng, 10)})
-		outcome, err := s.Generate(t.Context(), logits, Generation{Sampler: sample.New(sample.Settings{}, nil), Emit: func(int32, float32) { count++ }})
-		if err != nil || outcome.Ending != ContextFull || count != 3 {
-			t.Errorf("got %d tokens, %+v, %v; want 3, the last of them unread", count, outcome, err)
+		ending, err := s.Generate(t.Context(), logits, Generation{Sampler: sample.New(sample.Settings{}, nil), Emit: func(int32, float32) { count++ }})
+		if err != nil || ending != ContextFull || count != 3 {
+			t.Errorf("got %d tokens, %+v, %v; want 3, the last of them unread", count, ending, err)
 		}
 		_, _, err = s.Read(t.Context(), Input{Tokens: randomTokens(rng, 13)}, nil)
 		if err == nil || !strings.Contains(err.Error(), "13 tokens but the context holds 12") {

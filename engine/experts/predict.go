@@ -159,12 +159,5 @@ func (c shadow) endStep(kept int, counted, cools bool) {
 		}
 		c.Keep(kept)
 	}
-	clear(c.tried[:])
-	c.forgetChoices()
-}
-
-func (c shadow) forgetChoices() {
-	for _, l := range c.layers {
-		l.tried = l.tried[:0]
-	}
+	c.forgetWindow()
 }

@@ -34,10 +34,7 @@ type area struct {
 func (c *Cache) Begin(rows int) error {
 	t := &c.transit
 	c.trace.endStep(0)
-	clear(c.tried[:])
-	for _, l := range c.layers {
-		l.tried = l.tried[:0]
-	}
+	c.forgetWindow()
 	if rows <= swapRows || c.Complete() {
 		return nil
 	}

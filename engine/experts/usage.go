@@ -47,6 +47,18 @@ func (c *Cache) Keep(rows int) {
 	}
 }
 
+// forgetWindow drops the latest window's counts and choices.
+func (c *Cache) forgetWindow() {
+	clear(c.tried[:])
+	c.forgetChoices()
+}
+
+func (c *Cache) forgetChoices() {
+	for _, l := range c.layers {
+		l.tried = l.tried[:0]
+	}
+}
+
 type candidate struct {
 	layer  *layer
 	expert int
