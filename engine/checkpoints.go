@@ -1,10 +1,10 @@
 package engine
 
 import (
-	"os"
 	"slices"
 
 	"arclight/engine/model"
+	"arclight/internal/pages"
 )
 
 const (
@@ -43,13 +43,7 @@ func newBlanks(bytes int) blanks {
 	return b
 }
 
-func (b blanks) prepare() {
-	blank := make([]byte, b.bytes)
-	for i := 0; i < len(blank); i += os.Getpagesize() {
-		blank[i] = 1
-	}
-	b.ready <- blank
-}
+func (b blanks) prepare() { b.ready <- pages.Claim(make([]byte, b.bytes)) }
 
 func (b blanks) take() []byte {
 	blank := <-b.ready

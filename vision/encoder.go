@@ -15,6 +15,7 @@ import (
 	"arclight/engine/loader"
 	"arclight/engine/weights"
 	"arclight/internal/detach"
+	"arclight/internal/pages"
 )
 
 // Encoder turns pictures into rows on a device.
@@ -117,7 +118,7 @@ func (e *Encoder) Encode(ctx context.Context, picture *image.NRGBA, progress fun
 			return Rows{}, err
 		}
 		if i == 0 {
-			aside.Go(func() { rows.Values = touched(len(tiles) * tileValues) })
+			aside.Go(func() { rows.Values = pages.Claim(make([]float32, len(tiles)*tileValues)) })
 		}
 		err := p.run(ctx, e.device, func(done float64) { progress((float64(i) + done) / float64(len(tiles))) })
 		if aside.Wait(); err == nil {
@@ -140,14 +141,4 @@ func (e *Encoder) Encode(ctx context.Context, picture *image.NRGBA, progress fun
 		return Rows{}, errors.New("the projector gave values that are not numbers, so its file is probably damaged; download it again")
 	}
 	return rows, nil
-}
-
-// touched returns zeros whose pages are in memory, which takes a tenth as long as a card takes over a picture.
-func touched(count int) []float32 {
-	const pageValues = 1024
-	values := make([]float32, count)
-	for i := 0; i < count; i += pageValues {
-		values[i] = 0
-	}
-	return values
 }

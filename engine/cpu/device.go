@@ -4,7 +4,6 @@ package cpu
 import (
 	"context"
 	"fmt"
-	"os"
 	"runtime"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"arclight/engine/compute"
 	"arclight/engine/cpu/kernel"
 	"arclight/engine/quant"
+	"arclight/internal/pages"
 )
 
 // Device is the processor as a compute.Device.
@@ -70,11 +70,7 @@ func (matrix) Free() {}
 
 // Load uses the weights in place. It touches each page, so that the disk is read now and not in mid-reply.
 func (*Device) Load(m quant.Matrix) (compute.Matrix, error) {
-	var touched byte
-	for i, page := 0, os.Getpagesize(); i < len(m.Data); i += page {
-		touched += m.Data[i]
-	}
-	runtime.KeepAlive(touched)
+	pages.Read(m.Data)
 	return matrix{m}, nil
 }
 

@@ -3,13 +3,13 @@ package experts
 import (
 	"cmp"
 	"context"
-	"os"
 	"runtime"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"arclight/engine/compute"
+	"arclight/internal/pages"
 )
 
 // Pin moves experts from the mapped file into the driver's host memory, from which the card fetches them
@@ -71,15 +71,11 @@ func pageIn(moves []compute.Move) {
 	tasks.SetLimit(runtime.GOMAXPROCS(0))
 	for batch := range slices.Chunk(moves, expertsPerTask) {
 		tasks.Go(func() error {
-			var touched byte
 			for _, move := range batch {
-				for _, part := range [...][]byte{move.Expert.Gate, move.Expert.Up, move.Expert.Down} {
-					for i, page := 0, os.Getpagesize(); i < len(part); i += page {
-						touched += part[i]
-					}
-				}
+				pages.Read(move.Expert.Gate)
+				pages.Read(move.Expert.Up)
+				pages.Read(move.Expert.Down)
 			}
-			runtime.KeepAlive(touched)
 			return nil
 		})
 	}

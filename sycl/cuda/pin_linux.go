@@ -3,7 +3,6 @@ package cuda
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"runtime"
 	"slices"
 	"sync"
@@ -12,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"arclight/engine/compute"
+	"arclight/internal/pages"
 	"arclight/sycl/driver"
 )
 
@@ -30,11 +30,7 @@ func (d *device) pin(bytes int) ([]byte, error) {
 	_ = unix.Madvise(mapped, unix.MADV_HUGEPAGE) // small pages only cost time
 	var touching sync.WaitGroup
 	for part := range slices.Chunk(mapped, (len(mapped)/granule/runtime.GOMAXPROCS(0)+1)*granule) {
-		touching.Go(func() {
-			for i := 0; i < len(part); i += os.Getpagesize() {
-				part[i] = 0
-			}
-		})
+		touching.Go(func() { pages.Claim(part) })
 	}
 	touching.Wait()
 	address := uintptr(driver.HostAddress(mapped))
