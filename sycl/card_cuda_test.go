@@ -4,6 +4,7 @@ package sycl
 
 import (
 	"errors"
+	"os"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -17,6 +18,30 @@ import (
 func TestCardOnCUDA(t *testing.T) { testCard(t, openCUDA) }
 
 func BenchmarkLinkOnCUDA(b *testing.B) { benchmarkLink(b, openCUDA(b)) }
+
+// The other programs are this one again, whose contexts come at about the same time.
+func TestTheShareLeavesOutAProgramThatStartsMeanwhile(t *testing.T) {
+	alone := openCUDA(t)
+	want := alone.driver.Share()
+	alone.Close()
+	others := make([]*exec.Cmd, 3)
+	for i := range others {
+		others[i] = exec.CommandContext(t.Context(), os.Args[0], "-test.run", "^TestCardOnCUDA$/LongWrite")
+		if err := others[i].Start(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	got := openCUDA(t).driver.Share()
+	t.Logf("the share is %d MiB alone and %d MiB beside others", want>>20, got>>20)
+	if got < want-64<<20 || got > want+64<<20 {
+		t.Error("those are too far apart")
+	}
+	for _, other := range others {
+		if err := other.Wait(); err != nil {
+			t.Error(err)
+		}
+	}
+}
 
 // The card must have no other user.
 func TestLimitAgainstNvidiaSMI(t *testing.T) {

@@ -88,7 +88,7 @@ func Open(modules driver.Modules, units ...string) (driver.Driver, error) {
 	if i := slices.IndexFunc(units, d.offersUnits); i >= 0 {
 		d.info.MatrixUnits = units[i]
 	}
-	others := d.usedBeforeOpening()
+	before := d.usage()
 	if err := d.call(d.cu.DevicePrimaryCtxRetain, uintptr(unsafe.Pointer(&d.context)), d.ordinal); err != nil {
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func Open(modules driver.Modules, units ...string) (driver.Driver, error) {
 	if err := d.start(modules); err != nil {
 		return nil, cmp.Or(err, d.Close())
 	}
-	if err := d.survey(others); err != nil {
+	if err := d.survey(before); err != nil {
 		return nil, cmp.Or(err, d.Close())
 	}
 	return d, nil

@@ -2,6 +2,7 @@ package cuda
 
 import (
 	"cmp"
+	"os"
 	"unsafe"
 
 	"arclight/sycl/driver"
@@ -14,20 +15,26 @@ const (
 	granule = 2 << 20
 	// mostGrowth is more than the driver takes in any one call. A larger change is another program's.
 	mostGrowth = 64 << 20
+	// mostUnnamed is more than the memory that a context takes and NVML puts down to no process.
+	mostUnnamed = 32 << 20
 )
 
 // management is NVML, which comes with the driver and can ask about a card without making a context on it.
 type management struct {
 	Init, DeviceGetHandleByPciBusId, DeviceGetMemoryInfo driver.Function `suffix:"_v2"`
+	DeviceGetComputeRunningProcesses                     driver.Function `suffix:"_v3"`
 	Shutdown                                             driver.Function
 }
 
-// usedBeforeOpening is what other programs hold on the card. If that is unknown, all counts as this one's.
-func (d *device) usedBeforeOpening() int {
+// usage is the card's memory that is in use, and this process's part of it. What is unknown is 0: Windows, and some
+// containers, tell nothing of a process.
+type usage struct{ all, own int }
+
+func (d *device) usage() (u usage) {
 	var nvml management
 	find, err := driver.OpenLibrary("libnvidia-ml.so.1", "nvml.dll")
 	if err != nil || driver.Bind(&nvml, "nvml", find) != nil || int32(nvml.Init.Call()) != 0 {
-		return 0
+		return u
 	}
 	defer nvml.Shutdown.Call()
 	var bus [32]byte
@@ -40,9 +47,24 @@ func (d *device) usedBeforeOpening() int {
 	if d.call(d.cu.DeviceGetPCIBusId, uintptr(unsafe.Pointer(&bus)), uintptr(len(bus)), d.ordinal) != nil ||
 		int32(nvml.DeviceGetHandleByPciBusId.Call(uintptr(unsafe.Pointer(&bus)), uintptr(unsafe.Pointer(&card)))) != 0 ||
 		int32(nvml.DeviceGetMemoryInfo.Call(card, uintptr(unsafe.Pointer(&memory)))) != 0 {
-		return 0
+		return u
 	}
-	return int(memory.used)
+	u.all = int(memory.used)
+	var processes [256]struct {
+		id   uint32
+		used int64 // all ones if unknown
+		_, _ uint32
+	}
+	count := uint32(len(processes))
+	if int32(nvml.DeviceGetComputeRunningProcesses.Call(card, uintptr(unsafe.Pointer(&count)), uintptr(unsafe.Pointer(&processes)))) != 0 {
+		return u
+	}
+	for _, p := range processes[:count] {
+		if int(p.id) == os.Getpid() {
+			u.own = max(0, int(p.used))
+		}
+	}
+	return u
 }
 
 func (d *device) free() (free int, err error) {
@@ -51,10 +73,15 @@ func (d *device) free() (free int, err error) {
 	return free, err
 }
 
-// survey takes the driver's share to be all that is used, less what others used before.
-func (d *device) survey(others int) (err error) {
+// survey takes the driver's share to be all that is used, less what was used before. Another program may come or go
+// meanwhile, so the share is held near what NVML puts down to this process.
+func (d *device) survey(before usage) (err error) {
 	d.info.Free, err = d.free()
-	d.info.Reserve, d.share = reserve, max(granule, d.info.Memory-d.info.Free-others)
+	share := d.info.Memory - d.info.Free - before.all
+	if own := d.usage().own; own > 0 {
+		share = min(max(share, own-before.own), own-before.own+mostUnnamed)
+	}
+	d.info.Reserve, d.share = reserve, max(granule, share)
 	return err
 }
 
