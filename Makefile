@@ -1,4 +1,4 @@
-.PHONY: run build install uninstall package test test-cuda fuzz race soak lint cross kernels
+.PHONY: run build install uninstall package test test-cuda sanitize fuzz race soak lint cross kernels
 
 # Builds the program and opens its window.
 run: build
@@ -26,6 +26,13 @@ test:
 # Needs an NVIDIA GPU and its driver.
 test-cuda:
 	tools/setup/test-env.sh go test -timeout 30m -tags cuda ./...
+
+# Launches every kernel under NVIDIA's compute-sanitizer, which must be on the path.
+SANITIZE = compute-sanitizer --error-exitcode 1
+sanitize:
+	CGO_ENABLED=0 go test -c -tags cuda -o build/sycl.test ./sycl
+	$(SANITIZE) --tool memcheck --padding 256 build/sycl.test -test.run EveryKernelIsLaunched -every-shape & \
+	$(SANITIZE) --tool racecheck build/sycl.test -test.run EveryKernelIsLaunched; status=$$?; wait $$! && exit $$status
 
 # Fuzzes each parser for FUZZTIME. FUZZ, a pattern, chooses among them.
 FUZZTIME ?= 10m

@@ -43,9 +43,12 @@ type productsOnly struct {
 	slow *regexp.Regexp
 }
 
+func isGroupWithoutProducts(parent *testing.T, name string) bool {
+	return strings.Count(parent.Name(), "/") == 1 && !slices.Contains([]string{"Project", "GatedProject", "ReadStreams", "Experts"}, name)
+}
+
 func (t productsOnly) Run(name string, test func(productsOnly)) bool {
-	group := strings.Count(t.Name(), "/") == 1
-	if group && !slices.Contains([]string{"Project", "GatedProject", "ReadStreams", "Experts"}, name) || t.slow != nil && t.slow.MatchString(name) {
+	if isGroupWithoutProducts(t.T, name) || t.slow != nil && t.slow.MatchString(name) {
 		return true
 	}
 	return t.T.Run(name, func(sub *testing.T) { test(productsOnly{sub, t.slow}) })
