@@ -62,6 +62,8 @@ type channel struct {
 	steps *[64]int32
 	// coefficients gather over the scans of a progressive file.
 	coefficients [][64]int16
+	// present has for each block a bit for each coefficient after the first that is not zero, in the file's order.
+	present []uint64
 
 	dc, ac *huffman
 	lastDC int16

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"image"
 	"io"
+	mathbits "math/bits"
 	"slices"
 
 	"arclight/vision/pixel"
@@ -36,9 +37,10 @@ func (d *decoder) readScan(header []byte) error {
 		units = d.cover(image.Pt(s.channels[0].Across, s.channels[0].Down))
 	}
 	d.rest = s.load(d.rest)
-	for i := range units.X * units.Y {
-		if d.interval > 0 && i > 0 && i%d.interval == 0 {
-			if marker, _ := d.nextMarker(); int(marker) != markerRestart+(i/d.interval-1)%8 {
+	interval := cmp.Or(d.interval, units.X*units.Y)
+	for i := 0; i < units.X*units.Y; i++ {
+		if i > 0 && i%interval == 0 {
+			if marker, _ := d.nextMarker(); int(marker) != markerRestart+(i/interval-1)%8 {
 				return errors.New("a part of its pixels is missing")
 			}
 			d.rest, s.skipped = s.load(d.rest), 0
@@ -46,12 +48,36 @@ func (d *decoder) readScan(header []byte) error {
 				c.lastDC = 0
 			}
 		}
-		if err := s.readUnit(image.Pt(i%units.X, i/units.X)); err != nil {
+		unit := image.Pt(i%units.X, i/units.X)
+		if err := s.readUnit(unit); err != nil {
 			return err
+		}
+		if s.skipped > 0 {
+			i += s.skipIdle(unit, min(units.X-unit.X, interval-i%interval)-1)
 		}
 	}
 	return nil
 }
+
+// skipIdle passes over up to so many of the blocks after one, while the scan has no bits for them, and counts them.
+// A file can claim thousands of such blocks with each byte.
+func (s *scan) skipIdle(after image.Point, most int) (count int) {
+	c, band := s.channels[0], s.band(s.first)
+	if !s.refines {
+		band = 0
+	}
+	for _, present := range c.present[after.Y*c.Stride/8+after.X+1:][:min(most, s.skipped)] {
+		if present&band != 0 {
+			break
+		}
+		count++
+	}
+	s.skipped -= count
+	return count
+}
+
+// band has a bit for each of the scan's coefficients from k on.
+func (s *scan) band(k int) uint64 { return ^uint64(0) << k & (^uint64(0) >> (63 - s.last)) }
 
 func (d *decoder) newScan(header []byte) (*scan, error) {
 	if len(header) < 6 || len(header) != 4+2*int(header[0]) {
@@ -80,7 +106,7 @@ func (d *decoder) newScan(header []byte) (*scan, error) {
 		if c.Samples == nil {
 			c.Samples = make([]uint8, c.Stride*8*d.units.Y*c.blocks.Y)
 			if d.progressive {
-				c.coefficients = make([][64]int16, len(c.Samples)/64)
+				c.coefficients, c.present = make([][64]int16, len(c.Samples)/64), make([]uint64, len(c.Samples)/64)
 			}
 		}
 		s.channels = append(s.channels, c)
@@ -116,17 +142,18 @@ func (s *scan) readBlock(c *channel, place image.Point) {
 		c.draw(place, &block)
 		return
 	}
-	switch block := &c.coefficients[place.Y*c.Stride/8+place.X]; {
+	at := place.Y*c.Stride/8 + place.X
+	switch block := &c.coefficients[at]; {
 	case s.first == 0 && s.refines:
 		block[0] |= int16(s.take(1) << s.lowBit)
 	case s.first == 0:
 		block[0] = s.nextDC(c) << s.lowBit
 	case s.refines:
-		s.refineBand(c.ac, block)
+		s.refineBand(c.ac, block, &c.present[at])
 	case s.skipped > 0:
 		s.skipped--
 	default:
-		s.startBand(c.ac, block)
+		s.startBand(c.ac, block, &c.present[at])
 	}
 }
 
@@ -149,7 +176,7 @@ func (s *scan) skips(run int, value int16) bool {
 	return true
 }
 
-func (s *scan) startBand(h *huffman, block *[64]int16) {
+func (s *scan) startBand(h *huffman, block *[64]int16, present *uint64) {
 	for k := s.first; k <= s.last; k++ {
 		run, value := s.next(h)
 		if s.skips(run, value) {
@@ -157,38 +184,44 @@ func (s *scan) startBand(h *huffman, block *[64]int16) {
 			return
 		}
 		if k += run; value != 0 {
-			block[zigzag[min(k, 63)]] = value << s.lowBit
+			s.set(block, present, min(k, 63), value)
 		}
 	}
 }
 
-func (s *scan) refineBand(h *huffman, block *[64]int16) {
+func (s *scan) set(block *[64]int16, present *uint64, k int, value int16) {
+	block[zigzag[k]] = value << s.lowBit
+	*present |= 1 << k
+}
+
+func (s *scan) refineBand(h *huffman, block *[64]int16, present *uint64) {
 	k := s.first
 	for ; k <= s.last && s.skipped == 0; k++ {
 		run, value := s.next(h)
 		if s.skips(run, value) {
 			break
 		}
-		if k = s.pass(block, k, run); k <= s.last {
-			block[zigzag[k]] = value << s.lowBit
+		// The run counts only coefficients that are zero, and the value goes to the next such one.
+		zeros := s.band(k) &^ *present
+		for range run {
+			zeros &= zeros - 1
+		}
+		next := mathbits.TrailingZeros64(zeros)
+		s.refine(block, *present&s.band(k)&^s.band(next))
+		if k = next; k <= s.last && value != 0 {
+			s.set(block, present, k, value)
 		}
 	}
 	if s.skipped > 0 {
-		s.pass(block, k, 64)
+		s.refine(block, *present&s.band(k))
 		s.skipped--
 	}
 }
 
-// pass goes from coefficient k over a run of zeros, and returns the place of the next zero.
-// Each coefficient on the way that is not zero gains a bit.
-func (s *scan) pass(block *[64]int16, k, zeros int) int {
-	for ; k <= s.last; k++ {
-		coefficient := &block[zigzag[k&63]&63]
-		if *coefficient != 0 {
-			*coefficient += (*coefficient>>15 | 1) * int16(s.take(1)) << (s.lowBit & 15)
-		} else if zeros--; zeros < 0 {
-			break
-		}
+// refine gives each of these coefficients its next bit.
+func (s *scan) refine(block *[64]int16, which uint64) {
+	for ; which != 0; which &= which - 1 {
+		coefficient := &block[zigzag[mathbits.TrailingZeros64(which)&63]&63]
+		*coefficient += (*coefficient>>15 | 1) * int16(s.take(1)) << (s.lowBit & 15)
 	}
-	return k
 }
