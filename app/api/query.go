@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/jsonschema-go/jsonschema"
-
 	"arclight/app"
 )
 
@@ -27,8 +25,9 @@ type query struct {
 	stream bool
 	writer replyWriter
 	// strict has the schemas that calls must meet, by tool.
-	strict   map[string]*jsonschema.Resolved
-	pictures int
+	strict      map[string]*strictSchema
+	strictBytes int
+	pictures    int
 	// system has the texts of the system messages that the chat begins with.
 	system []string
 	// places gives each call of the last assistant's message its place, by ID. results are the answers so far.
@@ -108,20 +107,17 @@ func (q *query) addTool(tool app.Tool, strict bool) error {
 	if q.Tools = append(q.Tools, tool); !strict || tool.Parameters == nil {
 		return nil
 	}
-	var schema jsonschema.Schema
-	var resolved *jsonschema.Resolved
-	err := json.Unmarshal(tool.Parameters, &schema)
-	if err == nil {
-		// Without a loader it follows no reference out of the schema.
-		resolved, err = schema.Resolve(nil)
+	if q.strictBytes += len(tool.Parameters); q.strictBytes > maxStrictBytes {
+		return invalid("tools", "the schemas of the strict tools are over %d MiB together; send fewer, or turn strict off", maxStrictBytes>>20)
 	}
+	schema, err := newStrictSchema(tool.Parameters)
 	if err != nil {
 		return invalid("tools", "the schema of the strict tool %.140q cannot be checked (%.200v); correct it, or turn strict off", tool.Name, err)
 	}
 	if q.strict == nil {
-		q.strict = map[string]*jsonschema.Resolved{}
+		q.strict = map[string]*strictSchema{}
 	}
-	q.strict[tool.Name] = resolved
+	q.strict[tool.Name] = schema
 	return nil
 }
 
@@ -130,6 +126,9 @@ func (q *query) checkCalls(r app.Reply) error {
 	for _, call := range r.Calls {
 		var arguments any
 		if schema := q.strict[call.Name]; schema != nil && json.Unmarshal([]byte(call.Arguments), &arguments) == nil {
+			if !schema.affords(arguments) {
+				return invalid("tools", "checking a call of the strict tool %s would take over %d steps; simplify its schema's references, or turn strict off", call.Name, maxSchemaSteps)
+			}
 			if err := schema.Validate(arguments); err != nil {
 				return faultf(http.StatusInternalServerError, "the model's call of the strict tool %s breaks its schema (%.300v); try again", call.Name, err)
 			}

@@ -3,6 +3,7 @@ package api_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -204,6 +205,31 @@ func TestAStrictToolGetsNoCallThatBreaksItsSchema(t *testing.T) {
 	body := `{"tools": [{"name": "f", "strict": true, "input_schema": {"required": ["city"]}}], ` + hello + `}`
 	s.send(messages, body).is(t, http.StatusInternalServerError, "breaks its schema", "city")
 	s.send(messages, strings.Replace(body, "true", "false", 1)).is(t, http.StatusOK, "tool_use")
+}
+
+func TestAStrictSchemaCannotTakeForEver(t *testing.T) {
+	nested := strings.Repeat(`{"a": `, 40) + "1" + strings.Repeat("}", 40)
+	s := serve(t, playing(app.Reply{Finish: app.FinishStop, Calls: []app.Call{{Name: "f", Arguments: nested}}}, nil), "")
+	send := func(schema string, status int, words string) {
+		t.Helper()
+		s.send(messages, `{"tools": [{"name": "f", "strict": true, "input_schema": `+schema+`}], `+hello+`}`).is(t, status, words)
+	}
+	doubling := func(levels int) string {
+		defs := `"a/0": {}`
+		for i := range levels {
+			defs += fmt.Sprintf(`, "a/%d": {"allOf": [{"$ref": "#/$defs/a~1%d"}, {"$ref": "#/%%24defs/a~1%[2]d"}]}`, i+1, i)
+		}
+		return fmt.Sprintf(`{"$defs": {%s}, "$ref": "#/$defs/a~1%d"}`, defs, levels)
+	}
+	const tree = `{"properties": {"a": {"$ref": "#"}}}`
+	send(doubling(10), http.StatusOK, "tool_use")
+	send(tree, http.StatusOK, "tool_use")
+	send(doubling(60), http.StatusBadRequest, "over 200000 steps")
+	send(`{"anyOf": [`+tree+`, {"$ref": "#/anyOf/0"}]}`, http.StatusBadRequest, "over 200000 steps")
+	send(`{"$ref": "#"}`, http.StatusBadRequest, "references")
+	send(`{"$defs": {"a": {"$anchor": "a"}}, "$ref": "#a"}`, http.StatusBadRequest, "paths from its root")
+	send(strings.Repeat(`{"not": `, 5000)+"{}"+strings.Repeat("}", 5000), http.StatusBadRequest, "64 levels")
+	send(`{"description": "`+strings.Repeat("a", 1<<20)+`"}`, http.StatusBadRequest, "over 1 MiB")
 }
 
 // BenchmarkStreamedToken times all that the API adds to a token, a client on loopback included.
