@@ -1,6 +1,7 @@
 package weights
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -62,6 +63,8 @@ type tensor struct {
 	shape []int // fastest axis first
 	// runs gives the bytes in pieces of whole rows: mapped, or made anew on each call.
 	runs func() [][]byte
+	// part is the GGUF file that stores it.
+	part string
 }
 
 func mapped(kind quant.Type, shape []int, data []byte) tensor {
@@ -69,7 +72,7 @@ func mapped(kind quant.Type, shape []int, data []byte) tensor {
 }
 
 func made(kind quant.Type, shape []int, bytes func() []byte) tensor {
-	return tensor{kind, shape, func() [][]byte { return [][]byte{bytes()} }}
+	return tensor{kind: kind, shape: shape, runs: func() [][]byte { return [][]byte{bytes()} }}
 }
 
 // bytes copies only a tensor that is stored in pieces.
@@ -157,8 +160,11 @@ func (f *File) misfit(name string, want ...int) error {
 		return fmt.Errorf("%s lacks the tensor %s: download the model again or choose another", f.Path, name)
 	}
 	return fmt.Errorf("the tensor %s in %s is %s where the model's settings call for %s: download the model again or choose another",
-		name, f.Path, formatShape(f.Shape(name)), formatShape(want))
+		name, f.holder(name), formatShape(f.Shape(name)), formatShape(want))
 }
+
+// holder is the path to blame for a tensor.
+func (f *File) holder(name string) string { return cmp.Or(f.tensors[name].part, f.Path) }
 
 func exists(path string) bool {
 	_, err := os.Stat(path)

@@ -145,7 +145,9 @@ func (f *File) parseGGUF(path string, data []byte) (Metadata, error) {
 		if f.Has(entry.name) {
 			return nil, damaged(path, "the tensor %.80q occurs twice", entry.name)
 		}
-		f.add(entry.name, mapped(entry.kind, entry.shape, data[start+entry.offset:start+entry.end()]))
+		t := mapped(entry.kind, entry.shape, data[start+entry.offset:start+entry.end()])
+		t.part = path
+		f.add(entry.name, t)
 	}
 	return meta, nil
 }
@@ -185,7 +187,7 @@ func (f *File) checkTypes() error {
 			if !ok {
 				usual = kind.String()
 			}
-			return fmt.Errorf("%s stores %.80q as %s, which Arclight cannot read: choose a file with only %s weights", f.Path, name, usual, oneOf(quant.Types))
+			return fmt.Errorf("%s stores %.80q as %s, which Arclight cannot read: choose a file with only %s weights", f.holder(name), name, usual, oneOf(quant.Types))
 		}
 	}
 	return nil
@@ -220,7 +222,7 @@ func checkTextModel(f *File) error {
 	}
 	for _, name := range f.names {
 		if strings.HasPrefix(name, "blk.") && strings.HasSuffix(name, ".bias") && !strings.HasSuffix(name, ".ssm_dt.bias") {
-			return unsupported(f.Path, "a bias in its layers (%.80q)", name)
+			return unsupported(f.holder(name), "a bias in its layers (%.80q)", name)
 		}
 	}
 	return nil

@@ -168,12 +168,21 @@ func TestSplitFiles(t *testing.T) {
 		if joined.Path != paths[0] {
 			t.Errorf("the path is %s", joined.Path)
 		}
+		for part, tensor := range map[int]int{1: 6, 2: 7} {
+			if _, err := joined.Matrix(whole.Names()[tensor], 3, 3); err == nil || !strings.Contains(err.Error(), paths[part]) {
+				t.Errorf("a tensor of the wrong size in part %d gives %v", part+1, err)
+			}
+		}
 	}
 
 	paths = writeParts(t, whole)
 	dir := filepath.Dir(paths[0])
 	write(t, dir, filepath.Base(paths[2]), weights.GGUFBytes(weights.Metadata{"split.no": uint16(2)}))
 	wantRefusal(t, paths[0], "hold 7 tensors instead of")
+	odd := whole.Stored()[7:]
+	odd[0].Type = 39
+	write(t, dir, filepath.Base(paths[2]), weights.GGUFBytes(weights.Metadata{"split.no": uint16(2)}, odd...))
+	wantRefusal(t, paths[0], paths[2], "MXFP4")
 	write(t, dir, filepath.Base(paths[2]), weights.GGUFBytes(weights.Metadata{"split.no": uint16(1)}))
 	wantRefusal(t, paths[0], paths[2], "part 3 of 3")
 	check(t, os.Remove(paths[2]))

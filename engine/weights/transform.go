@@ -54,7 +54,7 @@ func rowRange(from, to, total int) transform {
 		}
 		shape, row := slices.Clone(t.shape), t.kind.Bytes(t.shape[0])
 		shape[1] = to - from
-		return tensor{t.kind, shape, func() (runs [][]byte) {
+		return tensor{kind: t.kind, shape: shape, part: t.part, runs: func() (runs [][]byte) {
 			for _, run := range t.runs() {
 				for matrix := range slices.Chunk(run, total*row) {
 					runs = append(runs, matrix[from*row:to*row:to*row])
@@ -78,7 +78,7 @@ func joinAlongLastAxis(parts []tensor) (tensor, bool) {
 		}
 		shape[last] += part.shape[last]
 	}
-	return tensor{kind, shape, func() (runs [][]byte) {
+	return tensor{kind: kind, shape: shape, runs: func() (runs [][]byte) {
 		for _, part := range parts {
 			runs = append(runs, part.runs()...)
 		}

@@ -97,7 +97,9 @@ func (f *File) serveParts(name string, laterRows int, parts ...string) {
 	rows := total - laterRows*(len(parts)-1)
 	for _, part := range parts {
 		if partName := layer + part + "." + suffix; !f.Has(partName) {
-			f.tensors[partName] = mapped(whole.kind, append(whole.shape[:last:last], rows), data[:rows*rowBytes])
+			t := mapped(whole.kind, append(whole.shape[:last:last], rows), data[:rows*rowBytes])
+			t.part = whole.part
+			f.tensors[partName] = t
 		}
 		data, rows = data[rows*rowBytes:], laterRows
 	}
