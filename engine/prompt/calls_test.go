@@ -31,8 +31,20 @@ func spelling(t testing.TB) model {
 	return loaded["spelling"]
 }
 
+type offer struct {
+	template *prompt.Template
+	think    bool
+}
+
+// offers are kept because rendering takes a hundred times as long as reading a reply.
+var offers = map[offer]prompt.Rendered{}
+
 func (m model) offering(think bool) *prompt.Stream {
-	return prompt.NewStream(m.Tokenizer, must(must(m.WithTools(tools)).Render([]prompt.Message{user("Go")}, &think)), false)
+	key := offer{m.Template, think}
+	if _, ok := offers[key]; !ok {
+		offers[key] = must(must(m.WithTools(tools)).Render([]prompt.Message{user("Go")}, &think))
+	}
+	return prompt.NewStream(m.Tokenizer, offers[key], false)
 }
 
 // bytewise gives a token for each byte.
