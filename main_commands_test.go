@@ -89,7 +89,7 @@ func TestJSONHasEveryField(t *testing.T) {
 func TestAPromptIsTheSameHoweverItComes(t *testing.T) {
 	u, model := newUser(t), testmodels.Tiny(t, "llama")
 	want := u.ask(model, "hi\nthere")
-	for _, stdin := range []string{"hi\nthere", "\ufeffhi\r\nthere\r\n", "\xff\xfeh\x00i\x00\n\x00t\x00h\x00e\x00r\x00e\x00"} {
+	for _, stdin := range []string{"hi\nthere", "\ufeffhi\r\nthere\r\n", "hi\rthere\r", "\xff\xfeh\x00i\x00\n\x00t\x00h\x00e\x00r\x00e\x00"} {
 		if got := decode[report](t, u.succeeded(u.pipe(stdin, greedy(model)...))); !slices.Equal(got.LogProbs, want.LogProbs) {
 			t.Errorf("%q on stdin gave %+v, want %+v", stdin, got, want)
 		}

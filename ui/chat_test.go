@@ -247,7 +247,7 @@ func TestFilesAttachAsWhatTheyAre(t *testing.T) {
 	}
 	h.drop("picture.dat", picture())
 	h.drop("notes.md", []byte("\xff\xfeh\x00\xe9\x00`\x00`\x00`\x00"))
-	h.drop("old.txt", []byte("caf\xe9\r\n"))
+	h.drop("old.txt", []byte("caf\xe9\rau\r\nlait\r\n"))
 	h.copied.Picture = picture()
 	h.paste("")
 	h.see("Pasted picture")
@@ -255,7 +255,14 @@ func TestFilesAttachAsWhatTheyAre(t *testing.T) {
 	h.tap("Remove")
 	sent := h.say("Look")[0]
 	h.expect("pictures", len(sent.Pictures), 2)
-	h.expect("text", sent.Text, "notes.md:\n````\nhé```\n````\n\nold.txt:\n```\ncafé\n```\n\nLook")
+	h.expect("text", sent.Text, "notes.md:\n````\nhé```\n````\n\nold.txt:\n```\ncafé\nau\nlait\n```\n\nLook")
+}
+
+func TestAPasteHasPlainLines(t *testing.T) {
+	h := newHarness(t)
+	h.use("eyes")
+	h.paste("one\r\ntwo\rthree")
+	h.expect("text", h.say("")[0].Text, "one\ntwo\nthree")
 }
 
 func TestALongPasteIsSentWhole(t *testing.T) {

@@ -285,7 +285,7 @@ func (c *composer) pasted(text string, content clipboard.Content, err error) {
 	case len(content.Picture) > 0:
 		c.attachData(store.Picture, "Pasted picture", content.Picture)
 	case text != "":
-		c.entry.Entry.TypedShortcut(&fyne.ShortcutPaste{Clipboard: fyne.CurrentApp().Clipboard()})
+		c.entry.insert(text)
 	case err != nil:
 		c.w.complain(fmt.Errorf("cannot paste: %w", err))
 	}

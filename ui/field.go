@@ -7,6 +7,7 @@ import (
 	"fyne.io/fyne/v2/driver/desktop"
 	"fyne.io/fyne/v2/widget"
 
+	"arclight/app"
 	"arclight/ui/kit"
 )
 
@@ -110,10 +111,25 @@ func (f *field) TypedKey(key *fyne.KeyEvent) {
 }
 
 func (f *field) TypedShortcut(s fyne.Shortcut) {
-	if paste, is := s.(*fyne.ShortcutPaste); !is || !f.pasting(paste.Clipboard.Content()) {
+	if paste, is := s.(*fyne.ShortcutPaste); !is {
 		f.Entry.TypedShortcut(s)
+	} else if text := app.PlainLines(paste.Clipboard.Content()); !f.pasting(text) {
+		f.insert(text)
 	}
 }
+
+// insert puts text at the cursor, which an entry does only for a paste.
+func (f *field) insert(text string) {
+	f.Entry.TypedShortcut(&fyne.ShortcutPaste{Clipboard: copied{text: text}})
+}
+
+// copied is a clipboard that can only be read.
+type copied struct {
+	fyne.Clipboard
+	text string
+}
+
+func (c copied) Content() string { return c.text }
 
 func (f *field) FocusGained() {
 	if f.Entry.FocusGained(); f.focused != nil {

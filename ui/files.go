@@ -9,10 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/charmap"
-	"golang.org/x/text/encoding/unicode"
 
 	"arclight/app"
 	"arclight/app/store"
@@ -41,7 +37,7 @@ func readAttachment(path string) (a store.Attachment, err error) {
 		return a, err
 	}
 	tooLong := len(a.Data) > longestText
-	a.Data = decodeText(a.Data)
+	a.Data = []byte(app.PlainLines(app.DecodeText(a.Data)))
 	switch {
 	case bytes.HasPrefix(a.Data, []byte("%PDF-")) || bytes.IndexByte(a.Data[:min(len(a.Data), sniffed)], 0) >= 0:
 		err = fmt.Errorf("%s is neither a picture nor plain text; save it as text, or paste the part that you need", a.Name)
@@ -70,18 +66,6 @@ func readStart(path string, most int64) (data []byte, err error) {
 		return nil, fmt.Errorf("cannot read %s (%w); check the path and its permissions", path, errors.Unwrap(err))
 	}
 	return data, nil
-}
-
-// decodeText goes by the byte order mark. Without one, what is not UTF-8 is taken for Windows' Western encoding.
-func decodeText(data []byte) []byte {
-	otherwise := unicode.UTF8.NewDecoder()
-	if !utf8.Valid(data) {
-		otherwise = charmap.Windows1252.NewDecoder()
-	}
-	otherwise.Transformer = unicode.BOMOverride(otherwise.Transformer)
-	// These decoders replace what they cannot read, and never fail.
-	text, _ := otherwise.Bytes(data)
-	return text
 }
 
 // quote gives a text attachment as the model reads it: a file is named and fenced.

@@ -10,9 +10,6 @@ import (
 
 	"github.com/urfave/cli/v3"
 	"golang.org/x/term"
-	"golang.org/x/text/encoding"
-	textunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"arclight/app"
 	"arclight/app/phrase"
@@ -131,20 +128,18 @@ func (c *console) run(ctx context.Context, cmd *cli.Command) error {
 	return cmp.Or(err, running.Err())
 }
 
-// readPrompt reads text as editors save it: a byte order mark is obeyed and dropped, and unless the text is raw,
-// its line ends become plain and its trailing space goes.
+// readPrompt reads text as editors save it. Unless it is raw, its line ends become plain and its trailing space goes.
 func readPrompt(r io.Reader, raw bool) (string, error) {
-	decoded := transform.NewReader(r, textunicode.BOMOverride(encoding.Nop.NewDecoder()))
-	data, err := io.ReadAll(io.LimitReader(decoded, maxPromptBytes+1))
+	data, err := io.ReadAll(io.LimitReader(r, maxPromptBytes+1))
 	switch {
 	case err != nil:
 		return "", fmt.Errorf("cannot read the prompt from stdin (%w); give it as an argument", err)
 	case len(data) > maxPromptBytes:
 		return "", fmt.Errorf("the prompt on stdin is over %d MiB; send a shorter one", maxPromptBytes>>20)
 	case raw:
-		return string(data), nil
+		return app.DecodeText(data), nil
 	}
-	return strings.TrimRightFunc(strings.ReplaceAll(string(data), "\r\n", "\n"), unicode.IsSpace), nil
+	return strings.TrimRightFunc(app.PlainLines(app.DecodeText(data)), unicode.IsSpace), nil
 }
 
 // answer gets one reply and prints it: as it is written, or at the end as JSON.

@@ -85,7 +85,7 @@ func (t *Template) compile(source string) error {
 		return refusal("the model has no chat template; choose its instruct version, or continue plain text with --raw")
 	}
 	// Jinja2 reads every line ending as a line feed, and drops the last one.
-	source = strings.TrimSuffix(strings.ReplaceAll(source, "\r\n", "\n"), "\n")
+	source = strings.TrimSuffix(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(source), "\n")
 	t.source = source
 	if i := slices.IndexFunc(placeholders, func(p string) bool { return strings.Contains(source, p) }); i >= 0 {
 		t.placeholder = placeholders[i]
