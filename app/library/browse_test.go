@@ -47,14 +47,19 @@ func TestAMirrorWithoutListingsStillOffersSafetensors(t *testing.T) {
 	if _, err := library.Browse(t.Context(), "o/m"); err == nil || !strings.Contains(err.Error(), "holds no model") {
 		t.Errorf("error = %v", err)
 	}
-	server.Intercept(func(w http.ResponseWriter, r hubtest.Request, _ []byte) bool {
-		if r.Name == hubtest.Listing {
-			w.WriteHeader(http.StatusNotFound)
+	for status, body := range map[int]string{
+		http.StatusNotFound: "",
+		http.StatusOK:       `{"sha": "` + hubtest.Commit + `", "siblings": [{"rfilename": "config.json"}, {"rfilename": "model.safetensors"}]}`,
+	} {
+		server.Intercept(func(w http.ResponseWriter, r hubtest.Request, _ []byte) bool {
+			if r.Name == hubtest.Listing {
+				http.Error(w, body, status)
+			}
+			return r.Name == hubtest.Listing
+		})
+		if entries, err := library.Browse(t.Context(), "o/m"); err != nil || len(entries) != 1 || entries[0].Repo != "o/m" {
+			t.Errorf("after a %d: got %+v, %v", status, entries, err)
 		}
-		return r.Name == hubtest.Listing
-	})
-	if entries, err := library.Browse(t.Context(), "o/m"); err != nil || len(entries) != 1 || entries[0].Repo != "o/m" {
-		t.Errorf("got %+v, %v", entries, err)
 	}
 }
 

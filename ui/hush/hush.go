@@ -18,7 +18,8 @@ func init() { log.SetOutput(io.Discard) }
 func End() { log.SetOutput(&filter{out: os.Stderr}) }
 
 // filter drops Fyne's complaint about its own preferences file, which holds nothing of ours. Fyne empties the file
-// before each save, and meanwhile reads it again, in this window or another.
+// before each save, and meanwhile reads it again, in this window or another. It also drops that of a file dialog
+// on a PC without a folder such as Videos.
 type filter struct {
 	out      io.Writer
 	dropping bool
@@ -27,7 +28,7 @@ type filter struct {
 // Write gets one entry of the log at a time.
 func (f *filter) Write(entry []byte) (int, error) {
 	has := func(words string) bool { return bytes.Contains(entry, []byte(words)) }
-	if f.dropping = has("Preferences load error") || f.dropping && (has("  Cause: ") || has("  At: ")); f.dropping {
+	if f.dropping = has("Preferences load error") || has("Getting favorite locations") || f.dropping && (has("  Cause: ") || has("  At: ")); f.dropping {
 		return len(entry), nil
 	}
 	return f.out.Write(entry)

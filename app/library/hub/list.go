@@ -46,10 +46,7 @@ func (c *Client) List(ctx context.Context, repo string) (Listing, error) {
 			} `json:"lfs"`
 		} `json:"siblings"`
 	}
-	if json.NewDecoder(io.LimitReader(response.Body, maxListing)).Decode(&answer) != nil || !commitPattern.MatchString(answer.Commit) {
-		return Listing{}, cmp.Or[error](ctx.Err(), &RefusedError{repo, response.StatusCode,
-			fmt.Sprintf("%s gave no usable list of its files (check HF_ENDPOINT and the proxy settings)", c.host())})
-	}
+	err = json.NewDecoder(io.LimitReader(response.Body, maxListing)).Decode(&answer)
 	licence, _ := answer.Card["license"].(string)
 	ownLicence, _ := answer.Card["license_name"].(string)
 	listing := Listing{Licence: cmp.Or(ownLicence, licence)}
@@ -57,6 +54,11 @@ func (c *Client) List(ctx context.Context, repo string) (Listing, error) {
 		if f := (File{repo, answer.Commit, s.Name, s.Size, cmp.Or(s.Large.Hash, s.GitHash)}); f.valid() {
 			listing.Files = append(listing.Files, f)
 		}
+	}
+	// Some mirrors list names without checksums, which is as good as no list. Every repository has a file.
+	if err != nil || len(listing.Files) == 0 {
+		return Listing{}, cmp.Or[error](ctx.Err(), &RefusedError{repo, response.StatusCode,
+			fmt.Sprintf("%s gave no usable list of its files (check HF_ENDPOINT and the proxy settings)", c.host())})
 	}
 	slices.SortFunc(listing.Files, func(a, b File) int { return cmp.Compare(a.Name, b.Name) })
 	return listing, nil
