@@ -17,6 +17,7 @@ import (
 	"arclight/app"
 	"arclight/app/api"
 	"arclight/app/remote"
+	"arclight/ui/kit"
 )
 
 // controls returns those of a kind in the open sheet.
@@ -38,7 +39,7 @@ func (h *harness) share(key string) (address string) {
 	fields := controls[*field](h)
 	fields[0].SetText(probe.URL()[strings.LastIndex(probe.URL(), ":")+1:])
 	fields[1].SetText(key)
-	test.Tap(controls[*check](h)[0])
+	test.Tap(controls[*kit.Check](h)[0])
 	h.see(probe.URL() + "/v1")
 	h.press(fyne.KeyEscape)
 	h.gone(probe.URL())
@@ -105,11 +106,11 @@ func TestTheAPITakesTurnsWithChatsTuningAndModelChanges(t *testing.T) {
 	h.must(h.resumeSharing(h.config.Get()))
 	h.see("API is on")
 	h.command("Ctrl+P")
-	test.Tap(controls[*check](h)[0])
+	test.Tap(controls[*kit.Check](h)[0])
 	h.gone("API is on")
 	taken, err := net.Listen("tcp", strings.TrimPrefix(address, "http://"))
 	h.must(err)
-	test.Tap(controls[*check](h)[0])
+	test.Tap(controls[*kit.Check](h)[0])
 	h.see("choose another port")
 	h.must(taken.Close())
 	h.disk.Wait()
@@ -131,7 +132,7 @@ func TestAChatGoesThroughAnotherWindowsAPI(t *testing.T) {
 	h.see("needs a key")
 	controls[*field](h)[1].SetText(key)
 	h.tap("Connect")
-	h.until("the models", func() bool { return len(controls[*picker](h)) > 0 })
+	h.until("the models", func() bool { return len(controls[*kit.Select](h)) > 0 })
 	h.press(fyne.KeyReturn)
 	h.see("it is sent to the server at " + host)
 	h.see("Thinking: high")

@@ -163,7 +163,7 @@ func (c *chat) hasModel() bool {
 	case c.w.opening():
 		c.notice.Inform("The model is still loading.")
 	default:
-		c.notice.ShowError(errors.New("no model is open"))
+		c.notice.ShowError(errors.New("no model is open; choose one first"))
 		c.offerModels()
 	}
 	return false

@@ -3,6 +3,9 @@ package ui
 import (
 	"context"
 	"errors"
+	"maps"
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -303,4 +306,31 @@ func TestEscapeStopsLoadingAndKeepsTheMessage(t *testing.T) {
 	// The gate stays shut, so the next model opens only if that loading was told to stop.
 	h.use("eyes")
 	h.expect("sent", texts(h.say("!")), "Hello!")
+}
+
+func TestEscapeGetsPastEveryKindOfControl(t *testing.T) {
+	h := newHarness(t)
+	h.showPage(modelsPage)
+	h.tap("Hugging Face")
+	kinds := map[reflect.Type]fyne.Focusable{}
+	for _, object := range h.objects() {
+		if control, is := object.(fyne.Focusable); is && object != h.sidebar.search {
+			kinds[reflect.TypeOf(control)] = control
+		}
+	}
+	for _, control := range append(slices.Collect(maps.Values(kinds)), kit.NewCheck("", false, nil), kit.NewSelect(""), &kit.Slider{}) {
+		h.showPage(modelsPage)
+		if control.TypedKey(&fyne.KeyEvent{Name: fyne.KeyEscape}); h.page != chatPage {
+			t.Errorf("a %T keeps Esc to itself", control)
+		}
+	}
+}
+
+func TestTypingOnAControlGoesToTheMessage(t *testing.T) {
+	h := newHarness(t)
+	for _, control := range []fyne.Focusable{kit.NewButton("", nil, nil), kit.NewCheck("", false, nil), kit.NewSelect("")} {
+		control.TypedRune(' ')
+		control.TypedRune('a')
+	}
+	h.expect("the message", h.chat.composer.entry.Text, "aaa")
 }

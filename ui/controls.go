@@ -34,9 +34,9 @@ func drawIcon(name, path string) fyne.Resource {
 		[]byte(`<svg xmlns="http://www.w3.org/2000/svg" width="24" height="24" viewBox="0 0 24 24"><path d="`+path+`"/></svg>`)))
 }
 
-// button explains itself when pointed at or reached by Tab. Enter presses it, and other keys go to the window.
+// button explains itself when pointed at or reached by Tab.
 type button struct {
-	widget.Button
+	kit.Button
 	w   *window
 	tip string
 }
@@ -74,13 +74,8 @@ func (b *button) Tapped(event *fyne.PointEvent) {
 }
 
 func (b *button) TypedKey(key *fyne.KeyEvent) {
-	if !isEnter(key) && key.Name != fyne.KeySpace {
-		b.w.typedKey(key)
-	} else if !b.Disabled() {
-		// A click takes the focus away; a key leaves it.
-		b.w.tips.offer(nil)
-		b.OnTapped()
-	}
+	b.w.tips.offer(nil)
+	b.Button.TypedKey(key)
 }
 
 // setOn shows that what the button opens is open.
@@ -94,40 +89,6 @@ func (b *button) setOn(on bool) {
 		b.Refresh()
 	}
 }
-
-// check is a box to tick, and picker a list to pick from. Both leave Esc to the window.
-type (
-	check struct {
-		widget.Check
-		w *window
-	}
-	picker struct {
-		widget.Select
-		w *window
-	}
-)
-
-func (w *window) newCheck(text string, checked bool, changed func(bool)) *check {
-	c := &check{w: w}
-	c.Text, c.Checked, c.OnChanged = text, checked, changed
-	c.ExtendBaseWidget(c)
-	return c
-}
-
-func (c *check) TypedKey(key *fyne.KeyEvent) { c.w.typedKey(key) }
-
-func (w *window) newPicker() *picker {
-	p := &picker{w: w}
-	p.ExtendBaseWidget(p)
-	return p
-}
-
-func (p *picker) TypedKey(key *fyne.KeyEvent) {
-	p.Select.TypedKey(key)
-	p.w.typedKey(key)
-}
-
-func isEnter(key *fyne.KeyEvent) bool { return key.Name == fyne.KeyReturn || key.Name == fyne.KeyEnter }
 
 // tips is the layer over the window on which a button's explanation appears. An overlay would take the pointer.
 type tips struct {

@@ -100,7 +100,7 @@ func (f *field) AcceptsTab() bool { return false }
 
 func (f *field) TypedKey(key *fyne.KeyEvent) {
 	name := key.Name
-	if isEnter(key) {
+	if kit.IsEnter(key) {
 		name = fyne.KeyReturn
 	}
 	if act := f.keys[name]; act != nil && !f.shifted {

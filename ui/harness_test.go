@@ -168,7 +168,7 @@ func everything(object fyne.CanvasObject, deep bool) (all []fyne.CanvasObject) {
 	switch o := object.(type) {
 	case *fyne.Container:
 		children = o.Objects
-	case *widget.Label, *widget.Button, *button, *field, *markdown.View:
+	case *widget.Label, *widget.Button, *kit.Button, *button, *field, *markdown.View:
 		if deep {
 			children = test.WidgetRenderer(o.(fyne.Widget)).Objects()
 		}
@@ -219,7 +219,7 @@ func (h *harness) tap(text string) {
 		for _, object := range h.objects() {
 			if b, ok := object.(*button); ok && (strings.HasPrefix(b.Text, text) || strings.HasPrefix(b.tip, text)) {
 				found = b
-			} else if b, ok := object.(*widget.Button); ok && b.Text == text {
+			} else if b, ok := object.(*kit.Button); ok && b.Text == text {
 				found = b
 			}
 		}

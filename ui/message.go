@@ -46,7 +46,7 @@ type messageRow struct {
 	remark         *widget.Label
 
 	controls                            *fyne.Container
-	copy                                *widget.Button
+	copy                                *kit.Button
 	earlier, later, edit, again, figure *button
 	place, figures                      *widget.Label
 }

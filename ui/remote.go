@@ -96,14 +96,14 @@ type serverSheet struct {
 
 	address, key *field
 	known        *fyne.Container
-	models       *picker
+	models       *kit.Select
 	modelRow     fyne.CanvasObject
 	notice       *kit.Notice
 	action       *button
 }
 
 func (w *window) showServers() {
-	s := &serverSheet{w: w, stop: func() {}, known: kit.Rows(0), notice: kit.NewNotice(), models: w.newPicker()}
+	s := &serverSheet{w: w, stop: func() {}, known: kit.Rows(0), notice: kit.NewNotice(), models: kit.NewSelect("")}
 	keys := map[fyne.KeyName]func(){fyne.KeyReturn: s.proceed, fyne.KeyEscape: w.closeOverlay}
 	s.address, s.key = newField("http://192.168.1.20:8000/v1", keys), newKeyField("If the server needs one", keys)
 	s.modelRow = labelled("Model", s.models)

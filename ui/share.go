@@ -130,7 +130,7 @@ func (w *window) resumeSharing(last config.Values) error {
 // shareSheet holds the API's switch, and the settings that can be changed while it is off.
 type shareSheet struct {
 	w           *window
-	on, network *check
+	on, network *kit.Check
 	port, key   *field
 	address     *widget.Label
 	serving     fyne.CanvasObject
@@ -146,8 +146,8 @@ func (w *window) showSharing() {
 	}
 	s.port.SetText(strconv.Itoa(cmp.Or(saved.SharePort, api.DefaultPort)))
 	s.key.SetText(keys[config.OwnKey])
-	s.on = w.newCheck("Share the open model", w.sharing.server != nil, s.turn)
-	s.network = w.newCheck("Also with other machines, unencrypted", saved.ShareNetwork, func(on bool) {
+	s.on = kit.NewCheck("Share the open model", w.sharing.server != nil, s.turn)
+	s.network = kit.NewCheck("Also with other machines, unencrypted", saved.ShareNetwork, func(on bool) {
 		if on && s.key.Text == "" {
 			s.key.SetText(rand.Text())
 		}

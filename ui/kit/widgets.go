@@ -85,13 +85,8 @@ func Title(text string) *widget.Label {
 	return &widget.Label{Text: text, TextStyle: fyne.TextStyle{Bold: true}, SizeName: theme.SizeNameHeadingText}
 }
 
-// QuietButton has no background until the pointer is on it.
-func QuietButton(text string, icon fyne.Resource, tapped func()) *widget.Button {
-	return &widget.Button{Text: text, Icon: icon, OnTapped: tapped, Importance: widget.LowImportance}
-}
-
 // CopyButton copies what content returns, and shows a tick for a moment.
-func CopyButton(text string, content func() string) *widget.Button {
+func CopyButton(text string, content func() string) *Button {
 	button := QuietButton(text, theme.ContentCopyIcon(), nil)
 	button.OnTapped = func() {
 		fyne.CurrentApp().Clipboard().SetContent(content())
@@ -172,14 +167,14 @@ func (p *Progress) Show(text string, fraction float64) {
 type Notice struct {
 	View   *Panel
 	label  *widget.Label
-	action *widget.Button
+	action *Button
 }
 
 // NewNotice starts hidden.
 func NewNotice() *Notice {
 	n := &Notice{
 		label:  &widget.Label{Wrapping: fyne.TextWrapWord, Selectable: true},
-		action: &widget.Button{Importance: widget.HighImportance},
+		action: MainButton("", nil),
 	}
 	buttons := container.NewCenter(container.NewHBox(n.action, QuietButton("", theme.CancelIcon(), n.Clear)))
 	n.View = NewPanel(ColorTrouble, Gap/2, container.NewBorder(nil, nil, nil, buttons, n.label))

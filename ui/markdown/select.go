@@ -12,6 +12,8 @@ import (
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/driver/desktop"
 	"fyne.io/fyne/v2/widget"
+
+	"arclight/ui/kit"
 )
 
 // position is a place in the text of a view.
@@ -272,18 +274,10 @@ func (v *View) FocusGained() {}
 func (v *View) FocusLost() { v.selectRange(position{}, position{}) }
 
 // TypedRune hands typing to the window, as if nothing had the focus.
-func (v *View) TypedRune(r rune) {
-	if c := v.canvas(); c != nil && c.OnTypedRune() != nil {
-		c.OnTypedRune()(r)
-	}
-}
+func (*View) TypedRune(r rune) { kit.PassRune(r) }
 
 // TypedKey hands keys to the window, as if nothing had the focus.
-func (v *View) TypedKey(event *fyne.KeyEvent) {
-	if c := v.canvas(); c != nil && c.OnTypedKey() != nil {
-		c.OnTypedKey()(event)
-	}
-}
+func (*View) TypedKey(event *fyne.KeyEvent) { kit.PassKey(event) }
 
 // TypedShortcut copies and selects all. Other shortcuts go to the window.
 func (v *View) TypedShortcut(shortcut fyne.Shortcut) {

@@ -8,7 +8,6 @@ import (
 
 	"fyne.io/fyne/v2"
 	"fyne.io/fyne/v2/canvas"
-	"fyne.io/fyne/v2/widget"
 
 	"arclight/ui/kit"
 	"arclight/ui/markdown/tex"
@@ -123,7 +122,7 @@ func (s *shapes) maths(piece *tex.Piece, em float32, ink color.Color, x, baselin
 }
 
 type copyButton struct {
-	button *widget.Button
+	button *kit.Button
 	text   string
 }
 

@@ -13,7 +13,6 @@ import (
 	"fyne.io/fyne/v2/container"
 	"fyne.io/fyne/v2/driver/desktop"
 	"fyne.io/fyne/v2/test"
-	"fyne.io/fyne/v2/widget"
 
 	"arclight/ui/kit"
 )
@@ -102,7 +101,7 @@ func TestSelectingAndCopying(t *testing.T) {
 	v.TypedShortcut(&fyne.ShortcutSelectAll{})
 	copied("One two_three four\n\n- five $x^2$\n- six\n\na\tb\nseven\teight nine\n\nten := 1\n\nmore")
 
-	if test.Tap(drawn[*widget.Button](v)[0]); a.Clipboard().Content() != "ten := 1" {
+	if test.Tap(drawn[*kit.Button](v)[0]); a.Clipboard().Content() != "ten := 1" {
 		t.Errorf("the button copied %q", a.Clipboard().Content())
 	}
 }

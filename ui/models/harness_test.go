@@ -119,9 +119,13 @@ func visible(object fyne.CanvasObject) (all []fyne.CanvasObject) {
 	switch o := object.(type) {
 	case *fyne.Container:
 		children = o.Objects
-	case *widget.Label, *widget.Button, *widget.Entry:
+	case *widget.Label, *widget.Button, *kit.Button, *kit.Entry:
 	case fyne.Widget:
 		children = test.WidgetRenderer(o).Objects()
+	}
+	// Fyne's dialogs have its own buttons.
+	if button, is := object.(*kit.Button); is {
+		object = &button.Button
 	}
 	all = append(all, object)
 	for _, child := range children {

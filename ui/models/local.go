@@ -29,7 +29,7 @@ type localPane struct {
 	looking *widget.Label
 	// limit is how many models are shown, and unusable how many of those that cannot be opened.
 	limit, unusable         int
-	more, showUnusable      *widget.Button
+	more, showUnusable      *kit.Button
 	others, folders, faults fyne.CanvasObject
 	faultsAbout             *widget.Label
 }
@@ -56,8 +56,8 @@ func newLocalPane(p *Page) *localPane {
 	l.folders = kit.Rows(kit.Gap,
 		section("Your own models", paragraph("The Hugging Face cache and LM Studio are searched already. You can drop a model here too.")),
 		container.New(layout.NewCustomPaddedHBoxLayout(kit.Gap),
-			widget.NewButtonWithIcon("Add a folder…", theme.FolderNewIcon(), func() { kit.ChooseFolder(p.window, p.addFolder, p.ShowError) }),
-			widget.NewButtonWithIcon("Open a file…", theme.FileIcon(), func() { kit.ChooseFile(p.window, []string{".gguf", ".safetensors"}, p.Open, p.ShowError) }),
+			kit.NewButton("Add a folder…", theme.FolderNewIcon(), func() { kit.ChooseFolder(p.window, p.addFolder, p.ShowError) }),
+			kit.NewButton("Open a file…", theme.FileIcon(), func() { kit.ChooseFile(p.window, []string{".gguf", ".safetensors"}, p.Open, p.ShowError) }),
 		))
 	return l
 }

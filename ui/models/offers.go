@@ -56,7 +56,7 @@ func (c *cataloguePane) draw() {
 type hubPane struct {
 	p              *Page
 	view           *fyne.Container
-	name           *widget.Entry
+	name           *kit.Entry
 	about, meaning *widget.Label
 	list           *list
 	entries        []library.Entry
@@ -66,9 +66,9 @@ type hubPane struct {
 }
 
 func newHubPane(p *Page) *hubPane {
-	h := &hubPane{p: p, name: widget.NewEntry(), about: paragraph(""), meaning: paragraph(""), list: newList(), stop: func() {}}
+	h := &hubPane{p: p, name: kit.NewEntry(), about: paragraph(""), meaning: paragraph(""), list: newList(), stop: func() {}}
 	h.name.PlaceHolder, h.name.OnSubmitted = "owner/repository, or the address of its page", h.lookUp
-	ask := &widget.Button{Text: "Look up", Importance: widget.HighImportance, OnTapped: func() { h.lookUp(h.name.Text) }}
+	ask := kit.MainButton("Look up", func() { h.lookUp(h.name.Text) })
 	bar := container.NewBorder(nil, nil, nil, container.New(wide{}, ask), h.name)
 	h.view = container.NewBorder(kit.Rows(0, kit.Space(0, kit.Gap), kit.Padded(0, kit.Gap, bar)), nil, nil, nil, h.list.view)
 	return h

@@ -65,7 +65,7 @@ type Page struct {
 }
 
 type tab struct {
-	button *widget.Button
+	button *kit.Button
 	view   fyne.CanvasObject
 	draw   func()
 }
@@ -95,9 +95,9 @@ func NewPage(w fyne.Window, host Host) *Page {
 	here, catalogue := newLocalPane(p), newCataloguePane(p)
 	p.hub = newHubPane(p)
 	p.tabs = []*tab{
-		{widget.NewButton("On this PC", nil), here.view, here.draw},
-		{widget.NewButton("Catalogue", nil), catalogue.view, catalogue.draw},
-		{widget.NewButton("Hugging Face", nil), p.hub.view, p.hub.draw},
+		{kit.NewButton("On this PC", nil, nil), here.view, here.draw},
+		{kit.NewButton("Catalogue", nil, nil), catalogue.view, catalogue.draw},
+		{kit.NewButton("Hugging Face", nil, nil), p.hub.view, p.hub.draw},
 	}
 	// Fyne's own tabs cannot be reached by keyboard.
 	buttons, panes := container.NewHBox(), container.NewStack()

@@ -47,7 +47,7 @@ type row struct {
 	title, facts, status *widget.Label
 	bar                  *widget.ProgressBar
 	line                 fyne.CanvasObject
-	main, side           *widget.Button
+	main, side           *kit.Button
 }
 
 const buttonWidth = 112
@@ -73,7 +73,7 @@ func newCard(pitch string) *row {
 }
 
 func newParts() *row {
-	r := &row{title: kit.Heading(""), facts: kit.Caption(""), status: paragraph(""), main: &widget.Button{}, side: &widget.Button{}}
+	r := &row{title: kit.Heading(""), facts: kit.Caption(""), status: paragraph(""), main: kit.NewButton("", nil, nil), side: kit.NewButton("", nil, nil)}
 	bar, line := kit.NewLine()
 	r.bar, r.line = bar, container.New(layout.NewCustomPaddedLayout(0, kit.Gap, kit.Gap, kit.Gap), line)
 	return r
@@ -112,7 +112,7 @@ func (r *row) set(c content) (moved bool) {
 	return true
 }
 
-func (b button) applyTo(w *widget.Button) {
+func (b button) applyTo(w *kit.Button) {
 	w.Text, w.Icon, w.Importance = b.text, nil, b.importance
 	if b.icon != "" {
 		w.Icon = theme.Icon(b.icon)

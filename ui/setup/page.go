@@ -66,9 +66,9 @@ type Page struct {
 	view                   *fyne.Container
 	list                   *container.Scroll
 	steps                  [setup.Steps]*step
-	choice                 *widget.Select
-	main, meanwhile, other *widget.Button
-	report                 *widget.Button
+	choice                 *kit.Select
+	main, meanwhile, other *kit.Button
+	report                 *kit.Button
 	consent                *widget.Label
 	notice                 *kit.Notice
 }
@@ -78,9 +78,9 @@ func NewPage(host Host, settings *config.Config, flags config.Flags) *Page {
 	p := &Page{Post: fyne.Do, Setup: setup.New(settings, flags), host: host, notice: kit.NewNotice(), consent: kit.Caption("")}
 	p.ctx, p.close = context.WithCancel(context.Background())
 	p.consent.Wrapping = fyne.TextWrapWord
-	p.choice = &widget.Select{PlaceHolder: "Choose a model"}
-	p.main = &widget.Button{Importance: widget.HighImportance}
-	p.meanwhile = &widget.Button{}
+	p.choice = kit.NewSelect("Choose a model")
+	p.main = kit.MainButton("", nil)
+	p.meanwhile = kit.NewButton("", nil, nil)
 	p.other = kit.QuietButton("", nil, nil)
 	p.report = kit.QuietButton("Copy a report", theme.ContentCopyIcon(), p.copyReport)
 	rows := kit.Rows(0)

@@ -20,7 +20,7 @@ import (
 type footer struct {
 	view, buttons, working            *fyne.Container
 	status                            *widget.Label
-	apply, reset, measure, tune, stop *widget.Button
+	apply, reset, measure, tune, stop *kit.Button
 	progress                          *kit.Progress
 	// outcome is how the latest work ended. It stays until something is changed.
 	outcome string
@@ -29,13 +29,13 @@ type footer struct {
 
 func newFooter(p *Pane) *footer {
 	f := &footer{status: paragraph(""), progress: kit.NewProgress()}
-	f.apply = &widget.Button{Text: "Apply", Importance: widget.HighImportance, OnTapped: func() { p.apply(p.model.chosen) }}
+	f.apply = kit.MainButton("Apply", func() { p.apply(p.model.chosen) })
 	f.reset = kit.QuietButton("Reset", nil, func() {
 		p.edit(func(s *app.Settings) { *s = p.model.survey.Current() })
 		p.window.Canvas().Focus(f.measure)
 	})
-	f.measure, f.tune = widget.NewButton("Measure", p.measure), widget.NewButton("Tune for me", p.tune)
-	f.stop = widget.NewButton("Cancel", func() {
+	f.measure, f.tune = kit.NewButton("Measure", nil, p.measure), kit.NewButton("Tune for me", nil, p.tune)
+	f.stop = kit.NewButton("Cancel", nil, func() {
 		p.model.stopWork()
 		f.stop.Disable()
 		f.progress.Show("Going back to the old settings…", 0)

@@ -101,7 +101,7 @@ func (h *harness) until(holds func() bool) {
 }
 
 // press presses a button, and waits for the work that it begins.
-func (h *harness) press(button *widget.Button) {
+func (h *harness) press(button *kit.Button) {
 	h.t.Helper()
 	if button.Disabled() {
 		h.t.Fatalf("%s is disabled", button.Text)

@@ -18,7 +18,7 @@ import (
 type report struct {
 	view, table   *fyne.Container
 	verdict, note *widget.Label
-	back          *widget.Button
+	back          *kit.Button
 }
 
 func newReport() *report {

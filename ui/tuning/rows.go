@@ -48,7 +48,8 @@ func (r *row) beside(control fyne.CanvasObject) *row {
 }
 
 func (r *row) newCheck(text string, changed func(bool)) fyne.CanvasObject {
-	r.check = &check{Check: widget.Check{Text: text, OnChanged: changed}, row: r}
+	r.check = &check{row: r}
+	r.check.Text, r.check.OnChanged = text, changed
 	r.check.ExtendBaseWidget(r.check)
 	r.controls = append(r.controls, r.check)
 	return container.NewThemeOverride(r.check, checkLook)
@@ -67,7 +68,8 @@ func (r *row) withMenu(width float32, changed func(index int)) *row {
 
 // withSlider adds a slider. Unless automatic is nil, a check beside it calls that to choose the default.
 func (r *row) withSlider(changed func(value int), automatic func()) *row {
-	r.slider = &slider{Slider: widget.Slider{Max: 1, Step: 1}, row: r}
+	r.slider = &slider{row: r}
+	r.slider.Max, r.slider.Step = 1, 1
 	r.slider.OnChanged = func(notch float64) { changed(r.slider.values[int(notch)]) }
 	r.slider.ExtendBaseWidget(r.slider)
 	r.controls = append(r.controls, r.slider)
@@ -121,7 +123,7 @@ func (l look) Color(name fyne.ThemeColorName, variant fyne.ThemeVariant) color.C
 }
 
 type check struct {
-	widget.Check
+	kit.Check
 	row *row
 }
 
@@ -140,7 +142,7 @@ func (c *check) set(checked bool) {
 
 // slider has a notch for each of its values.
 type slider struct {
-	widget.Slider
+	kit.Slider
 	row    *row
 	values []int
 }
@@ -167,7 +169,7 @@ func (s *slider) set(values []int, value int) {
 }
 
 type menu struct {
-	widget.Select
+	kit.Select
 	row *row
 }
 
