@@ -26,7 +26,7 @@ type Speeds struct {
 
 const (
 	columns = 4096
-	// decodeRows make 151 MB, which is more than a card's cache.
+	// decodeRows make 151 MB, which is more than a card's cache. A server's processor may hold that, so it gets four times as many.
 	decodeRows, promptRows, promptTokens = 65536, 4096, 512
 	copyBytes                            = 32 << 20
 	timeEach                             = 200 * time.Millisecond
@@ -34,7 +34,12 @@ const (
 
 // Measure takes about a second. What it allocates stays until the device is closed.
 func Measure(ctx context.Context, device compute.Device) (*Speeds, error) {
-	decodes, err := productRate(ctx, device, decodeRows, 1)
+	_, isCard := device.(compute.Card)
+	rows := decodeRows
+	if !isCard {
+		rows *= 4
+	}
+	decodes, err := productRate(ctx, device, rows, 1)
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +48,7 @@ func Measure(ctx context.Context, device compute.Device) (*Speeds, error) {
 		return nil, err
 	}
 	var copies float64
-	if _, isCard := device.(compute.Card); isCard {
+	if isCard {
 		buffer, err := device.Alloc(copyBytes)
 		if err != nil {
 			return nil, err
@@ -54,7 +59,7 @@ func Measure(ctx context.Context, device compute.Device) (*Speeds, error) {
 		}
 	}
 	return &Speeds{
-		Decode: rounded(decodes * float64(decodeRows*quant.Q4K.Bytes(columns)) / 1e9),
+		Decode: rounded(decodes * float64(rows*quant.Q4K.Bytes(columns)) / 1e9),
 		Prompt: rounded(prompts * 2 * promptRows * promptTokens * columns / 1e12),
 		Copy:   rounded(copies * copyBytes / 1e9),
 	}, nil
