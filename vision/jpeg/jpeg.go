@@ -179,7 +179,7 @@ func (d *decoder) nextMarker() (marker byte, found bool) {
 func (d *decoder) readSegment(marker byte, content []byte) error {
 	starts := func(prefix string) bool { return bytes.HasPrefix(content, []byte(prefix)) }
 	switch {
-	case marker >= markerBaseline && marker <= markerProgressive:
+	case marker == markerBaseline || marker == markerExtended || marker == markerProgressive:
 		d.progressive = marker == markerProgressive
 		return d.readFrame(content)
 	case marker == markerHuffman:
