@@ -85,13 +85,14 @@ func (a *Assistant) load(ctx context.Context, path string, report reporter) (err
 	a.releases = append(a.releases, a.device.Close)
 
 	// Progress goes by bytes.
-	text, sight, all := float64(a.needs.Weights+a.needs.Draft), float64(a.needs.vision.Weights), 0.0
+	text, sight, routed := float64(a.needs.Weights+a.needs.Draft), float64(a.needs.vision.Weights), 0.0
 	for _, l := range a.needs.Experts {
-		if a.plan.Experts > 0 {
-			all += float64(len(l.Host) * l.Bytes())
-		}
+		routed += float64(len(l.Host) * l.Bytes())
 	}
-	all += text + sight
+	if a.plan.Experts == 0 && !fitsInRAM(text+sight+routed) {
+		routed = 0
+	}
+	all := text + sight + routed
 	if a.engine, err = engine.Load(ctx, files, a.device, report.span(Loading, 0, text/all)); err != nil {
 		return err
 	}
@@ -105,6 +106,8 @@ func (a *Assistant) load(ctx context.Context, path string, report reporter) (err
 	}
 	if err == nil && a.engine.Experts != nil {
 		err = a.loadExpertCache(ctx, report.span(Loading, (text+sight)/all, 1))
+	} else if err == nil && routed > 0 {
+		err = experts.Preload(ctx, a.engine.Model.Experts, report.span(Loading, (text+sight)/all, 1))
 	}
 	if err == nil {
 		a.publish()

@@ -18,6 +18,12 @@ import (
 // spareRAM is left to the PC when experts move into memory that cannot be paged out.
 const spareRAM = 6 << 30
 
+// fitsInRAM says whether so many bytes of mapped files can stay in the system's cache, with a tenth to spare.
+func fitsInRAM(bytes float64) bool {
+	ram, err := mem.VirtualMemory()
+	return err == nil && bytes <= 0.9*float64(ram.Available)
+}
+
 func (a *Assistant) sizeExpertCache(ctx context.Context, progress func(float64)) error {
 	cache := a.engine.Experts
 	if ram, err := mem.VirtualMemory(); err == nil && a.plan.Slots < a.plan.Experts {

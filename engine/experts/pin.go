@@ -64,6 +64,22 @@ func (c *Cache) pin(l *layer, copies *errgroup.Group) bool {
 	return true
 }
 
+// Preload reads in the experts that the CPU will use where they lie. Left to the first replies, their page faults
+// take about as long as the arithmetic, even with the file in the system's cache.
+func Preload(ctx context.Context, layers []Layer, progress func(fraction float64)) error {
+	for i, l := range layers {
+		if progress(float64(i) / float64(len(layers))); ctx.Err() != nil {
+			break
+		}
+		moves := make([]compute.Move, len(l.Host))
+		for e := range moves {
+			moves[e].Expert = l.Host[e]
+		}
+		pageIn(moves)
+	}
+	return ctx.Err()
+}
+
 // pageIn has all cores map the experts' pages, which takes the few that stage them far longer than copying does.
 func pageIn(moves []compute.Move) {
 	const expertsPerTask = 16
