@@ -29,11 +29,23 @@ type blockFormat struct {
 	// factors returns the scales, and then the other half of the scales or the minimums, if there are any.
 	// For blocks of a whole span it runs a block early, and may leave notes for quants.
 	factors func(s source) []vector
-	// quants loads what a set's groups share, and returns the way to unpack its group j.
-	// With inFourths that is value j of every four instead, in slots.
-	quants    func(s source) func(j int) quants
-	inFourths bool
+	// quants loads what a set's groups share, and returns the way to unpack its vector j.
+	quants func(s source) func(j int) quants
+	layout layout
+	book   *codebook
 }
+
+// layout says what vector j of a set holds.
+type layout int
+
+const (
+	inGroups  layout = iota // group j
+	inFours                 // in each slot, its four values from 4j on
+	inFourths               // in each slot, value j of every four
+)
+
+// halfInSlot numbers the 16 weights that a slot sums, counting on through both sets.
+func halfInSlot(slot int) int { return slot/8*8 + slot%4*2 + slot%8/4 }
 
 // centre leaves AVX2 room to add two products in 16 bits.
 func centre() int {
@@ -74,8 +86,8 @@ func (s source) centred(q quants) vector {
 const (
 	noteFactors = 0
 	noteSigns   = noteFactors + 64
-	noteIndices = noteSigns + 32
-	noteBytes   = noteIndices + 128
+	noteCodes   = noteSigns + 64
+	noteBytes   = noteCodes + 128
 )
 
 // source is one span of weights.
@@ -99,7 +111,7 @@ func (s source) block(g int) Mem {
 // halfIn numbers the 16 weights whose scale belongs in a lane of one of the two vectors.
 func (s source) halfIn(vector, lane int) int {
 	if s.inSlots {
-		return 8*vector + 2*(lane%4) + lane/4
+		return halfInSlot(8*vector + lane)
 	}
 	return 2*lane + vector
 }
@@ -162,7 +174,12 @@ func (l lookingAhead) source(f blockFormat, h *holder) source {
 		MOVL(U32(0xff00), lanes)
 		KMOVW(lanes, upperHalf)
 	}
-	return source{holder: h, format: f, w: at(l.w, 0), notes: at(l.notes, 0), present: 8, book: base("book")}
+	s := source{holder: h, format: f, w: at(l.w, 0), notes: at(l.notes, 0), present: 8}
+	if f.book != nil {
+		s.book = GP64()
+		LEAQ(f.book.data(), s.book)
+	}
+	return s
 }
 
 // following is the span to which step moves an address, or s again at the end, with the other notes.

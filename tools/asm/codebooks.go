@@ -1,6 +1,9 @@
 package main
 
 import (
+	"encoding/binary"
+	"fmt"
+
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 
@@ -24,58 +27,61 @@ var codebookFormats = []blockFormat{
 		quants: func(s source) func(int) quants { return s.levels(s.every(8, 16)) },
 	},
 	{
-		name: "IQ2XXS", bytes: 66, groups: 8, largest: 43, centred: true,
+		name: "IQ2XXS", bytes: 66, groups: 8, largest: 43, centred: true, book: &codebook{Type: quant.IQ2XXS, weights: 8},
 		factors: func(s source) []vector {
+			for i := range 2 {
+				s.noteCodes(i, result(VPSHUFB, byteVector(func(i int) int { return i%16/8*8 + i%8/2 | i%2<<7 }), load(s.w.Offset(2+32*i))))
+			}
 			words := result(VSHUFPS, U8(0xdd), s.w.Offset(34), load(s.w.Offset(2)))
 			return s.signsAndScales(result(VPERMQ, U8(0xd8), words), 1.0/8)
 		},
-		quants: func(s source) func(int) quants {
-			return s.entries(codes{8, 1, s.every(2, 8)}, s.notes.Offset(noteSigns))
-		},
 	},
 	{
-		name: "IQ2XS", bytes: 74, groups: 8, largest: 43, centred: true, halved: true,
+		name: "IQ2XS", bytes: 74, groups: 8, largest: 43, centred: true, halved: true, book: &codebook{Type: quant.IQ2XS, weights: 8},
 		factors: func(s source) []vector {
 			var signs [2]vector
 			for i := range signs {
 				words := load(s.w.Offset(2 + 32*i))
-				VMOVUPS(result(VPAND, bits(0x01ff01ff), words), s.notes.Offset(noteIndices+32*i))
+				s.noteCodes(i, result(VPAND, bits(0x01ff01ff), words))
 				signs[i] = result(VPSRLW, U8(9), words)
 			}
 			s.noteEvenSigns(result(VPERMQ, U8(0xd8), result(VPACKUSWB, signs[1], signs[0])))
 			return s.nibbleScales(66)
 		},
-		quants: func(s source) func(int) quants { return s.entries(s.notedCodes(8), s.notes.Offset(noteSigns)) },
 	},
 	{
-		name: "IQ2S", bytes: 82, groups: 8, largest: 43, centred: true, halved: true,
+		name: "IQ2S", bytes: 82, groups: 8, largest: 43, centred: true, halved: true, book: &codebook{Type: quant.IQ2S, weights: 8, signs: 34},
 		factors: func(s source) []vector {
-			s.noteCodes(32, s.w.Offset(2), s.w.Offset(66), 2)
+			s.joinCodes(s.w.Offset(2), s.w.Offset(66), 2)
 			return s.nibbleScales(74)
 		},
-		quants: func(s source) func(int) quants { return s.entries(s.notedCodes(8), s.w.Offset(34)) },
 	},
 	{
-		// Its book is halved.
-		name: "IQ3XXS", bytes: 98, groups: 8, largest: 31, centred: true,
-		factors: func(s source) []vector { return s.signsAndScales(load(s.w.Offset(66)), 1.0/2) },
-		quants: func(s source) func(int) quants {
-			return s.entries(codes{4, 1, s.every(2, 8)}, s.notes.Offset(noteSigns))
+		name: "IQ3XXS", bytes: 98, groups: 8, largest: 31, centred: true, book: &codebook{Type: quant.IQ3XXS, weights: 4},
+		factors: func(s source) []vector {
+			for i := 0; i < 4 && !vnni; i++ {
+				s.noteCodes(i, result(VPMOVZXBW, s.w.Offset(2+16*i)))
+			}
+			return s.signsAndScales(load(s.w.Offset(66)), 1.0/2)
 		},
 	},
 	{
-		name: "IQ3S", bytes: 110, groups: 8, largest: 15, centred: true,
+		name: "IQ3S", bytes: 110, groups: 8, largest: 15, centred: true, book: &codebook{Type: quant.IQ3S, weights: 4, signs: 74},
 		factors: func(s source) []vector {
-			s.noteCodes(64, s.w.Offset(2), s.w.Offset(66), 1)
+			if !vnni {
+				s.joinCodes(s.w.Offset(2), s.w.Offset(66), 1)
+			}
 			return oddScales(spreadHalf(s.w), nibblesOf(s.w.Offset(106), func(g int) int { return g }))
 		},
-		quants: func(s source) func(int) quants { return s.entries(s.notedCodes(4), s.w.Offset(74)) },
 	},
 	{
-		// Its book is in eighths, with a second half for the entries that are shifted down.
-		name: "IQ1M", bytes: 56, groups: 8, largest: 9, centred: true, halved: true,
+		name: "IQ1M", bytes: 56, groups: 8, largest: 9, centred: true, halved: true, book: &codebook{Type: quant.IQ1M, weights: 8},
 		factors: func(s source) []vector {
-			s.noteCodes(32, s.w, s.w.Offset(32), 4)
+			s.joinCodes(s.w, s.w.Offset(32), 4)
+			if vnni {
+				nibbles := result(VPSHUFB, byteVector(func(i int) int { return i / 2 }), twice(s.w.Offset(32)))
+				VMOVUPS(result(VPCMPEQB, bits(0x80088008), result(VPAND, bits(0x80088008), nibbles)), s.notes.Offset(noteSigns))
+			}
 			packed := result(VPBROADCASTQ, s.w.Offset(48))
 			// The top nibbles of four words make d.
 			d := result(VPMADDWD, bits(16<<16|1), result(VPSRLW, U8(12), packed))
@@ -85,9 +91,6 @@ var codebookFormats = []blockFormat{
 				return perLane(packed, 3, func(lane int) int { return s.halfIn(i, lane)/4*16 + s.halfIn(i, lane)%4*3 })
 			}
 			return oddScales(result(VMULPS, float(1.0/8), d), threeBits(0), threeBits(1))
-		},
-		quants: func(s source) func(int) quants {
-			return func(j int) quants { return unsigned(s.centred(quants{signs: s.lookUp(j, s.notedCodes(8))})) }
 		},
 	},
 }
@@ -103,82 +106,79 @@ func (s source) levels(place func(g int) Mem) func(int) quants {
 	}
 }
 
-// codes are the indices of a group's entries, end to end.
-type codes struct {
-	entryBytes, bytes int
-	place             func(g int) Mem
+// codebook is a type's table of entries, each of 4 or 8 weights.
+type codebook struct {
+	quant.Type
+	weights int
+	// signs is where a block has a bit for each weight, or 0 if its factors note those.
+	signs int
 }
 
-func (s source) notedCodes(entryBytes int) codes {
-	return codes{entryBytes, 2, every(s.notes.Offset(noteIndices), 64/entryBytes)}
-}
+func (b *codebook) count() int { return len(b.Codebook()) / b.weights }
 
-// two reads code i of a group and the next. Loads are scarce, so one serves both.
-func (c codes) two(g, i int) [2]integer {
-	first, both, place := GP64(), GP64(), c.place(g).Offset(i*c.bytes)
-	if c.bytes == 1 {
-		MOVWLZX(place, both.As32())
-		MOVBLZX(both.As8(), first.As32())
-	} else {
-		MOVL(place, both.As32())
-		MOVWLZX(both.As16(), first.As32())
+// quant halves IQ3_XXS's levels. IQ1_M is counted in eighths, and its sign is that of a shift which a whole entry shares.
+func (b *codebook) quant(level int8, negative bool) int8 {
+	sign := int8(1)
+	if negative {
+		sign = -1
 	}
-	SHRL(U8(8*c.bytes), both.As32())
-	return [2]integer{first, both}
+	switch b.Type {
+	case quant.IQ1M:
+		return 8*level + sign
+	case quant.IQ3XXS:
+		return sign * level / 2
+	}
+	return sign * level
 }
 
-// noteCodes joins n low bytes to their high bits, width of them each.
-func (s source) noteCodes(n int, low, high Mem, width int) {
-	for first := 0; first < n; first += 16 {
-		v := result(VPSHUFB, byteVector(func(i int) int { return i/2*width/8 | i%2<<7 }), result(VPBROADCASTQ, high.Offset(first*width/8)))
+// data is the book as this set's lookups read it.
+func (b *codebook) data() Mem {
+	if _, ok := constants[b.String()]; !ok {
+		data := b.entries()
+		if vnni {
+			data = b.shortEntries()
+		}
+		constants[b.String()] = GLOBL(fmt.Sprint("book", b), RODATA|NOPTR)
+		for i := 0; i < len(data); i += 8 {
+			DATA(i, U64(binary.LittleEndian.Uint64(data[i:])))
+		}
+	}
+	return constants[b.String()]
+}
+
+func (b *codebook) unpacking() (layout, func(s source) func(j int) quants) {
+	switch {
+	case vnni && b.weights == 8:
+		return inFourths, source.gathered
+	case vnni:
+		return inFourths, source.permuted
+	}
+	return inFours, source.blended
+}
+
+func (s source) signs() Mem {
+	if offset := s.format.book.signs; offset > 0 {
+		return s.w.Offset(offset)
+	}
+	return s.notes.Offset(noteSigns)
+}
+
+// noteCodes takes the span's codes from 16i on, as words.
+func (s source) noteCodes(i int, codes vector) {
+	if s.format.book.repeats() {
+		// An address can multiply a code by no more than 8.
+		VPSLLW(U8(2), codes, codes)
+	}
+	VMOVUPS(codes, s.notes.Offset(noteCodes+32*i))
+}
+
+// joinCodes notes low bytes along with their high bits, width of them each.
+func (s source) joinCodes(low, high Mem, width int) {
+	for i := range 16 / s.format.book.weights {
+		v := result(VPSHUFB, byteVector(func(i int) int { return i/2*width/8 | i%2<<7 }), result(VPBROADCASTQ, high.Offset(2*i*width)))
 		VPMULLW(byteVector(func(i int) int { return 256 >> (i / 2 * width % 8) >> (i % 2 * 8) }), v, v)
 		VPAND(bits((1<<width-1)*0x01000100), v, v)
-		VMOVUPS(result(VPOR, result(VPMOVZXBW, low.Offset(first)), v), s.notes.Offset(noteIndices+2*first))
-	}
-}
-
-// lookUp fetches the entries of the set's group j. Single loads beat a gather on most processors without AVX-512.
-func (s source) lookUp(j int, c codes) (v vector) {
-	size := c.entryBytes
-	if wide {
-		widen := byteVector(func(i int) int {
-			if i%size >= c.bytes {
-				return 0x80
-			}
-			return i/size*c.bytes + i%size
-		})
-		indices, all := result(VPSHUFB, s.constant(widen), s.repeated(32/size*c.bytes, j, c.place)), K()
-		// The gather must not wait for the register's old value.
-		v = zeros(1)[0]
-		KXNORW(upperHalf, upperHalf, all)
-		emit(map[int]instruction{4: VPGATHERDD, 8: VPGATHERQQ}[size], Mem{Base: s.book, Index: indices, Scale: uint8(size)}, all, v)
-		return v
-	}
-	for i := 0; i < 32/size; i += 2 {
-		for k, code := range c.two(s.first+j, i) {
-			entry := result(map[int]instruction{4: VPBROADCASTD, 8: VPBROADCASTQ}[size], at(s.book, 0).Idx(code, uint8(size)))
-			if v == nil {
-				v = entry
-			} else {
-				VPBLENDD(U8((1<<(size/4)-1)<<((i+k)*size/4)), entry, v, v)
-			}
-		}
-	}
-	return v
-}
-
-// entries unpacks groups, given a sign bit for each value of the block.
-func (s source) entries(c codes, signs Mem) func(int) quants {
-	return func(j int) quants {
-		sizes, negative := s.lookUp(j, c), s.bitsOf(j, every(signs, 4))
-		if !wide {
-			// Any set bit carries 127 over into the negative.
-			return quants{sizes, result(VPADDB, s.constant(everyByte(127)), negative)}
-		}
-		middle := s.inRegister(everyByte(byte(centre())))
-		v := result(VPADDB, sizes, middle)
-		VPSUBB(sizes, middle, negative, v)
-		return unsigned(v)
+		s.noteCodes(i, result(VPOR, result(VPMOVZXBW, low.Offset(16*i)), v))
 	}
 }
 

@@ -11,9 +11,9 @@ import (
 const (
 	// floatColumns is the most columns that leave registers for two rows.
 	floatColumns = 6
-	// streams is how many parts of a matrix are read side by side. The hardware runs only so far ahead in each,
+	// mostStreams is how many parts of a matrix are read side by side. The hardware runs only so far ahead in each,
 	// so a Zen 3 core gets half as much again from four as from one.
-	streams = 4
+	mostStreams = 4
 	// lookAhead is how many bytes ahead each is asked for. The hardware alone stops at each page's end.
 	lookAhead = 1024
 )
@@ -28,7 +28,9 @@ type floatFormat struct {
 var (
 	f32  = floatFormat{"F32", 4, func(m Mem) vector { return load(m) }}
 	f16  = floatFormat{"F16", 2, func(m Mem) vector { return result(VCVTPH2PS, m) }}
-	bf16 = floatFormat{"BF16", 2, func(m Mem) vector { return result(VPSLLD, U8(16), result(VPMOVZXWD, m)) }}
+	bf16 = floatFormat{"BF16", 2, func(m Mem) vector {
+		return result(VPSHUFB, dwordVector(func(lane int) int { return (2*lane+1)<<24 | 2*lane<<16 | 0x8080 }), twice(m))
+	}}
 
 	floatFormats = []floatFormat{f32, f16, bf16}
 )
@@ -52,7 +54,7 @@ func (f floatFormat) generate() {
 	// Several rows share each load of x, which for long rows comes from the second-level cache.
 	begin("matVec"+f.name, "func(out []float32, outStride int, w []byte, rows, cols int, x []float32, columns int)")
 	choose(number("columns"), floatColumns, func(columns int) {
-		w, out, n := base("w"), base("out"), min(streams, 15/(columns+1))
+		w, out, n := base("w"), base("out"), min(mostStreams, 15/(columns+1))
 		each, rest := number("rows"), GP64()
 		// This divides by n.
 		IMUL3Q(U32(math.MaxInt32/n+1), each, each)

@@ -14,7 +14,7 @@ var plainFormats = []blockFormat{
 		},
 	},
 	{
-		name: "Q2_0", bytes: 18, groups: 2, largest: 3, offset: 1, inFourths: true, factors: blockScales,
+		name: "Q2_0", bytes: 18, groups: 2, largest: 3, offset: 1, layout: inFourths, factors: blockScales,
 		quants: func(s source) func(int) quants {
 			block := func(j int) vector {
 				return result(VPSRLVQ, s.constant(table(0, 0, 0, 0, 32, 0, 32, 0)), s.repeated(16, j, s.inBlock(2)))

@@ -37,6 +37,9 @@ func main() {
 	tiles()
 	var table strings.Builder
 	for _, f := range slices.Concat(plainFormats, codebookFormats) {
+		if f.book != nil {
+			f.layout, f.quants = f.book.unpacking()
+		}
 		fmt.Fprintf(&table, "quant.%s: {%s, %s, %s, %s},\n", f.name, f.oneColumn(), f.columns(), f.pack(), f.tile())
 	}
 	Generate()
@@ -74,6 +77,7 @@ func narrowKernels() {
 	}
 	transpose()
 	deltaRule()
+	sumBySigns()
 
 	begin("pause", "func()")
 	PAUSE()

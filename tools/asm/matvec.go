@@ -7,16 +7,16 @@ import (
 
 const (
 	maxColumns      = 8
-	windowSignature = "func(out []float32, outStride int, w []byte, rows, cols int, x *byte, columns int, book []int8)"
+	windowSignature = "func(out []float32, outStride int, w []byte, rows, cols int, x *byte, columns int)"
 )
 
 // oneColumn multiplies quantised rows by one column of spans.
 func (f blockFormat) oneColumn() string {
 	name, h := begin("matVec"+f.name, windowSignature), newHolder(5)
 	sums := zeros(2)
-	f.eachSpan(h, func(s source, x integer) {
+	f.eachSpan(h, mostStreams, func(s source, x integer) {
 		s.subtractMinimums(x, sums[1])
-		if vnni || f.inFourths {
+		if vnni || f.layout != inGroups {
 			s.eachSet(func(s source) { s.addScaled(s.turnedDots(s.turnedSet(nil), x), s.scales(), x, sums[s.first/4]) })
 		} else {
 			dots := s.directDots(x)
@@ -48,7 +48,7 @@ func (f blockFormat) columns() string {
 	if !vnni {
 		h.constant(sixteenBitOnes())
 	}
-	f.eachSpan(h, func(s source, x integer) {
+	f.eachSpan(h, mostStreams/2, func(s source, x integer) {
 		sets, scales := map[int][]term{}, map[int]vector{}
 		s.eachSet(func(s source) {
 			spill := at(memory, sumsBytes+32*s.first)
@@ -74,7 +74,7 @@ func (f blockFormat) columns() string {
 }
 
 // eachSpan is the frame of both products. span must advance x past its columns.
-func (f blockFormat) eachSpan(h *holder, span func(s source, x integer), endRow func(out integer)) {
+func (f blockFormat) eachSpan(h *holder, streams int, span func(s source, x integer), endRow func(out integer)) {
 	w, out, last := base("w"), base("out"), length("w")
 	LEAQ(Mem{Base: w, Index: last, Scale: 1, Disp: -f.bytes}, last)
 	ahead := lookAheadFrom(w, keep(last))
@@ -83,14 +83,14 @@ func (f blockFormat) eachSpan(h *holder, span func(s source, x integer), endRow 
 	if f.groups == 8 {
 		s.note(s.factors())
 	}
-	order := newRowOrder(f, w, out)
+	order := newRowOrder(f, streams, w, out)
 	repeat(number("rows"), func() {
 		order.beginRow()
 		left, x := number("cols"), number("x")
 		step := func(groups int) {
 			s, bytes := s, groups/f.groups*f.bytes
 			s.present = groups
-			prefetch(at(w, lookAhead*order.depth), bytes)
+			prefetch(at(w, order.ahead()), bytes)
 			if f.groups == 8 {
 				next := ahead.following(s, func(w integer) { order.step(w, bytes, left) })
 				next.note(next.factors())
@@ -206,13 +206,16 @@ func (s source) directDots(x integer) map[int]vector {
 func (s source) turnedSet(spill *Mem) (terms []term) {
 	var set []vector
 	for j, unpack := 0, s.format.quants(s); j < 4; j++ {
-		if q := unpack(j); s.format.fits(1) {
+		if q := unpack(j); spill == nil && s.format.layout == inFours && q.signs != nil {
+			// One column takes the signs itself, which is less work than centring.
+			terms = append(terms, q.term())
+		} else if s.format.fits(1) {
 			set = append(set, s.centred(q))
 		} else {
 			set = append(set, q.signed())
 		}
 	}
-	if !s.format.inFourths {
+	if s.format.layout == inGroups {
 		set = turned(set)
 	}
 	for k, v := range set {
@@ -228,7 +231,7 @@ func (s source) turnedSet(spill *Mem) (terms []term) {
 
 func (s source) turnedDots(set []term, x integer) vector {
 	values := at(x, spanTurned+8*s.first)
-	if s.format.inFourths {
+	if s.format.layout == inFourths {
 		values = at(x, spanFourths+8*s.first)
 	}
 	if vnni {

@@ -15,7 +15,7 @@ const (
 // pack unpacks a span of each row for a tile: as bytes where the tile can sum their products,
 // and otherwise as 16-bit integers with one scale. Meanwhile it asks for as many bytes from `ahead` on.
 func (f blockFormat) pack() string {
-	name := begin("pack"+f.name, "func(dst *byte, scales []float32, w []byte, rowBytes, rows, depth, ahead int, book []int8)")
+	name := begin("pack"+f.name, "func(dst *byte, scales []float32, w []byte, rowBytes, rows, depth, ahead int)")
 	h := newHolder(6)
 	dst, w, rowBytes, last, wanted := number("dst"), base("w"), number("rowBytes"), number("rows"), number("ahead")
 	DECQ(last)
@@ -55,12 +55,8 @@ func (f blockFormat) pack() string {
 // storeBytes stages a row, and advances dst past it.
 func (s source) storeBytes(dst integer) {
 	s.eachSet(func(s source) {
-		unpack := s.format.quants(s)
-		if s.format.inFourths {
-			unpack = fromFourths(unpack)
-		}
-		for j := range min(4, s.present-s.first) {
-			v, place := s.centred(unpack(j)), at(dst, 32*(s.first+j))
+		for j, v := range s.groups()[:min(4, s.present-s.first)] {
+			place := at(dst, 32*(s.first+j))
 			VMOVUPS(v.AsY(), place)
 			if wide {
 				VEXTRACTI64X4(U8(1), v, place.Offset(128))
@@ -75,15 +71,23 @@ func (s source) storeBytes(dst integer) {
 	ADDQ(U32(stagedBytes), dst)
 }
 
-// fromFourths interleaves a set's vectors into its groups.
-func fromFourths(fourth func(j int) quants) func(j int) quants {
-	f := []vector{fourth(0).sizes, fourth(1).sizes, fourth(2).sizes, fourth(3).sizes}
-	var groups []vector
+// groups unpacks a set into a vector for each group.
+func (s source) groups() (groups []vector) {
+	var vs []vector
+	for j, unpack := 0, s.format.quants(s); j < 4; j++ {
+		vs = append(vs, s.centred(unpack(j)))
+	}
+	switch s.format.layout {
+	case inGroups:
+		return vs
+	case inFours:
+		return turned(vs)
+	}
 	for _, unpack := range []instruction{VPUNPCKLBW, VPUNPCKHBW} {
-		a, b := result(unpack, f[1], f[0]), result(unpack, f[3], f[2])
+		a, b := result(unpack, vs[1], vs[0]), result(unpack, vs[3], vs[2])
 		groups = append(groups, result(VPUNPCKLWD, b, a), result(VPUNPCKHWD, b, a))
 	}
-	return func(j int) quants { return unsigned(groups[j]) }
+	return groups
 }
 
 // noteWordFactors notes the scales as integers, such that no word can pass largestWord, and then the row's scale.

@@ -69,13 +69,15 @@ func dwordVector(lane func(i int) int) Mem {
 	return table(words[:]...)
 }
 
-func byteVector(at func(i int) int) Mem {
-	return dwordVector(func(lane int) (word int) {
-		for i := range 4 {
-			word |= at(4*lane+i) & 255 << (8 * i)
-		}
-		return word
-	})
+func byteVector(at func(i int) int) Mem { return byteTable(32, at) }
+func wideBytes(at func(i int) int) Mem  { return byteTable(64, at) }
+
+func byteTable(bytes int, at func(i int) int) Mem {
+	words := make([]uint32, bytes/4)
+	for i := range bytes {
+		words[i/4] |= uint32(at(i)&255) << (i % 4 * 8)
+	}
+	return table(words...)
 }
 
 func bits(w uint32) Mem    { return table(w, w, w, w, w, w, w, w) }

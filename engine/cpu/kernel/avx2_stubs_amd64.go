@@ -80,6 +80,9 @@ func transposeAVX2(dst []float32, src []float32, stride int, depth int)
 func deltaRuleAVX2(out []float32, state []float32, q []float32, k []float32, v []float32, decay float32, beta float32, kq float32)
 
 //go:noescape
+func sumBySignsAVX2(sums []float32, signs []byte, tables []byte)
+
+//go:noescape
 func pauseAVX2()
 
 //go:noescape
@@ -101,169 +104,169 @@ func tileF16AVX2(c []float32, cStride int, a []float32, aStride int, b []uint16,
 func tileWordsAVX2(c []float32, cStride int, a []int16, aFactors *byte, b []int16, bScales []float32, rows int, depth int, add bool)
 
 //go:noescape
-func matVecQ8_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecQ8_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsQ8_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsQ8_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packQ8_0AVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packQ8_0AVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
-func matVecQ2_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecQ2_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsQ2_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsQ2_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packQ2_0AVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packQ2_0AVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
 func tileBytes0AVX2(c []float32, cStride int, x *byte, panel []float32, rows int, groups int)
 
 //go:noescape
-func matVecQ4_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecQ4_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsQ4_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsQ4_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packQ4_0AVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packQ4_0AVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
-func matVecQ5_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecQ5_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsQ5_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsQ5_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packQ5_0AVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packQ5_0AVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
 func tileBytes1AVX2(c []float32, cStride int, x *byte, panel []float32, rows int, groups int)
 
 //go:noescape
-func matVecQ5_1AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecQ5_1AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsQ5_1AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsQ5_1AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packQ5_1AVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packQ5_1AVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
-func matVecQ3KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecQ3KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsQ3KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsQ3KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packQ3KAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packQ3KAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
 func tileBytes2AVX2(c []float32, cStride int, x *byte, panel []float32, rows int, groups int)
 
 //go:noescape
-func matVecQ4KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecQ4KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsQ4KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsQ4KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packQ4KAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packQ4KAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
-func matVecQ5KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecQ5KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsQ5KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsQ5KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packQ5KAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packQ5KAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
-func matVecQ6KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecQ6KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsQ6KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsQ6KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packQ6KAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packQ6KAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
-func matVecIQ4NLAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecIQ4NLAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsIQ4NLAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsIQ4NLAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packIQ4NLAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packIQ4NLAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
-func matVecIQ4XSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecIQ4XSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsIQ4XSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsIQ4XSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packIQ4XSAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packIQ4XSAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
-func matVecIQ2XXSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecIQ2XXSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsIQ2XXSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsIQ2XXSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packIQ2XXSAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packIQ2XXSAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
 func tileBytes3AVX2(c []float32, cStride int, x *byte, panel []float32, rows int, groups int)
 
 //go:noescape
-func matVecIQ2XSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecIQ2XSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsIQ2XSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsIQ2XSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packIQ2XSAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packIQ2XSAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
-func matVecIQ2SAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecIQ2SAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsIQ2SAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsIQ2SAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packIQ2SAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packIQ2SAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
-func matVecIQ3XXSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecIQ3XXSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsIQ3XXSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsIQ3XXSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packIQ3XXSAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packIQ3XXSAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
-func matVecIQ3SAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecIQ3SAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsIQ3SAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsIQ3SAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packIQ3SAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packIQ3SAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
 func tileBytes4AVX2(c []float32, cStride int, x *byte, panel []float32, rows int, groups int)
 
 //go:noescape
-func matVecIQ1MAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecIQ1MAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsIQ1MAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsIQ1MAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packIQ1MAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packIQ1MAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)

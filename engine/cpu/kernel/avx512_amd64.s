@@ -7385,9 +7385,9 @@ chosen187:
 	VZEROUPPER
 	RET
 
-// func matVecQ8_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+// func matVecQ8_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, F16C, MMX+
-TEXT ·matVecQ8_0AVX512(SB), $584-112
+TEXT ·matVecQ8_0AVX512(SB), $648-88
 	JMP fill243
 
 start244:
@@ -7400,11 +7400,10 @@ start244:
 	MOVQ   DX, (SP)
 	LEAQ   71(SP), DX
 	ANDQ   $-64, DX
-	LEAQ   359(SP), BX
+	LEAQ   391(SP), BX
 	ANDQ   $-64, BX
 	MOVL   $0x0000ff00, BX
 	KMOVW  BX, K7
-	MOVQ   book_base+88(FP), BX
 	MOVQ   rows+56(FP), BX
 
 loop245:
@@ -7820,9 +7819,9 @@ DATA constant10<>+48(SB)/8, $0x8080808080808080
 DATA constant10<>+56(SB)/8, $0x8080808080808080
 GLOBL constant10<>(SB), RODATA|NOPTR, $64
 
-// func matColsQ8_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+// func matColsQ8_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, F16C, MMX+
-TEXT ·matColsQ8_0AVX512(SB), $1416-112
+TEXT ·matColsQ8_0AVX512(SB), $1480-88
 	JMP fill256
 
 start257:
@@ -7844,11 +7843,10 @@ start257:
 	MOVQ    BX, 832(SP)
 	LEAQ    903(SP), BX
 	ANDQ    $-64, BX
-	LEAQ    1191(SP), SI
+	LEAQ    1223(SP), SI
 	ANDQ    $-64, SI
 	MOVL    $0x0000ff00, SI
 	KMOVW   SI, K7
-	MOVQ    book_base+88(FP), SI
 	MOVQ    rows+56(FP), SI
 
 loop258:
@@ -8337,9 +8335,9 @@ fill256:
 	VMOVUPS constant10<>+0(SB), Z31
 	JMP     start257
 
-// func packQ8_0AVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+// func packQ8_0AVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, CMOV, F16C, MMX+
-TEXT ·packQ8_0AVX512(SB), $584-112
+TEXT ·packQ8_0AVX512(SB), $648-88
 	JMP fill278
 
 start279:
@@ -8355,11 +8353,10 @@ start279:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         359(SP), DI
+	LEAQ         391(SP), DI
 	ANDQ         $-64, DI
 	MOVL         $0x0000ff00, R8
 	KMOVW        R8, K7
-	MOVQ         book_base+88(FP), R8
 	MOVQ         depth+72(FP), R8
 	SHRQ         $0x05, R8
 	CMPQ         R8, $0x01
@@ -8384,6 +8381,15 @@ loop282:
 	VBROADCASTI64X4 2(CX), Z0
 	VINSERTI64X4    $0x01, 2(CX), Z0, Z0
 	VPADDB          Z31, Z0, Z0
+	VBROADCASTI64X4 2(CX), Z1
+	VINSERTI64X4    $0x01, 2(CX), Z1, Z1
+	VPADDB          Z31, Z1, Z1
+	VBROADCASTI64X4 2(CX), Z1
+	VINSERTI64X4    $0x01, 2(CX), Z1, Z1
+	VPADDB          Z31, Z1, Z1
+	VBROADCASTI64X4 2(CX), Z1
+	VINSERTI64X4    $0x01, 2(CX), Z1, Z1
+	VPADDB          Z31, Z1, Z1
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
 	VMOVUPS         (BX), Y0
@@ -8427,13 +8433,19 @@ loop284:
 	VBROADCASTI64X4 2(CX), Z0
 	VINSERTI64X4    $0x01, 36(CX), Z0, Z0
 	VPADDB          Z31, Z0, Z0
+	VBROADCASTI64X4 36(CX), Z1
+	VINSERTI64X4    $0x01, 36(CX), Z1, Z1
+	VPADDB          Z31, Z1, Z1
+	VBROADCASTI64X4 36(CX), Z2
+	VINSERTI64X4    $0x01, 36(CX), Z2, Z2
+	VPADDB          Z31, Z2, Z2
+	VBROADCASTI64X4 36(CX), Z2
+	VINSERTI64X4    $0x01, 36(CX), Z2, Z2
+	VPADDB          Z31, Z2, Z2
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI64X4 36(CX), Z0
-	VINSERTI64X4    $0x01, 36(CX), Z0, Z0
-	VPADDB          Z31, Z0, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -8477,18 +8489,21 @@ loop286:
 	VBROADCASTI64X4 2(CX), Z0
 	VINSERTI64X4    $0x01, 70(CX), Z0, Z0
 	VPADDB          Z31, Z0, Z0
+	VBROADCASTI64X4 36(CX), Z1
+	VINSERTI64X4    $0x01, 70(CX), Z1, Z1
+	VPADDB          Z31, Z1, Z1
+	VBROADCASTI64X4 70(CX), Z2
+	VINSERTI64X4    $0x01, 70(CX), Z2, Z2
+	VPADDB          Z31, Z2, Z2
+	VBROADCASTI64X4 70(CX), Z3
+	VINSERTI64X4    $0x01, 70(CX), Z3, Z3
+	VPADDB          Z31, Z3, Z3
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI64X4 36(CX), Z0
-	VINSERTI64X4    $0x01, 70(CX), Z0, Z0
-	VPADDB          Z31, Z0, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI64X4 70(CX), Z0
-	VINSERTI64X4    $0x01, 70(CX), Z0, Z0
-	VPADDB          Z31, Z0, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -8536,23 +8551,23 @@ loop288:
 	VBROADCASTI64X4 2(CX), Z0
 	VINSERTI64X4    $0x01, 104(CX), Z0, Z0
 	VPADDB          Z31, Z0, Z0
+	VBROADCASTI64X4 36(CX), Z1
+	VINSERTI64X4    $0x01, 104(CX), Z1, Z1
+	VPADDB          Z31, Z1, Z1
+	VBROADCASTI64X4 70(CX), Z2
+	VINSERTI64X4    $0x01, 104(CX), Z2, Z2
+	VPADDB          Z31, Z2, Z2
+	VBROADCASTI64X4 104(CX), Z3
+	VINSERTI64X4    $0x01, 104(CX), Z3, Z3
+	VPADDB          Z31, Z3, Z3
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI64X4 36(CX), Z0
-	VINSERTI64X4    $0x01, 104(CX), Z0, Z0
-	VPADDB          Z31, Z0, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI64X4 70(CX), Z0
-	VINSERTI64X4    $0x01, 104(CX), Z0, Z0
-	VPADDB          Z31, Z0, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI64X4 104(CX), Z0
-	VINSERTI64X4    $0x01, 104(CX), Z0, Z0
-	VPADDB          Z31, Z0, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VMOVUPS         Y3, 96(AX)
+	VEXTRACTI64X4   $0x01, Z3, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -8602,23 +8617,23 @@ loop290:
 	VBROADCASTI64X4 2(CX), Z0
 	VINSERTI64X4    $0x01, 138(CX), Z0, Z0
 	VPADDB          Z31, Z0, Z0
+	VBROADCASTI64X4 36(CX), Z1
+	VINSERTI64X4    $0x01, 138(CX), Z1, Z1
+	VPADDB          Z31, Z1, Z1
+	VBROADCASTI64X4 70(CX), Z2
+	VINSERTI64X4    $0x01, 138(CX), Z2, Z2
+	VPADDB          Z31, Z2, Z2
+	VBROADCASTI64X4 104(CX), Z3
+	VINSERTI64X4    $0x01, 138(CX), Z3, Z3
+	VPADDB          Z31, Z3, Z3
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI64X4 36(CX), Z0
-	VINSERTI64X4    $0x01, 138(CX), Z0, Z0
-	VPADDB          Z31, Z0, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI64X4 70(CX), Z0
-	VINSERTI64X4    $0x01, 138(CX), Z0, Z0
-	VPADDB          Z31, Z0, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI64X4 104(CX), Z0
-	VINSERTI64X4    $0x01, 138(CX), Z0, Z0
-	VPADDB          Z31, Z0, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VMOVUPS         Y3, 96(AX)
+	VEXTRACTI64X4   $0x01, Z3, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -8672,23 +8687,23 @@ loop292:
 	VBROADCASTI64X4 2(CX), Z0
 	VINSERTI64X4    $0x01, 138(CX), Z0, Z0
 	VPADDB          Z31, Z0, Z0
+	VBROADCASTI64X4 36(CX), Z1
+	VINSERTI64X4    $0x01, 172(CX), Z1, Z1
+	VPADDB          Z31, Z1, Z1
+	VBROADCASTI64X4 70(CX), Z2
+	VINSERTI64X4    $0x01, 172(CX), Z2, Z2
+	VPADDB          Z31, Z2, Z2
+	VBROADCASTI64X4 104(CX), Z3
+	VINSERTI64X4    $0x01, 172(CX), Z3, Z3
+	VPADDB          Z31, Z3, Z3
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI64X4 36(CX), Z0
-	VINSERTI64X4    $0x01, 172(CX), Z0, Z0
-	VPADDB          Z31, Z0, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI64X4 70(CX), Z0
-	VINSERTI64X4    $0x01, 172(CX), Z0, Z0
-	VPADDB          Z31, Z0, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI64X4 104(CX), Z0
-	VINSERTI64X4    $0x01, 172(CX), Z0, Z0
-	VPADDB          Z31, Z0, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VMOVUPS         Y3, 96(AX)
+	VEXTRACTI64X4   $0x01, Z3, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -8744,23 +8759,23 @@ loop294:
 	VBROADCASTI64X4 2(CX), Z0
 	VINSERTI64X4    $0x01, 138(CX), Z0, Z0
 	VPADDB          Z31, Z0, Z0
+	VBROADCASTI64X4 36(CX), Z1
+	VINSERTI64X4    $0x01, 172(CX), Z1, Z1
+	VPADDB          Z31, Z1, Z1
+	VBROADCASTI64X4 70(CX), Z2
+	VINSERTI64X4    $0x01, 206(CX), Z2, Z2
+	VPADDB          Z31, Z2, Z2
+	VBROADCASTI64X4 104(CX), Z3
+	VINSERTI64X4    $0x01, 206(CX), Z3, Z3
+	VPADDB          Z31, Z3, Z3
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI64X4 36(CX), Z0
-	VINSERTI64X4    $0x01, 172(CX), Z0, Z0
-	VPADDB          Z31, Z0, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI64X4 70(CX), Z0
-	VINSERTI64X4    $0x01, 206(CX), Z0, Z0
-	VPADDB          Z31, Z0, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI64X4 104(CX), Z0
-	VINSERTI64X4    $0x01, 206(CX), Z0, Z0
-	VPADDB          Z31, Z0, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VMOVUPS         Y3, 96(AX)
+	VEXTRACTI64X4   $0x01, Z3, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -8820,23 +8835,23 @@ loop296:
 	VBROADCASTI64X4 2(CX), Z0
 	VINSERTI64X4    $0x01, 138(CX), Z0, Z0
 	VPADDB          Z31, Z0, Z0
+	VBROADCASTI64X4 36(CX), Z1
+	VINSERTI64X4    $0x01, 172(CX), Z1, Z1
+	VPADDB          Z31, Z1, Z1
+	VBROADCASTI64X4 70(CX), Z2
+	VINSERTI64X4    $0x01, 206(CX), Z2, Z2
+	VPADDB          Z31, Z2, Z2
+	VBROADCASTI64X4 104(CX), Z3
+	VINSERTI64X4    $0x01, 240(CX), Z3, Z3
+	VPADDB          Z31, Z3, Z3
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI64X4 36(CX), Z0
-	VINSERTI64X4    $0x01, 172(CX), Z0, Z0
-	VPADDB          Z31, Z0, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI64X4 70(CX), Z0
-	VINSERTI64X4    $0x01, 206(CX), Z0, Z0
-	VPADDB          Z31, Z0, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI64X4 104(CX), Z0
-	VINSERTI64X4    $0x01, 240(CX), Z0, Z0
-	VPADDB          Z31, Z0, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VMOVUPS         Y3, 96(AX)
+	VEXTRACTI64X4   $0x01, Z3, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -11077,9 +11092,9 @@ DATA constant14<>+48(SB)/8, $0x467ffc00467ffc00
 DATA constant14<>+56(SB)/8, $0x467ffc00467ffc00
 GLOBL constant14<>(SB), RODATA|NOPTR, $64
 
-// func matVecQ2_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+// func matVecQ2_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, F16C, MMX+
-TEXT ·matVecQ2_0AVX512(SB), $584-112
+TEXT ·matVecQ2_0AVX512(SB), $648-88
 	JMP fill323
 
 start324:
@@ -11092,11 +11107,10 @@ start324:
 	MOVQ   DX, (SP)
 	LEAQ   71(SP), DX
 	ANDQ   $-64, DX
-	LEAQ   359(SP), BX
+	LEAQ   391(SP), BX
 	ANDQ   $-64, BX
 	MOVL   $0x0000ff00, BX
 	KMOVW  BX, K7
-	MOVQ   book_base+88(FP), BX
 	MOVQ   rows+56(FP), BX
 
 loop325:
@@ -11324,9 +11338,9 @@ DATA constant17<>+48(SB)/8, $0x0303030303030303
 DATA constant17<>+56(SB)/8, $0x0303030303030303
 GLOBL constant17<>(SB), RODATA|NOPTR, $64
 
-// func matColsQ2_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+// func matColsQ2_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, F16C, MMX+
-TEXT ·matColsQ2_0AVX512(SB), $1416-112
+TEXT ·matColsQ2_0AVX512(SB), $1480-88
 	JMP fill332
 
 start333:
@@ -11348,11 +11362,10 @@ start333:
 	MOVQ    BX, 832(SP)
 	LEAQ    903(SP), BX
 	ANDQ    $-64, BX
-	LEAQ    1191(SP), SI
+	LEAQ    1223(SP), SI
 	ANDQ    $-64, SI
 	MOVL    $0x0000ff00, SI
 	KMOVW   SI, K7
-	MOVQ    book_base+88(FP), SI
 	MOVQ    rows+56(FP), SI
 
 loop334:
@@ -11601,9 +11614,9 @@ fill332:
 	VMOVUPS constant17<>+0(SB), Z30
 	JMP     start333
 
-// func packQ2_0AVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+// func packQ2_0AVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, CMOV, F16C, MMX+
-TEXT ·packQ2_0AVX512(SB), $584-112
+TEXT ·packQ2_0AVX512(SB), $648-88
 	JMP fill346
 
 start347:
@@ -11619,11 +11632,10 @@ start347:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         359(SP), DI
+	LEAQ         391(SP), DI
 	ANDQ         $-64, DI
 	MOVL         $0x0000ff00, R8
 	KMOVW        R8, K7
-	MOVQ         book_base+88(FP), R8
 	MOVQ         depth+72(FP), R8
 	SHRQ         $0x06, R8
 	CMPQ         R8, $0x01
@@ -14152,9 +14164,9 @@ DATA constant18<>+48(SB)/8, $0x3a8000003a800000
 DATA constant18<>+56(SB)/8, $0x3a8000003a800000
 GLOBL constant18<>(SB), RODATA|NOPTR, $64
 
-// func matVecQ4_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+// func matVecQ4_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512F, AVX512VNNI, F16C, MMX+
-TEXT ·matVecQ4_0AVX512(SB), $584-112
+TEXT ·matVecQ4_0AVX512(SB), $648-88
 	JMP fill383
 
 start384:
@@ -14167,11 +14179,10 @@ start384:
 	MOVQ   DX, (SP)
 	LEAQ   71(SP), DX
 	ANDQ   $-64, DX
-	LEAQ   359(SP), BX
+	LEAQ   391(SP), BX
 	ANDQ   $-64, BX
 	MOVL   $0x0000ff00, BX
 	KMOVW  BX, K7
-	MOVQ   book_base+88(FP), BX
 	MOVQ   rows+56(FP), BX
 
 loop385:
@@ -14658,9 +14669,9 @@ DATA constant21<>+48(SB)/8, $0x0f0f0f0f0f0f0f0f
 DATA constant21<>+56(SB)/8, $0x0f0f0f0f0f0f0f0f
 GLOBL constant21<>(SB), RODATA|NOPTR, $64
 
-// func matColsQ4_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+// func matColsQ4_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512F, AVX512VNNI, F16C, MMX+
-TEXT ·matColsQ4_0AVX512(SB), $1416-112
+TEXT ·matColsQ4_0AVX512(SB), $1480-88
 	JMP fill396
 
 start397:
@@ -14682,11 +14693,10 @@ start397:
 	MOVQ    BX, 832(SP)
 	LEAQ    903(SP), BX
 	ANDQ    $-64, BX
-	LEAQ    1191(SP), SI
+	LEAQ    1223(SP), SI
 	ANDQ    $-64, SI
 	MOVL    $0x0000ff00, SI
 	KMOVW   SI, K7
-	MOVQ    book_base+88(FP), SI
 	MOVQ    rows+56(FP), SI
 
 loop398:
@@ -15230,9 +15240,9 @@ fill396:
 	VMOVUPS constant21<>+0(SB), Z30
 	JMP     start397
 
-// func packQ4_0AVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+// func packQ4_0AVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, AVX512F, CMOV, F16C, MMX+
-TEXT ·packQ4_0AVX512(SB), $584-112
+TEXT ·packQ4_0AVX512(SB), $648-88
 	JMP fill418
 
 start419:
@@ -15248,11 +15258,10 @@ start419:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         359(SP), DI
+	LEAQ         391(SP), DI
 	ANDQ         $-64, DI
 	MOVL         $0x0000ff00, R8
 	KMOVW        R8, K7
-	MOVQ         book_base+88(FP), R8
 	MOVQ         depth+72(FP), R8
 	SHRQ         $0x05, R8
 	CMPQ         R8, $0x01
@@ -15282,6 +15291,18 @@ loop422:
 	VBROADCASTI32X4 2(CX), K7, Z0
 	VPSRLVD         Z31, Z0, Z0
 	VPANDD          Z30, Z0, Z0
+	VBROADCASTI32X4 2(CX), Z1
+	VBROADCASTI32X4 2(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
+	VBROADCASTI32X4 2(CX), Z1
+	VBROADCASTI32X4 2(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
+	VBROADCASTI32X4 2(CX), Z1
+	VBROADCASTI32X4 2(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
 	VMOVUPS         (BX), Y0
@@ -15328,14 +15349,22 @@ loop424:
 	VBROADCASTI32X4 20(CX), K7, Z0
 	VPSRLVD         Z31, Z0, Z0
 	VPANDD          Z30, Z0, Z0
+	VBROADCASTI32X4 20(CX), Z1
+	VBROADCASTI32X4 20(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
+	VBROADCASTI32X4 20(CX), Z2
+	VBROADCASTI32X4 20(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
+	VBROADCASTI32X4 20(CX), Z2
+	VBROADCASTI32X4 20(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 20(CX), Z0
-	VBROADCASTI32X4 20(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -15382,20 +15411,24 @@ loop426:
 	VBROADCASTI32X4 38(CX), K7, Z0
 	VPSRLVD         Z31, Z0, Z0
 	VPANDD          Z30, Z0, Z0
+	VBROADCASTI32X4 20(CX), Z1
+	VBROADCASTI32X4 38(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
+	VBROADCASTI32X4 38(CX), Z2
+	VBROADCASTI32X4 38(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
+	VBROADCASTI32X4 38(CX), Z3
+	VBROADCASTI32X4 38(CX), K7, Z3
+	VPSRLVD         Z31, Z3, Z3
+	VPANDD          Z30, Z3, Z3
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 20(CX), Z0
-	VBROADCASTI32X4 38(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X4 38(CX), Z0
-	VBROADCASTI32X4 38(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -15446,26 +15479,26 @@ loop428:
 	VBROADCASTI32X4 56(CX), K7, Z0
 	VPSRLVD         Z31, Z0, Z0
 	VPANDD          Z30, Z0, Z0
+	VBROADCASTI32X4 20(CX), Z1
+	VBROADCASTI32X4 56(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
+	VBROADCASTI32X4 38(CX), Z2
+	VBROADCASTI32X4 56(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
+	VBROADCASTI32X4 56(CX), Z3
+	VBROADCASTI32X4 56(CX), K7, Z3
+	VPSRLVD         Z31, Z3, Z3
+	VPANDD          Z30, Z3, Z3
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 20(CX), Z0
-	VBROADCASTI32X4 56(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X4 38(CX), Z0
-	VBROADCASTI32X4 56(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI32X4 56(CX), Z0
-	VBROADCASTI32X4 56(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VMOVUPS         Y3, 96(AX)
+	VEXTRACTI64X4   $0x01, Z3, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -15518,26 +15551,26 @@ loop430:
 	VBROADCASTI32X4 74(CX), K7, Z0
 	VPSRLVD         Z31, Z0, Z0
 	VPANDD          Z30, Z0, Z0
+	VBROADCASTI32X4 20(CX), Z1
+	VBROADCASTI32X4 74(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
+	VBROADCASTI32X4 38(CX), Z2
+	VBROADCASTI32X4 74(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
+	VBROADCASTI32X4 56(CX), Z3
+	VBROADCASTI32X4 74(CX), K7, Z3
+	VPSRLVD         Z31, Z3, Z3
+	VPANDD          Z30, Z3, Z3
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 20(CX), Z0
-	VBROADCASTI32X4 74(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X4 38(CX), Z0
-	VBROADCASTI32X4 74(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI32X4 56(CX), Z0
-	VBROADCASTI32X4 74(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VMOVUPS         Y3, 96(AX)
+	VEXTRACTI64X4   $0x01, Z3, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -15592,26 +15625,26 @@ loop432:
 	VBROADCASTI32X4 74(CX), K7, Z0
 	VPSRLVD         Z31, Z0, Z0
 	VPANDD          Z30, Z0, Z0
+	VBROADCASTI32X4 20(CX), Z1
+	VBROADCASTI32X4 92(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
+	VBROADCASTI32X4 38(CX), Z2
+	VBROADCASTI32X4 92(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
+	VBROADCASTI32X4 56(CX), Z3
+	VBROADCASTI32X4 92(CX), K7, Z3
+	VPSRLVD         Z31, Z3, Z3
+	VPANDD          Z30, Z3, Z3
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 20(CX), Z0
-	VBROADCASTI32X4 92(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X4 38(CX), Z0
-	VBROADCASTI32X4 92(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI32X4 56(CX), Z0
-	VBROADCASTI32X4 92(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VMOVUPS         Y3, 96(AX)
+	VEXTRACTI64X4   $0x01, Z3, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -15668,26 +15701,26 @@ loop434:
 	VBROADCASTI32X4 74(CX), K7, Z0
 	VPSRLVD         Z31, Z0, Z0
 	VPANDD          Z30, Z0, Z0
+	VBROADCASTI32X4 20(CX), Z1
+	VBROADCASTI32X4 92(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
+	VBROADCASTI32X4 38(CX), Z2
+	VBROADCASTI32X4 110(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
+	VBROADCASTI32X4 56(CX), Z3
+	VBROADCASTI32X4 110(CX), K7, Z3
+	VPSRLVD         Z31, Z3, Z3
+	VPANDD          Z30, Z3, Z3
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 20(CX), Z0
-	VBROADCASTI32X4 92(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X4 38(CX), Z0
-	VBROADCASTI32X4 110(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI32X4 56(CX), Z0
-	VBROADCASTI32X4 110(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VMOVUPS         Y3, 96(AX)
+	VEXTRACTI64X4   $0x01, Z3, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -15748,26 +15781,26 @@ loop436:
 	VBROADCASTI32X4 74(CX), K7, Z0
 	VPSRLVD         Z31, Z0, Z0
 	VPANDD          Z30, Z0, Z0
+	VBROADCASTI32X4 20(CX), Z1
+	VBROADCASTI32X4 92(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
+	VBROADCASTI32X4 38(CX), Z2
+	VBROADCASTI32X4 110(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
+	VBROADCASTI32X4 56(CX), Z3
+	VBROADCASTI32X4 128(CX), K7, Z3
+	VPSRLVD         Z31, Z3, Z3
+	VPANDD          Z30, Z3, Z3
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 20(CX), Z0
-	VBROADCASTI32X4 92(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X4 38(CX), Z0
-	VBROADCASTI32X4 110(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI32X4 56(CX), Z0
-	VBROADCASTI32X4 128(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VMOVUPS         Y3, 96(AX)
+	VEXTRACTI64X4   $0x01, Z3, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -15792,9 +15825,9 @@ fill418:
 	VMOVUPS constant21<>+0(SB), Z30
 	JMP     start419
 
-// func matVecQ5_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+// func matVecQ5_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, F16C, MMX+
-TEXT ·matVecQ5_0AVX512(SB), $584-112
+TEXT ·matVecQ5_0AVX512(SB), $648-88
 	JMP fill437
 
 start438:
@@ -15807,11 +15840,10 @@ start438:
 	MOVQ   DX, (SP)
 	LEAQ   71(SP), DX
 	ANDQ   $-64, DX
-	LEAQ   359(SP), BX
+	LEAQ   391(SP), BX
 	ANDQ   $-64, BX
 	MOVL   $0x0000ff00, BX
 	KMOVW  BX, K7
-	MOVQ   book_base+88(FP), BX
 	MOVQ   rows+56(FP), BX
 
 loop439:
@@ -16420,9 +16452,9 @@ DATA constant23<>+48(SB)/8, $0x1010101010101010
 DATA constant23<>+56(SB)/8, $0x1010101010101010
 GLOBL constant23<>(SB), RODATA|NOPTR, $64
 
-// func matColsQ5_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+// func matColsQ5_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, F16C, MMX+
-TEXT ·matColsQ5_0AVX512(SB), $1416-112
+TEXT ·matColsQ5_0AVX512(SB), $1480-88
 	JMP fill450
 
 start451:
@@ -16444,11 +16476,10 @@ start451:
 	MOVQ    BX, 832(SP)
 	LEAQ    903(SP), BX
 	ANDQ    $-64, BX
-	LEAQ    1191(SP), SI
+	LEAQ    1223(SP), SI
 	ANDQ    $-64, SI
 	MOVL    $0x0000ff00, SI
 	KMOVW   SI, K7
-	MOVQ    book_base+88(FP), SI
 	MOVQ    rows+56(FP), SI
 
 loop452:
@@ -17124,9 +17155,9 @@ fill450:
 	VMOVUPS constant23<>+0(SB), Z29
 	JMP     start451
 
-// func packQ5_0AVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+// func packQ5_0AVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, CMOV, F16C, MMX+
-TEXT ·packQ5_0AVX512(SB), $584-112
+TEXT ·packQ5_0AVX512(SB), $648-88
 	JMP fill472
 
 start473:
@@ -17142,11 +17173,10 @@ start473:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         359(SP), DI
+	LEAQ         391(SP), DI
 	ANDQ         $-64, DI
 	MOVL         $0x0000ff00, R8
 	KMOVW        R8, K7
-	MOVQ         book_base+88(FP), R8
 	MOVQ         depth+72(FP), R8
 	SHRQ         $0x05, R8
 	CMPQ         R8, $0x01
@@ -17180,6 +17210,30 @@ loop476:
 	KMOVD           2(CX), K2
 	KUNPCKDQ        K1, K2, K1
 	VPADDB          Z29, Z0, K1, Z0
+	VBROADCASTI32X4 6(CX), Z1
+	VBROADCASTI32X4 6(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
+	KMOVD           2(CX), K1
+	KMOVD           2(CX), K2
+	KUNPCKDQ        K1, K2, K1
+	VPADDB          Z29, Z1, K1, Z1
+	VBROADCASTI32X4 6(CX), Z1
+	VBROADCASTI32X4 6(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
+	KMOVD           2(CX), K1
+	KMOVD           2(CX), K2
+	KUNPCKDQ        K1, K2, K1
+	VPADDB          Z29, Z1, K1, Z1
+	VBROADCASTI32X4 6(CX), Z1
+	VBROADCASTI32X4 6(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
+	KMOVD           2(CX), K1
+	KMOVD           2(CX), K2
+	KUNPCKDQ        K1, K2, K1
+	VPADDB          Z29, Z1, K1, Z1
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
 	VMOVUPS         (BX), Y0
@@ -17230,18 +17284,34 @@ loop478:
 	KMOVD           24(CX), K2
 	KUNPCKDQ        K1, K2, K1
 	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, (AX)
-	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 28(CX), Z0
-	VBROADCASTI32X4 28(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VBROADCASTI32X4 28(CX), Z1
+	VBROADCASTI32X4 28(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
 	KMOVD           24(CX), K1
 	KMOVD           24(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
+	VPADDB          Z29, Z1, K1, Z1
+	VBROADCASTI32X4 28(CX), Z2
+	VBROADCASTI32X4 28(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
+	KMOVD           24(CX), K1
+	KMOVD           24(CX), K2
+	KUNPCKDQ        K1, K2, K1
+	VPADDB          Z29, Z2, K1, Z2
+	VBROADCASTI32X4 28(CX), Z2
+	VBROADCASTI32X4 28(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
+	KMOVD           24(CX), K1
+	KMOVD           24(CX), K2
+	KUNPCKDQ        K1, K2, K1
+	VPADDB          Z29, Z2, K1, Z2
+	VMOVUPS         Y0, (AX)
+	VEXTRACTI64X4   $0x01, Z0, 128(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -17294,28 +17364,36 @@ loop480:
 	KMOVD           46(CX), K2
 	KUNPCKDQ        K1, K2, K1
 	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, (AX)
-	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 28(CX), Z0
-	VBROADCASTI32X4 50(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VBROADCASTI32X4 28(CX), Z1
+	VBROADCASTI32X4 50(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
 	KMOVD           24(CX), K1
 	KMOVD           46(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X4 50(CX), Z0
-	VBROADCASTI32X4 50(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VPADDB          Z29, Z1, K1, Z1
+	VBROADCASTI32X4 50(CX), Z2
+	VBROADCASTI32X4 50(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
 	KMOVD           46(CX), K1
 	KMOVD           46(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
+	VPADDB          Z29, Z2, K1, Z2
+	VBROADCASTI32X4 50(CX), Z3
+	VBROADCASTI32X4 50(CX), K7, Z3
+	VPSRLVD         Z31, Z3, Z3
+	VPANDD          Z30, Z3, Z3
+	KMOVD           46(CX), K1
+	KMOVD           46(CX), K2
+	KUNPCKDQ        K1, K2, K1
+	VPADDB          Z29, Z3, K1, Z3
+	VMOVUPS         Y0, (AX)
+	VEXTRACTI64X4   $0x01, Z0, 128(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -17370,38 +17448,38 @@ loop482:
 	KMOVD           68(CX), K2
 	KUNPCKDQ        K1, K2, K1
 	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, (AX)
-	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 28(CX), Z0
-	VBROADCASTI32X4 72(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VBROADCASTI32X4 28(CX), Z1
+	VBROADCASTI32X4 72(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
 	KMOVD           24(CX), K1
 	KMOVD           68(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X4 50(CX), Z0
-	VBROADCASTI32X4 72(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VPADDB          Z29, Z1, K1, Z1
+	VBROADCASTI32X4 50(CX), Z2
+	VBROADCASTI32X4 72(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
 	KMOVD           46(CX), K1
 	KMOVD           68(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI32X4 72(CX), Z0
-	VBROADCASTI32X4 72(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VPADDB          Z29, Z2, K1, Z2
+	VBROADCASTI32X4 72(CX), Z3
+	VBROADCASTI32X4 72(CX), K7, Z3
+	VPSRLVD         Z31, Z3, Z3
+	VPANDD          Z30, Z3, Z3
 	KMOVD           68(CX), K1
 	KMOVD           68(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VPADDB          Z29, Z3, K1, Z3
+	VMOVUPS         Y0, (AX)
+	VEXTRACTI64X4   $0x01, Z0, 128(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VMOVUPS         Y3, 96(AX)
+	VEXTRACTI64X4   $0x01, Z3, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -17458,38 +17536,38 @@ loop484:
 	KMOVD           90(CX), K2
 	KUNPCKDQ        K1, K2, K1
 	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, (AX)
-	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 28(CX), Z0
-	VBROADCASTI32X4 94(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VBROADCASTI32X4 28(CX), Z1
+	VBROADCASTI32X4 94(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
 	KMOVD           24(CX), K1
 	KMOVD           90(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X4 50(CX), Z0
-	VBROADCASTI32X4 94(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VPADDB          Z29, Z1, K1, Z1
+	VBROADCASTI32X4 50(CX), Z2
+	VBROADCASTI32X4 94(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
 	KMOVD           46(CX), K1
 	KMOVD           90(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI32X4 72(CX), Z0
-	VBROADCASTI32X4 94(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VPADDB          Z29, Z2, K1, Z2
+	VBROADCASTI32X4 72(CX), Z3
+	VBROADCASTI32X4 94(CX), K7, Z3
+	VPSRLVD         Z31, Z3, Z3
+	VPANDD          Z30, Z3, Z3
 	KMOVD           68(CX), K1
 	KMOVD           90(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VPADDB          Z29, Z3, K1, Z3
+	VMOVUPS         Y0, (AX)
+	VEXTRACTI64X4   $0x01, Z0, 128(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VMOVUPS         Y3, 96(AX)
+	VEXTRACTI64X4   $0x01, Z3, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -17550,38 +17628,38 @@ loop486:
 	KMOVD           90(CX), K2
 	KUNPCKDQ        K1, K2, K1
 	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, (AX)
-	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 28(CX), Z0
-	VBROADCASTI32X4 116(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VBROADCASTI32X4 28(CX), Z1
+	VBROADCASTI32X4 116(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
 	KMOVD           24(CX), K1
 	KMOVD           112(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X4 50(CX), Z0
-	VBROADCASTI32X4 116(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VPADDB          Z29, Z1, K1, Z1
+	VBROADCASTI32X4 50(CX), Z2
+	VBROADCASTI32X4 116(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
 	KMOVD           46(CX), K1
 	KMOVD           112(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI32X4 72(CX), Z0
-	VBROADCASTI32X4 116(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VPADDB          Z29, Z2, K1, Z2
+	VBROADCASTI32X4 72(CX), Z3
+	VBROADCASTI32X4 116(CX), K7, Z3
+	VPSRLVD         Z31, Z3, Z3
+	VPANDD          Z30, Z3, Z3
 	KMOVD           68(CX), K1
 	KMOVD           112(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VPADDB          Z29, Z3, K1, Z3
+	VMOVUPS         Y0, (AX)
+	VEXTRACTI64X4   $0x01, Z0, 128(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VMOVUPS         Y3, 96(AX)
+	VEXTRACTI64X4   $0x01, Z3, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -17644,38 +17722,38 @@ loop488:
 	KMOVD           90(CX), K2
 	KUNPCKDQ        K1, K2, K1
 	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, (AX)
-	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 28(CX), Z0
-	VBROADCASTI32X4 116(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VBROADCASTI32X4 28(CX), Z1
+	VBROADCASTI32X4 116(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
 	KMOVD           24(CX), K1
 	KMOVD           112(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X4 50(CX), Z0
-	VBROADCASTI32X4 138(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VPADDB          Z29, Z1, K1, Z1
+	VBROADCASTI32X4 50(CX), Z2
+	VBROADCASTI32X4 138(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
 	KMOVD           46(CX), K1
 	KMOVD           134(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI32X4 72(CX), Z0
-	VBROADCASTI32X4 138(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VPADDB          Z29, Z2, K1, Z2
+	VBROADCASTI32X4 72(CX), Z3
+	VBROADCASTI32X4 138(CX), K7, Z3
+	VPSRLVD         Z31, Z3, Z3
+	VPANDD          Z30, Z3, Z3
 	KMOVD           68(CX), K1
 	KMOVD           134(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VPADDB          Z29, Z3, K1, Z3
+	VMOVUPS         Y0, (AX)
+	VEXTRACTI64X4   $0x01, Z0, 128(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VMOVUPS         Y3, 96(AX)
+	VEXTRACTI64X4   $0x01, Z3, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -17740,38 +17818,38 @@ loop490:
 	KMOVD           90(CX), K2
 	KUNPCKDQ        K1, K2, K1
 	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, (AX)
-	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 28(CX), Z0
-	VBROADCASTI32X4 116(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VBROADCASTI32X4 28(CX), Z1
+	VBROADCASTI32X4 116(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
 	KMOVD           24(CX), K1
 	KMOVD           112(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X4 50(CX), Z0
-	VBROADCASTI32X4 138(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VPADDB          Z29, Z1, K1, Z1
+	VBROADCASTI32X4 50(CX), Z2
+	VBROADCASTI32X4 138(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
 	KMOVD           46(CX), K1
 	KMOVD           134(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI32X4 72(CX), Z0
-	VBROADCASTI32X4 160(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VPADDB          Z29, Z2, K1, Z2
+	VBROADCASTI32X4 72(CX), Z3
+	VBROADCASTI32X4 160(CX), K7, Z3
+	VPSRLVD         Z31, Z3, Z3
+	VPANDD          Z30, Z3, Z3
 	KMOVD           68(CX), K1
 	KMOVD           156(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VPADDB          Z29, Z3, K1, Z3
+	VMOVUPS         Y0, (AX)
+	VEXTRACTI64X4   $0x01, Z0, 128(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VMOVUPS         Y3, 96(AX)
+	VEXTRACTI64X4   $0x01, Z3, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -17797,9 +17875,9 @@ fill472:
 	VMOVUPS constant23<>+0(SB), Z29
 	JMP     start473
 
-// func matVecQ5_1AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+// func matVecQ5_1AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, F16C, MMX+
-TEXT ·matVecQ5_1AVX512(SB), $584-112
+TEXT ·matVecQ5_1AVX512(SB), $648-88
 	JMP fill491
 
 start492:
@@ -17812,11 +17890,10 @@ start492:
 	MOVQ   DX, (SP)
 	LEAQ   71(SP), DX
 	ANDQ   $-64, DX
-	LEAQ   359(SP), BX
+	LEAQ   391(SP), BX
 	ANDQ   $-64, BX
 	MOVL   $0x0000ff00, BX
 	KMOVW  BX, K7
-	MOVQ   book_base+88(FP), BX
 	MOVQ   rows+56(FP), BX
 
 loop493:
@@ -18459,9 +18536,9 @@ DATA constant24<>+16(SB)/8, $0x8000000080000000
 DATA constant24<>+24(SB)/8, $0x8000000080000000
 GLOBL constant24<>(SB), RODATA|NOPTR, $32
 
-// func matColsQ5_1AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+// func matColsQ5_1AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, F16C, MMX+
-TEXT ·matColsQ5_1AVX512(SB), $1416-112
+TEXT ·matColsQ5_1AVX512(SB), $1480-88
 	JMP fill504
 
 start505:
@@ -18483,11 +18560,10 @@ start505:
 	MOVQ    BX, 832(SP)
 	LEAQ    903(SP), BX
 	ANDQ    $-64, BX
-	LEAQ    1191(SP), SI
+	LEAQ    1223(SP), SI
 	ANDQ    $-64, SI
 	MOVL    $0x0000ff00, SI
 	KMOVW   SI, K7
-	MOVQ    book_base+88(FP), SI
 	MOVQ    rows+56(FP), SI
 
 loop506:
@@ -19207,9 +19283,9 @@ fill504:
 	VMOVUPS constant23<>+0(SB), Z29
 	JMP     start505
 
-// func packQ5_1AVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+// func packQ5_1AVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, CMOV, F16C, MMX+
-TEXT ·packQ5_1AVX512(SB), $584-112
+TEXT ·packQ5_1AVX512(SB), $648-88
 	JMP fill526
 
 start527:
@@ -19225,11 +19301,10 @@ start527:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         359(SP), DI
+	LEAQ         391(SP), DI
 	ANDQ         $-64, DI
 	MOVL         $0x0000ff00, R8
 	KMOVW        R8, K7
-	MOVQ         book_base+88(FP), R8
 	MOVQ         depth+72(FP), R8
 	SHRQ         $0x05, R8
 	CMPQ         R8, $0x01
@@ -19267,6 +19342,30 @@ loop530:
 	KMOVD           4(CX), K2
 	KUNPCKDQ        K1, K2, K1
 	VPADDB          Z29, Z0, K1, Z0
+	VBROADCASTI32X4 8(CX), Z1
+	VBROADCASTI32X4 8(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
+	KMOVD           4(CX), K1
+	KMOVD           4(CX), K2
+	KUNPCKDQ        K1, K2, K1
+	VPADDB          Z29, Z1, K1, Z1
+	VBROADCASTI32X4 8(CX), Z1
+	VBROADCASTI32X4 8(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
+	KMOVD           4(CX), K1
+	KMOVD           4(CX), K2
+	KUNPCKDQ        K1, K2, K1
+	VPADDB          Z29, Z1, K1, Z1
+	VBROADCASTI32X4 8(CX), Z1
+	VBROADCASTI32X4 8(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
+	KMOVD           4(CX), K1
+	KMOVD           4(CX), K2
+	KUNPCKDQ        K1, K2, K1
+	VPADDB          Z29, Z1, K1, Z1
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
 	VMOVUPS         (BX), Y0
@@ -19323,18 +19422,34 @@ loop532:
 	KMOVD           28(CX), K2
 	KUNPCKDQ        K1, K2, K1
 	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, (AX)
-	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 32(CX), Z0
-	VBROADCASTI32X4 32(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VBROADCASTI32X4 32(CX), Z1
+	VBROADCASTI32X4 32(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
 	KMOVD           28(CX), K1
 	KMOVD           28(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
+	VPADDB          Z29, Z1, K1, Z1
+	VBROADCASTI32X4 32(CX), Z2
+	VBROADCASTI32X4 32(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
+	KMOVD           28(CX), K1
+	KMOVD           28(CX), K2
+	KUNPCKDQ        K1, K2, K1
+	VPADDB          Z29, Z2, K1, Z2
+	VBROADCASTI32X4 32(CX), Z2
+	VBROADCASTI32X4 32(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
+	KMOVD           28(CX), K1
+	KMOVD           28(CX), K2
+	KUNPCKDQ        K1, K2, K1
+	VPADDB          Z29, Z2, K1, Z2
+	VMOVUPS         Y0, (AX)
+	VEXTRACTI64X4   $0x01, Z0, 128(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -19395,28 +19510,36 @@ loop534:
 	KMOVD           52(CX), K2
 	KUNPCKDQ        K1, K2, K1
 	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, (AX)
-	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 32(CX), Z0
-	VBROADCASTI32X4 56(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VBROADCASTI32X4 32(CX), Z1
+	VBROADCASTI32X4 56(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
 	KMOVD           28(CX), K1
 	KMOVD           52(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X4 56(CX), Z0
-	VBROADCASTI32X4 56(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VPADDB          Z29, Z1, K1, Z1
+	VBROADCASTI32X4 56(CX), Z2
+	VBROADCASTI32X4 56(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
 	KMOVD           52(CX), K1
 	KMOVD           52(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
+	VPADDB          Z29, Z2, K1, Z2
+	VBROADCASTI32X4 56(CX), Z3
+	VBROADCASTI32X4 56(CX), K7, Z3
+	VPSRLVD         Z31, Z3, Z3
+	VPANDD          Z30, Z3, Z3
+	KMOVD           52(CX), K1
+	KMOVD           52(CX), K2
+	KUNPCKDQ        K1, K2, K1
+	VPADDB          Z29, Z3, K1, Z3
+	VMOVUPS         Y0, (AX)
+	VEXTRACTI64X4   $0x01, Z0, 128(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -19481,38 +19604,38 @@ loop536:
 	KMOVD           76(CX), K2
 	KUNPCKDQ        K1, K2, K1
 	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, (AX)
-	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 32(CX), Z0
-	VBROADCASTI32X4 80(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VBROADCASTI32X4 32(CX), Z1
+	VBROADCASTI32X4 80(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
 	KMOVD           28(CX), K1
 	KMOVD           76(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X4 56(CX), Z0
-	VBROADCASTI32X4 80(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VPADDB          Z29, Z1, K1, Z1
+	VBROADCASTI32X4 56(CX), Z2
+	VBROADCASTI32X4 80(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
 	KMOVD           52(CX), K1
 	KMOVD           76(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI32X4 80(CX), Z0
-	VBROADCASTI32X4 80(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VPADDB          Z29, Z2, K1, Z2
+	VBROADCASTI32X4 80(CX), Z3
+	VBROADCASTI32X4 80(CX), K7, Z3
+	VPSRLVD         Z31, Z3, Z3
+	VPANDD          Z30, Z3, Z3
 	KMOVD           76(CX), K1
 	KMOVD           76(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VPADDB          Z29, Z3, K1, Z3
+	VMOVUPS         Y0, (AX)
+	VEXTRACTI64X4   $0x01, Z0, 128(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VMOVUPS         Y3, 96(AX)
+	VEXTRACTI64X4   $0x01, Z3, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -19581,38 +19704,38 @@ loop538:
 	KMOVD           100(CX), K2
 	KUNPCKDQ        K1, K2, K1
 	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, (AX)
-	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 32(CX), Z0
-	VBROADCASTI32X4 104(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VBROADCASTI32X4 32(CX), Z1
+	VBROADCASTI32X4 104(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
 	KMOVD           28(CX), K1
 	KMOVD           100(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X4 56(CX), Z0
-	VBROADCASTI32X4 104(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VPADDB          Z29, Z1, K1, Z1
+	VBROADCASTI32X4 56(CX), Z2
+	VBROADCASTI32X4 104(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
 	KMOVD           52(CX), K1
 	KMOVD           100(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI32X4 80(CX), Z0
-	VBROADCASTI32X4 104(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VPADDB          Z29, Z2, K1, Z2
+	VBROADCASTI32X4 80(CX), Z3
+	VBROADCASTI32X4 104(CX), K7, Z3
+	VPSRLVD         Z31, Z3, Z3
+	VPANDD          Z30, Z3, Z3
 	KMOVD           76(CX), K1
 	KMOVD           100(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VPADDB          Z29, Z3, K1, Z3
+	VMOVUPS         Y0, (AX)
+	VEXTRACTI64X4   $0x01, Z0, 128(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VMOVUPS         Y3, 96(AX)
+	VEXTRACTI64X4   $0x01, Z3, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -19687,38 +19810,38 @@ loop540:
 	KMOVD           100(CX), K2
 	KUNPCKDQ        K1, K2, K1
 	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, (AX)
-	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 32(CX), Z0
-	VBROADCASTI32X4 128(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VBROADCASTI32X4 32(CX), Z1
+	VBROADCASTI32X4 128(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
 	KMOVD           28(CX), K1
 	KMOVD           124(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X4 56(CX), Z0
-	VBROADCASTI32X4 128(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VPADDB          Z29, Z1, K1, Z1
+	VBROADCASTI32X4 56(CX), Z2
+	VBROADCASTI32X4 128(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
 	KMOVD           52(CX), K1
 	KMOVD           124(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI32X4 80(CX), Z0
-	VBROADCASTI32X4 128(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VPADDB          Z29, Z2, K1, Z2
+	VBROADCASTI32X4 80(CX), Z3
+	VBROADCASTI32X4 128(CX), K7, Z3
+	VPSRLVD         Z31, Z3, Z3
+	VPANDD          Z30, Z3, Z3
 	KMOVD           76(CX), K1
 	KMOVD           124(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VPADDB          Z29, Z3, K1, Z3
+	VMOVUPS         Y0, (AX)
+	VEXTRACTI64X4   $0x01, Z0, 128(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VMOVUPS         Y3, 96(AX)
+	VEXTRACTI64X4   $0x01, Z3, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -19797,38 +19920,38 @@ loop542:
 	KMOVD           100(CX), K2
 	KUNPCKDQ        K1, K2, K1
 	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, (AX)
-	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 32(CX), Z0
-	VBROADCASTI32X4 128(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VBROADCASTI32X4 32(CX), Z1
+	VBROADCASTI32X4 128(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
 	KMOVD           28(CX), K1
 	KMOVD           124(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X4 56(CX), Z0
-	VBROADCASTI32X4 152(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VPADDB          Z29, Z1, K1, Z1
+	VBROADCASTI32X4 56(CX), Z2
+	VBROADCASTI32X4 152(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
 	KMOVD           52(CX), K1
 	KMOVD           148(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI32X4 80(CX), Z0
-	VBROADCASTI32X4 152(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VPADDB          Z29, Z2, K1, Z2
+	VBROADCASTI32X4 80(CX), Z3
+	VBROADCASTI32X4 152(CX), K7, Z3
+	VPSRLVD         Z31, Z3, Z3
+	VPANDD          Z30, Z3, Z3
 	KMOVD           76(CX), K1
 	KMOVD           148(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VPADDB          Z29, Z3, K1, Z3
+	VMOVUPS         Y0, (AX)
+	VEXTRACTI64X4   $0x01, Z0, 128(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VMOVUPS         Y3, 96(AX)
+	VEXTRACTI64X4   $0x01, Z3, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -19911,38 +20034,38 @@ loop544:
 	KMOVD           100(CX), K2
 	KUNPCKDQ        K1, K2, K1
 	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, (AX)
-	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 32(CX), Z0
-	VBROADCASTI32X4 128(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VBROADCASTI32X4 32(CX), Z1
+	VBROADCASTI32X4 128(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
 	KMOVD           28(CX), K1
 	KMOVD           124(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X4 56(CX), Z0
-	VBROADCASTI32X4 152(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VPADDB          Z29, Z1, K1, Z1
+	VBROADCASTI32X4 56(CX), Z2
+	VBROADCASTI32X4 152(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
 	KMOVD           52(CX), K1
 	KMOVD           148(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI32X4 80(CX), Z0
-	VBROADCASTI32X4 176(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
+	VPADDB          Z29, Z2, K1, Z2
+	VBROADCASTI32X4 80(CX), Z3
+	VBROADCASTI32X4 176(CX), K7, Z3
+	VPSRLVD         Z31, Z3, Z3
+	VPANDD          Z30, Z3, Z3
 	KMOVD           76(CX), K1
 	KMOVD           172(CX), K2
 	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z29, Z0, K1, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VPADDB          Z29, Z3, K1, Z3
+	VMOVUPS         Y0, (AX)
+	VEXTRACTI64X4   $0x01, Z0, 128(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VMOVUPS         Y3, 96(AX)
+	VEXTRACTI64X4   $0x01, Z3, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -19968,9 +20091,9 @@ fill526:
 	VMOVUPS constant23<>+0(SB), Z29
 	JMP     start527
 
-// func matVecQ3KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+// func matVecQ3KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, CMOV, F16C, MMX+
-TEXT ·matVecQ3KAVX512(SB), $584-112
+TEXT ·matVecQ3KAVX512(SB), $648-88
 	JMP fill545
 
 start546:
@@ -19983,11 +20106,10 @@ start546:
 	MOVQ         DX, (SP)
 	LEAQ         71(SP), DX
 	ANDQ         $-64, DX
-	LEAQ         359(SP), BX
+	LEAQ         391(SP), BX
 	ANDQ         $-64, BX
 	MOVL         $0x0000ff00, SI
 	KMOVW        SI, K7
-	MOVQ         book_base+88(FP), SI
 	VPBROADCASTQ 96(AX), Y2
 	VPSRLVD      constant25<>+0(SB), Y2, Y2
 	VPBROADCASTD 104(AX), Y3
@@ -20206,9 +20328,9 @@ DATA constant36<>+48(SB)/8, $0x7c7c7c7c7c7c7c7c
 DATA constant36<>+56(SB)/8, $0x8080808080808080
 GLOBL constant36<>(SB), RODATA|NOPTR, $64
 
-// func matColsQ3KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+// func matColsQ3KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, CMOV, F16C, MMX+
-TEXT ·matColsQ3KAVX512(SB), $1416-112
+TEXT ·matColsQ3KAVX512(SB), $1480-88
 	JMP fill550
 
 start551:
@@ -20230,11 +20352,10 @@ start551:
 	MOVQ         BX, 832(SP)
 	LEAQ         903(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         1191(SP), SI
+	LEAQ         1223(SP), SI
 	ANDQ         $-64, SI
 	MOVL         $0x0000ff00, DI
 	KMOVW        DI, K7
-	MOVQ         book_base+88(FP), DI
 	VPBROADCASTQ 96(CX), Y0
 	VPSRLVD      constant25<>+0(SB), Y0, Y0
 	VPBROADCASTD 104(CX), Y2
@@ -20385,9 +20506,9 @@ fill550:
 	VMOVUPS constant36<>+0(SB), Z26
 	JMP     start551
 
-// func packQ3KAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+// func packQ3KAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, CMOV, F16C, MMX+
-TEXT ·packQ3KAVX512(SB), $584-112
+TEXT ·packQ3KAVX512(SB), $648-88
 	JMP fill557
 
 start558:
@@ -20403,11 +20524,10 @@ start558:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         359(SP), DI
+	LEAQ         391(SP), DI
 	ANDQ         $-64, DI
 	MOVL         $0x0000ff00, R8
 	KMOVW        R8, K7
-	MOVQ         book_base+88(FP), R8
 	MOVQ         depth+72(FP), R8
 	SHRQ         $0x08, R8
 	CMPQ         R8, $0x01
@@ -20473,24 +20593,24 @@ loop561:
 	VPANDD          Z30, Z0, Z2
 	VPSHUFB         Z1, Z29, Z3
 	VPADDB          Z2, Z3, Z2
-	VMOVUPS         Y2, (AX)
-	VEXTRACTI64X4   $0x01, Z2, 128(AX)
-	VPSRLW          $0x02, Z0, Z2
-	VPANDD          Z30, Z2, Z2
-	VPSHUFB         Z1, Z28, Z3
-	VPADDB          Z2, Z3, Z2
-	VMOVUPS         Y2, 32(AX)
-	VEXTRACTI64X4   $0x01, Z2, 160(AX)
-	VPSRLW          $0x04, Z0, Z2
-	VPANDD          Z30, Z2, Z2
-	VPSHUFB         Z1, Z27, Z3
-	VPADDB          Z2, Z3, Z2
-	VMOVUPS         Y2, 64(AX)
-	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VPSRLW          $0x02, Z0, Z3
+	VPANDD          Z30, Z3, Z3
+	VPSHUFB         Z1, Z28, Z4
+	VPADDB          Z3, Z4, Z3
+	VPSRLW          $0x04, Z0, Z4
+	VPANDD          Z30, Z4, Z4
+	VPSHUFB         Z1, Z27, Z5
+	VPADDB          Z4, Z5, Z4
 	VPSRLW          $0x06, Z0, Z0
 	VPANDD          Z30, Z0, Z0
 	VPSHUFB         Z1, Z26, Z1
 	VPADDB          Z0, Z1, Z0
+	VMOVUPS         Y2, (AX)
+	VEXTRACTI64X4   $0x01, Z2, 128(AX)
+	VMOVUPS         Y3, 32(AX)
+	VEXTRACTI64X4   $0x01, Z3, 160(AX)
+	VMOVUPS         Y4, 64(AX)
+	VEXTRACTI64X4   $0x01, Z4, 192(AX)
 	VMOVUPS         Y0, 96(AX)
 	VEXTRACTI64X4   $0x01, Z0, 224(AX)
 	VMOVUPS         (BX), Y0
@@ -22988,9 +23108,9 @@ chosen565:
 	VZEROUPPER
 	RET
 
-// func matVecQ4KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+// func matVecQ4KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, CMOV, F16C, MMX+
-TEXT ·matVecQ4KAVX512(SB), $584-112
+TEXT ·matVecQ4KAVX512(SB), $648-88
 	JMP fill588
 
 start589:
@@ -23003,11 +23123,10 @@ start589:
 	MOVQ           DX, (SP)
 	LEAQ           71(SP), DX
 	ANDQ           $-64, DX
-	LEAQ           359(SP), BX
+	LEAQ           391(SP), BX
 	ANDQ           $-64, BX
 	MOVL           $0x0000ff00, SI
 	KMOVW          SI, K7
-	MOVQ           book_base+88(FP), SI
 	VBROADCASTI128 (AX), Y2
 	VPSHUFB        constant39<>+0(SB), Y2, Y2
 	VPAND          constant40<>+0(SB), Y2, Y2
@@ -23144,9 +23263,9 @@ DATA constant42<>+16(SB)/8, $0x0000ffff0000ffff
 DATA constant42<>+24(SB)/8, $0x0000ffff0000ffff
 GLOBL constant42<>(SB), RODATA|NOPTR, $32
 
-// func matColsQ4KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+// func matColsQ4KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, CMOV, F16C, MMX+
-TEXT ·matColsQ4KAVX512(SB), $1416-112
+TEXT ·matColsQ4KAVX512(SB), $1480-88
 	JMP fill593
 
 start594:
@@ -23168,11 +23287,10 @@ start594:
 	MOVQ           BX, 832(SP)
 	LEAQ           903(SP), BX
 	ANDQ           $-64, BX
-	LEAQ           1191(SP), SI
+	LEAQ           1223(SP), SI
 	ANDQ           $-64, SI
 	MOVL           $0x0000ff00, DI
 	KMOVW          DI, K7
-	MOVQ           book_base+88(FP), DI
 	VBROADCASTI128 (CX), Y0
 	VPSHUFB        constant39<>+0(SB), Y0, Y0
 	VPAND          constant40<>+0(SB), Y0, Y0
@@ -23305,9 +23423,9 @@ fill593:
 	VMOVUPS constant21<>+0(SB), Z31
 	JMP     start594
 
-// func packQ4KAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+// func packQ4KAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, CMOV, F16C, MMX+
-TEXT ·packQ4KAVX512(SB), $584-112
+TEXT ·packQ4KAVX512(SB), $648-88
 	JMP fill600
 
 start601:
@@ -23323,11 +23441,10 @@ start601:
 	MOVQ           BX, (SP)
 	LEAQ           71(SP), BX
 	ANDQ           $-64, BX
-	LEAQ           359(SP), DI
+	LEAQ           391(SP), DI
 	ANDQ           $-64, DI
 	MOVL           $0x0000ff00, R8
 	KMOVW          R8, K7
-	MOVQ           book_base+88(FP), R8
 	MOVQ           depth+72(FP), R8
 	SHRQ           $0x08, R8
 	CMPQ           R8, $0x01
@@ -23384,21 +23501,21 @@ loop604:
 	VBROADCASTI64X4 16(CX), Z0
 	VINSERTI64X4    $0x01, 80(CX), Z0, Z0
 	VPANDD          Z31, Z0, Z1
+	VPSRLW          $0x04, Z0, Z0
+	VPANDD          Z31, Z0, Z0
+	VBROADCASTI64X4 48(CX), Z2
+	VINSERTI64X4    $0x01, 112(CX), Z2, Z2
+	VPANDD          Z31, Z2, Z3
+	VPSRLW          $0x04, Z2, Z2
+	VPANDD          Z31, Z2, Z2
 	VMOVUPS         Y1, (AX)
 	VEXTRACTI64X4   $0x01, Z1, 128(AX)
-	VPSRLW          $0x04, Z0, Z0
-	VPANDD          Z31, Z0, Z0
 	VMOVUPS         Y0, 32(AX)
 	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI64X4 48(CX), Z0
-	VINSERTI64X4    $0x01, 112(CX), Z0, Z0
-	VPANDD          Z31, Z0, Z1
-	VMOVUPS         Y1, 64(AX)
-	VEXTRACTI64X4   $0x01, Z1, 192(AX)
-	VPSRLW          $0x04, Z0, Z0
-	VPANDD          Z31, Z0, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VMOVUPS         Y3, 64(AX)
+	VEXTRACTI64X4   $0x01, Z3, 192(AX)
+	VMOVUPS         Y2, 96(AX)
+	VEXTRACTI64X4   $0x01, Z2, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -23422,9 +23539,9 @@ fill600:
 	VMOVUPS constant21<>+0(SB), Z31
 	JMP     start601
 
-// func matVecQ5KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+// func matVecQ5KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, CMOV, F16C, MMX+
-TEXT ·matVecQ5KAVX512(SB), $584-112
+TEXT ·matVecQ5KAVX512(SB), $648-88
 	JMP fill605
 
 start606:
@@ -23437,11 +23554,10 @@ start606:
 	MOVQ           DX, (SP)
 	LEAQ           71(SP), DX
 	ANDQ           $-64, DX
-	LEAQ           359(SP), BX
+	LEAQ           391(SP), BX
 	ANDQ           $-64, BX
 	MOVL           $0x0000ff00, SI
 	KMOVW          SI, K7
-	MOVQ           book_base+88(FP), SI
 	VBROADCASTI128 (AX), Y2
 	VPSHUFB        constant39<>+0(SB), Y2, Y2
 	VPAND          constant40<>+0(SB), Y2, Y2
@@ -23609,9 +23725,9 @@ DATA constant46<>+48(SB)/8, $0x0000000000000000
 DATA constant46<>+56(SB)/8, $0x1010101010101010
 GLOBL constant46<>(SB), RODATA|NOPTR, $64
 
-// func matColsQ5KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+// func matColsQ5KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, CMOV, F16C, MMX+
-TEXT ·matColsQ5KAVX512(SB), $1416-112
+TEXT ·matColsQ5KAVX512(SB), $1480-88
 	JMP fill610
 
 start611:
@@ -23633,11 +23749,10 @@ start611:
 	MOVQ           BX, 832(SP)
 	LEAQ           903(SP), BX
 	ANDQ           $-64, BX
-	LEAQ           1191(SP), SI
+	LEAQ           1223(SP), SI
 	ANDQ           $-64, SI
 	MOVL           $0x0000ff00, DI
 	KMOVW          DI, K7
-	MOVQ           book_base+88(FP), DI
 	VBROADCASTI128 (CX), Y0
 	VPSHUFB        constant39<>+0(SB), Y0, Y0
 	VPAND          constant40<>+0(SB), Y0, Y0
@@ -23785,9 +23900,9 @@ fill610:
 	VMOVUPS constant46<>+0(SB), Z27
 	JMP     start611
 
-// func packQ5KAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+// func packQ5KAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, CMOV, F16C, MMX+
-TEXT ·packQ5KAVX512(SB), $584-112
+TEXT ·packQ5KAVX512(SB), $648-88
 	JMP fill617
 
 start618:
@@ -23803,11 +23918,10 @@ start618:
 	MOVQ           BX, (SP)
 	LEAQ           71(SP), BX
 	ANDQ           $-64, BX
-	LEAQ           359(SP), DI
+	LEAQ           391(SP), DI
 	ANDQ           $-64, DI
 	MOVL           $0x0000ff00, R8
 	KMOVW          R8, K7
-	MOVQ           book_base+88(FP), R8
 	MOVQ           depth+72(FP), R8
 	SHRQ           $0x08, R8
 	CMPQ           R8, $0x01
@@ -23869,25 +23983,25 @@ loop621:
 	VPANDD          Z31, Z1, Z2
 	VPSHUFB         Z0, Z30, Z3
 	VPADDB          Z2, Z3, Z2
+	VPSRLW          $0x04, Z1, Z1
+	VPANDD          Z31, Z1, Z1
+	VPSHUFB         Z0, Z29, Z3
+	VPADDB          Z1, Z3, Z1
+	VBROADCASTI64X4 80(CX), Z3
+	VINSERTI64X4    $0x01, 144(CX), Z3, Z3
+	VPANDD          Z31, Z3, Z4
+	VPSHUFB         Z0, Z28, Z5
+	VPADDB          Z4, Z5, Z4
+	VPSRLW          $0x04, Z3, Z3
+	VPANDD          Z31, Z3, Z3
+	VPSHUFB         Z0, Z27, Z0
+	VPADDB          Z3, Z0, Z0
 	VMOVUPS         Y2, (AX)
 	VEXTRACTI64X4   $0x01, Z2, 128(AX)
-	VPSRLW          $0x04, Z1, Z1
-	VPANDD          Z31, Z1, Z1
-	VPSHUFB         Z0, Z29, Z2
-	VPADDB          Z1, Z2, Z1
 	VMOVUPS         Y1, 32(AX)
 	VEXTRACTI64X4   $0x01, Z1, 160(AX)
-	VBROADCASTI64X4 80(CX), Z1
-	VINSERTI64X4    $0x01, 144(CX), Z1, Z1
-	VPANDD          Z31, Z1, Z2
-	VPSHUFB         Z0, Z28, Z3
-	VPADDB          Z2, Z3, Z2
-	VMOVUPS         Y2, 64(AX)
-	VEXTRACTI64X4   $0x01, Z2, 192(AX)
-	VPSRLW          $0x04, Z1, Z1
-	VPANDD          Z31, Z1, Z1
-	VPSHUFB         Z0, Z27, Z0
-	VPADDB          Z1, Z0, Z0
+	VMOVUPS         Y4, 64(AX)
+	VEXTRACTI64X4   $0x01, Z4, 192(AX)
 	VMOVUPS         Y0, 96(AX)
 	VEXTRACTI64X4   $0x01, Z0, 224(AX)
 	VMOVUPS         (BX), Y0
@@ -23917,9 +24031,9 @@ fill617:
 	VMOVUPS constant46<>+0(SB), Z27
 	JMP     start618
 
-// func matVecQ6KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+// func matVecQ6KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, CMOV, F16C, MMX+
-TEXT ·matVecQ6KAVX512(SB), $584-112
+TEXT ·matVecQ6KAVX512(SB), $648-88
 	JMP fill622
 
 start623:
@@ -23932,11 +24046,10 @@ start623:
 	MOVQ           DX, (SP)
 	LEAQ           71(SP), DX
 	ANDQ           $-64, DX
-	LEAQ           359(SP), BX
+	LEAQ           391(SP), BX
 	ANDQ           $-64, BX
 	MOVL           $0x0000ff00, SI
 	KMOVW          SI, K7
-	MOVQ           book_base+88(FP), SI
 	VBROADCASTI128 192(AX), Y2
 	VPBROADCASTW   208(AX), X3
 	VCVTPH2PS      X3, Y3
@@ -24073,9 +24186,9 @@ DATA constant48<>+48(SB)/8, $0x7070707060606060
 DATA constant48<>+56(SB)/8, $0x9090909080808080
 GLOBL constant48<>(SB), RODATA|NOPTR, $64
 
-// func matColsQ6KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+// func matColsQ6KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, CMOV, F16C, MMX+
-TEXT ·matColsQ6KAVX512(SB), $1416-112
+TEXT ·matColsQ6KAVX512(SB), $1480-88
 	JMP fill627
 
 start628:
@@ -24097,11 +24210,10 @@ start628:
 	MOVQ           BX, 832(SP)
 	LEAQ           903(SP), BX
 	ANDQ           $-64, BX
-	LEAQ           1191(SP), SI
+	LEAQ           1223(SP), SI
 	ANDQ           $-64, SI
 	MOVL           $0x0000ff00, DI
 	KMOVW          DI, K7
-	MOVQ           book_base+88(FP), DI
 	VBROADCASTI128 192(CX), Y0
 	VPBROADCASTW   208(CX), X2
 	VCVTPH2PS      X2, Y2
@@ -24238,9 +24350,9 @@ fill627:
 	VMOVUPS constant48<>+0(SB), Z29
 	JMP     start628
 
-// func packQ6KAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+// func packQ6KAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, CMOV, F16C, MMX+
-TEXT ·packQ6KAVX512(SB), $584-112
+TEXT ·packQ6KAVX512(SB), $648-88
 	JMP fill634
 
 start635:
@@ -24256,11 +24368,10 @@ start635:
 	MOVQ           BX, (SP)
 	LEAQ           71(SP), BX
 	ANDQ           $-64, BX
-	LEAQ           359(SP), DI
+	LEAQ           391(SP), DI
 	ANDQ           $-64, DI
 	MOVL           $0x0000ff00, R8
 	KMOVW          R8, K7
-	MOVQ           book_base+88(FP), R8
 	MOVQ           depth+72(FP), R8
 	SHRQ           $0x08, R8
 	CMPQ           R8, $0x01
@@ -24316,27 +24427,27 @@ loop638:
 	VPANDD          Z31, Z0, Z4
 	VPSHUFB         Z3, Z30, Z5
 	VPADDB          Z4, Z5, Z4
-	VMOVUPS         Y4, (AX)
-	VEXTRACTI64X4   $0x01, Z4, 128(AX)
-	VPANDD          Z31, Z1, Z4
+	VPANDD          Z31, Z1, Z5
 	VPSHUFB         Z3, Z29, Z3
-	VPADDB          Z4, Z3, Z3
-	VMOVUPS         Y3, 32(AX)
-	VEXTRACTI64X4   $0x01, Z3, 160(AX)
+	VPADDB          Z5, Z3, Z3
 	VPSRLW          $0x04, Z2, Z2
 	VPANDD          Z31, Z2, Z2
 	VPSRLW          $0x04, Z0, Z0
 	VPANDD          Z31, Z0, Z0
-	VPSHUFB         Z2, Z30, Z3
-	VPADDB          Z0, Z3, Z0
+	VPSHUFB         Z2, Z30, Z5
+	VPADDB          Z0, Z5, Z0
+	VPSRLW          $0x04, Z1, Z1
+	VPANDD          Z31, Z1, Z1
+	VPSHUFB         Z2, Z29, Z2
+	VPADDB          Z1, Z2, Z1
+	VMOVUPS         Y4, (AX)
+	VEXTRACTI64X4   $0x01, Z4, 128(AX)
+	VMOVUPS         Y3, 32(AX)
+	VEXTRACTI64X4   $0x01, Z3, 160(AX)
 	VMOVUPS         Y0, 64(AX)
 	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VPSRLW          $0x04, Z1, Z0
-	VPANDD          Z31, Z0, Z0
-	VPSHUFB         Z2, Z29, Z1
-	VPADDB          Z0, Z1, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VMOVUPS         Y1, 96(AX)
+	VEXTRACTI64X4   $0x01, Z1, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -24362,9 +24473,9 @@ fill634:
 	VMOVUPS constant48<>+0(SB), Z29
 	JMP     start635
 
-// func matVecIQ4NLAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+// func matVecIQ4NLAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, F16C, MMX+
-TEXT ·matVecIQ4NLAVX512(SB), $584-112
+TEXT ·matVecIQ4NLAVX512(SB), $648-88
 	JMP fill639
 
 start640:
@@ -24377,11 +24488,10 @@ start640:
 	MOVQ   DX, (SP)
 	LEAQ   71(SP), DX
 	ANDQ   $-64, DX
-	LEAQ   359(SP), BX
+	LEAQ   391(SP), BX
 	ANDQ   $-64, BX
 	MOVL   $0x0000ff00, BX
 	KMOVW  BX, K7
-	MOVQ   book_base+88(FP), BX
 	MOVQ   rows+56(FP), BX
 
 loop641:
@@ -24853,9 +24963,9 @@ DATA constant49<>+48(SB)/8, $0x766a5d4f3f2d1801
 DATA constant49<>+56(SB)/8, $0xf1d9c5b5a6998d81
 GLOBL constant49<>(SB), RODATA|NOPTR, $64
 
-// func matColsIQ4NLAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+// func matColsIQ4NLAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, F16C, MMX+
-TEXT ·matColsIQ4NLAVX512(SB), $1416-112
+TEXT ·matColsIQ4NLAVX512(SB), $1480-88
 	JMP fill652
 
 start653:
@@ -24877,11 +24987,10 @@ start653:
 	MOVQ    BX, 832(SP)
 	LEAQ    903(SP), BX
 	ANDQ    $-64, BX
-	LEAQ    1191(SP), SI
+	LEAQ    1223(SP), SI
 	ANDQ    $-64, SI
 	MOVL    $0x0000ff00, SI
 	KMOVW   SI, K7
-	MOVQ    book_base+88(FP), SI
 	MOVQ    rows+56(FP), SI
 
 loop654:
@@ -25426,9 +25535,9 @@ fill652:
 	VMOVUPS constant49<>+0(SB), Z29
 	JMP     start653
 
-// func packIQ4NLAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+// func packIQ4NLAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, CMOV, F16C, MMX+
-TEXT ·packIQ4NLAVX512(SB), $584-112
+TEXT ·packIQ4NLAVX512(SB), $648-88
 	JMP fill674
 
 start675:
@@ -25444,11 +25553,10 @@ start675:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         359(SP), DI
+	LEAQ         391(SP), DI
 	ANDQ         $-64, DI
 	MOVL         $0x0000ff00, R8
 	KMOVW        R8, K7
-	MOVQ         book_base+88(FP), R8
 	MOVQ         depth+72(FP), R8
 	SHRQ         $0x05, R8
 	CMPQ         R8, $0x01
@@ -25475,6 +25583,21 @@ loop678:
 	VPSRLVD         Z31, Z0, Z0
 	VPANDD          Z30, Z0, Z0
 	VPSHUFB         Z0, Z29, Z0
+	VBROADCASTI32X4 2(CX), Z1
+	VBROADCASTI32X4 2(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
+	VPSHUFB         Z1, Z29, Z1
+	VBROADCASTI32X4 2(CX), Z1
+	VBROADCASTI32X4 2(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
+	VPSHUFB         Z1, Z29, Z1
+	VBROADCASTI32X4 2(CX), Z1
+	VBROADCASTI32X4 2(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
+	VPSHUFB         Z1, Z29, Z1
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
 	VMOVUPS         (BX), Y0
@@ -25518,15 +25641,25 @@ loop680:
 	VPSRLVD         Z31, Z0, Z0
 	VPANDD          Z30, Z0, Z0
 	VPSHUFB         Z0, Z29, Z0
+	VBROADCASTI32X4 20(CX), Z1
+	VBROADCASTI32X4 20(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
+	VPSHUFB         Z1, Z29, Z1
+	VBROADCASTI32X4 20(CX), Z2
+	VBROADCASTI32X4 20(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
+	VPSHUFB         Z2, Z29, Z2
+	VBROADCASTI32X4 20(CX), Z2
+	VBROADCASTI32X4 20(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
+	VPSHUFB         Z2, Z29, Z2
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 20(CX), Z0
-	VBROADCASTI32X4 20(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VPSHUFB         Z0, Z29, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -25570,22 +25703,27 @@ loop682:
 	VPSRLVD         Z31, Z0, Z0
 	VPANDD          Z30, Z0, Z0
 	VPSHUFB         Z0, Z29, Z0
+	VBROADCASTI32X4 20(CX), Z1
+	VBROADCASTI32X4 38(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
+	VPSHUFB         Z1, Z29, Z1
+	VBROADCASTI32X4 38(CX), Z2
+	VBROADCASTI32X4 38(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
+	VPSHUFB         Z2, Z29, Z2
+	VBROADCASTI32X4 38(CX), Z3
+	VBROADCASTI32X4 38(CX), K7, Z3
+	VPSRLVD         Z31, Z3, Z3
+	VPANDD          Z30, Z3, Z3
+	VPSHUFB         Z3, Z29, Z3
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 20(CX), Z0
-	VBROADCASTI32X4 38(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VPSHUFB         Z0, Z29, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X4 38(CX), Z0
-	VBROADCASTI32X4 38(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VPSHUFB         Z0, Z29, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -25633,29 +25771,29 @@ loop684:
 	VPSRLVD         Z31, Z0, Z0
 	VPANDD          Z30, Z0, Z0
 	VPSHUFB         Z0, Z29, Z0
+	VBROADCASTI32X4 20(CX), Z1
+	VBROADCASTI32X4 56(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
+	VPSHUFB         Z1, Z29, Z1
+	VBROADCASTI32X4 38(CX), Z2
+	VBROADCASTI32X4 56(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
+	VPSHUFB         Z2, Z29, Z2
+	VBROADCASTI32X4 56(CX), Z3
+	VBROADCASTI32X4 56(CX), K7, Z3
+	VPSRLVD         Z31, Z3, Z3
+	VPANDD          Z30, Z3, Z3
+	VPSHUFB         Z3, Z29, Z3
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 20(CX), Z0
-	VBROADCASTI32X4 56(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VPSHUFB         Z0, Z29, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X4 38(CX), Z0
-	VBROADCASTI32X4 56(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VPSHUFB         Z0, Z29, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI32X4 56(CX), Z0
-	VBROADCASTI32X4 56(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VPSHUFB         Z0, Z29, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VMOVUPS         Y3, 96(AX)
+	VEXTRACTI64X4   $0x01, Z3, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -25705,29 +25843,29 @@ loop686:
 	VPSRLVD         Z31, Z0, Z0
 	VPANDD          Z30, Z0, Z0
 	VPSHUFB         Z0, Z29, Z0
+	VBROADCASTI32X4 20(CX), Z1
+	VBROADCASTI32X4 74(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
+	VPSHUFB         Z1, Z29, Z1
+	VBROADCASTI32X4 38(CX), Z2
+	VBROADCASTI32X4 74(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
+	VPSHUFB         Z2, Z29, Z2
+	VBROADCASTI32X4 56(CX), Z3
+	VBROADCASTI32X4 74(CX), K7, Z3
+	VPSRLVD         Z31, Z3, Z3
+	VPANDD          Z30, Z3, Z3
+	VPSHUFB         Z3, Z29, Z3
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 20(CX), Z0
-	VBROADCASTI32X4 74(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VPSHUFB         Z0, Z29, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X4 38(CX), Z0
-	VBROADCASTI32X4 74(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VPSHUFB         Z0, Z29, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI32X4 56(CX), Z0
-	VBROADCASTI32X4 74(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VPSHUFB         Z0, Z29, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VMOVUPS         Y3, 96(AX)
+	VEXTRACTI64X4   $0x01, Z3, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -25779,29 +25917,29 @@ loop688:
 	VPSRLVD         Z31, Z0, Z0
 	VPANDD          Z30, Z0, Z0
 	VPSHUFB         Z0, Z29, Z0
+	VBROADCASTI32X4 20(CX), Z1
+	VBROADCASTI32X4 92(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
+	VPSHUFB         Z1, Z29, Z1
+	VBROADCASTI32X4 38(CX), Z2
+	VBROADCASTI32X4 92(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
+	VPSHUFB         Z2, Z29, Z2
+	VBROADCASTI32X4 56(CX), Z3
+	VBROADCASTI32X4 92(CX), K7, Z3
+	VPSRLVD         Z31, Z3, Z3
+	VPANDD          Z30, Z3, Z3
+	VPSHUFB         Z3, Z29, Z3
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 20(CX), Z0
-	VBROADCASTI32X4 92(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VPSHUFB         Z0, Z29, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X4 38(CX), Z0
-	VBROADCASTI32X4 92(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VPSHUFB         Z0, Z29, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI32X4 56(CX), Z0
-	VBROADCASTI32X4 92(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VPSHUFB         Z0, Z29, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VMOVUPS         Y3, 96(AX)
+	VEXTRACTI64X4   $0x01, Z3, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -25855,29 +25993,29 @@ loop690:
 	VPSRLVD         Z31, Z0, Z0
 	VPANDD          Z30, Z0, Z0
 	VPSHUFB         Z0, Z29, Z0
+	VBROADCASTI32X4 20(CX), Z1
+	VBROADCASTI32X4 92(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
+	VPSHUFB         Z1, Z29, Z1
+	VBROADCASTI32X4 38(CX), Z2
+	VBROADCASTI32X4 110(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
+	VPSHUFB         Z2, Z29, Z2
+	VBROADCASTI32X4 56(CX), Z3
+	VBROADCASTI32X4 110(CX), K7, Z3
+	VPSRLVD         Z31, Z3, Z3
+	VPANDD          Z30, Z3, Z3
+	VPSHUFB         Z3, Z29, Z3
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 20(CX), Z0
-	VBROADCASTI32X4 92(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VPSHUFB         Z0, Z29, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X4 38(CX), Z0
-	VBROADCASTI32X4 110(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VPSHUFB         Z0, Z29, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI32X4 56(CX), Z0
-	VBROADCASTI32X4 110(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VPSHUFB         Z0, Z29, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VMOVUPS         Y3, 96(AX)
+	VEXTRACTI64X4   $0x01, Z3, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -25935,29 +26073,29 @@ loop692:
 	VPSRLVD         Z31, Z0, Z0
 	VPANDD          Z30, Z0, Z0
 	VPSHUFB         Z0, Z29, Z0
+	VBROADCASTI32X4 20(CX), Z1
+	VBROADCASTI32X4 92(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
+	VPSHUFB         Z1, Z29, Z1
+	VBROADCASTI32X4 38(CX), Z2
+	VBROADCASTI32X4 110(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
+	VPSHUFB         Z2, Z29, Z2
+	VBROADCASTI32X4 56(CX), Z3
+	VBROADCASTI32X4 128(CX), K7, Z3
+	VPSRLVD         Z31, Z3, Z3
+	VPANDD          Z30, Z3, Z3
+	VPSHUFB         Z3, Z29, Z3
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 20(CX), Z0
-	VBROADCASTI32X4 92(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VPSHUFB         Z0, Z29, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X4 38(CX), Z0
-	VBROADCASTI32X4 110(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VPSHUFB         Z0, Z29, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI32X4 56(CX), Z0
-	VBROADCASTI32X4 128(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VPSHUFB         Z0, Z29, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VMOVUPS         Y3, 96(AX)
+	VEXTRACTI64X4   $0x01, Z3, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -25983,9 +26121,9 @@ fill674:
 	VMOVUPS constant49<>+0(SB), Z29
 	JMP     start675
 
-// func matVecIQ4XSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+// func matVecIQ4XSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, CMOV, F16C, MMX+
-TEXT ·matVecIQ4XSAVX512(SB), $584-112
+TEXT ·matVecIQ4XSAVX512(SB), $648-88
 	JMP fill693
 
 start694:
@@ -25998,11 +26136,10 @@ start694:
 	MOVQ           DX, (SP)
 	LEAQ           71(SP), DX
 	ANDQ           $-64, DX
-	LEAQ           359(SP), BX
+	LEAQ           391(SP), BX
 	ANDQ           $-64, BX
 	MOVL           $0x0000ff00, SI
 	KMOVW          SI, K7
-	MOVQ           book_base+88(FP), SI
 	VBROADCASTI128 (AX), Y2
 	VPSHUFB        constant50<>+0(SB), Y2, Y3
 	VPSRLVD        constant51<>+0(SB), Y3, Y3
@@ -26157,9 +26294,9 @@ DATA constant55<>+16(SB)/8, $0x0000002000000020
 DATA constant55<>+24(SB)/8, $0x0000002000000020
 GLOBL constant55<>(SB), RODATA|NOPTR, $32
 
-// func matColsIQ4XSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+// func matColsIQ4XSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, CMOV, F16C, MMX+
-TEXT ·matColsIQ4XSAVX512(SB), $1416-112
+TEXT ·matColsIQ4XSAVX512(SB), $1480-88
 	JMP fill698
 
 start699:
@@ -26181,11 +26318,10 @@ start699:
 	MOVQ           BX, 832(SP)
 	LEAQ           903(SP), BX
 	ANDQ           $-64, BX
-	LEAQ           1191(SP), SI
+	LEAQ           1223(SP), SI
 	ANDQ           $-64, SI
 	MOVL           $0x0000ff00, DI
 	KMOVW          DI, K7
-	MOVQ           book_base+88(FP), DI
 	VBROADCASTI128 (CX), Y0
 	VPSHUFB        constant50<>+0(SB), Y0, Y2
 	VPSRLVD        constant51<>+0(SB), Y2, Y2
@@ -26324,9 +26460,9 @@ fill698:
 	VMOVUPS constant49<>+0(SB), Z29
 	JMP     start699
 
-// func packIQ4XSAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+// func packIQ4XSAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, CMOV, F16C, MMX+
-TEXT ·packIQ4XSAVX512(SB), $584-112
+TEXT ·packIQ4XSAVX512(SB), $648-88
 	JMP fill705
 
 start706:
@@ -26342,11 +26478,10 @@ start706:
 	MOVQ           BX, (SP)
 	LEAQ           71(SP), BX
 	ANDQ           $-64, BX
-	LEAQ           359(SP), DI
+	LEAQ           391(SP), DI
 	ANDQ           $-64, DI
 	MOVL           $0x0000ff00, R8
 	KMOVW          R8, K7
-	MOVQ           book_base+88(FP), R8
 	MOVQ           depth+72(FP), R8
 	SHRQ           $0x08, R8
 	CMPQ           R8, $0x01
@@ -26401,29 +26536,29 @@ loop709:
 	VPSRLVD         Z31, Z0, Z0
 	VPANDD          Z30, Z0, Z0
 	VPSHUFB         Z0, Z29, Z0
+	VBROADCASTI32X4 24(CX), Z1
+	VBROADCASTI32X4 88(CX), K7, Z1
+	VPSRLVD         Z31, Z1, Z1
+	VPANDD          Z30, Z1, Z1
+	VPSHUFB         Z1, Z29, Z1
+	VBROADCASTI32X4 40(CX), Z2
+	VBROADCASTI32X4 104(CX), K7, Z2
+	VPSRLVD         Z31, Z2, Z2
+	VPANDD          Z30, Z2, Z2
+	VPSHUFB         Z2, Z29, Z2
+	VBROADCASTI32X4 56(CX), Z3
+	VBROADCASTI32X4 120(CX), K7, Z3
+	VPSRLVD         Z31, Z3, Z3
+	VPANDD          Z30, Z3, Z3
+	VPSHUFB         Z3, Z29, Z3
 	VMOVUPS         Y0, (AX)
 	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 24(CX), Z0
-	VBROADCASTI32X4 88(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VPSHUFB         Z0, Z29, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X4 40(CX), Z0
-	VBROADCASTI32X4 104(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VPSHUFB         Z0, Z29, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI32X4 56(CX), Z0
-	VBROADCASTI32X4 120(CX), K7, Z0
-	VPSRLVD         Z31, Z0, Z0
-	VPANDD          Z30, Z0, Z0
-	VPSHUFB         Z0, Z29, Z0
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VMOVUPS         Y1, 32(AX)
+	VEXTRACTI64X4   $0x01, Z1, 160(AX)
+	VMOVUPS         Y2, 64(AX)
+	VEXTRACTI64X4   $0x01, Z2, 192(AX)
+	VMOVUPS         Y3, 96(AX)
+	VEXTRACTI64X4   $0x01, Z3, 224(AX)
 	VMOVUPS         (BX), Y0
 	VMOVUPS         Y0, 256(AX)
 	VMOVUPS         32(BX), Y0
@@ -26449,9 +26584,9 @@ fill705:
 	VMOVUPS constant49<>+0(SB), Z29
 	JMP     start706
 
-// func matVecIQ2XXSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, CMOV, F16C, FMA3, MMX+
-TEXT ·matVecIQ2XXSAVX512(SB), $584-112
+// func matVecIQ2XXSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, MMX+
+TEXT ·matVecIQ2XXSAVX512(SB), $648-88
 	JMP fill710
 
 start711:
@@ -26464,34 +26599,40 @@ start711:
 	MOVQ         DX, (SP)
 	LEAQ         71(SP), DX
 	ANDQ         $-64, DX
-	LEAQ         359(SP), BX
+	LEAQ         391(SP), BX
 	ANDQ         $-64, BX
 	MOVL         $0x0000ff00, SI
 	KMOVW        SI, K7
-	MOVQ         book_base+88(FP), SI
+	LEAQ         bookIQ2_XXS<>+0(SB), SI
+	VMOVUPS      2(AX), Y2
+	VPSHUFB      constant57<>+0(SB), Y2, Y2
+	VMOVUPS      Y2, 128(DX)
+	VMOVUPS      34(AX), Y2
+	VPSHUFB      constant57<>+0(SB), Y2, Y2
+	VMOVUPS      Y2, 160(DX)
 	VMOVUPS      2(AX), Y2
 	VSHUFPS      $0xdd, 34(AX), Y2, Y2
 	VPERMQ       $0xd8, Y2, Y2
-	VPSLLD       $0x02, Y2, Y7
-	VPBLENDW     $0xaa, Y7, Y2, Y7
-	VPAND        constant56<>+0(SB), Y7, Y8
-	VPADDW       Y7, Y7, Y7
-	VPAND        constant57<>+0(SB), Y7, Y7
-	VPOR         Y8, Y7, Y7
-	VPSRLW       $0x04, Y7, Y8
-	VPXOR        Y7, Y8, Y8
-	VPAND        constant29<>+0(SB), Y8, Y8
-	VMOVUPS      constant58<>+0(SB), Y9
-	VPSHUFB      Y8, Y9, Y8
-	VPOR         Y8, Y7, Y7
-	VMOVUPS      Y7, 64(DX)
-	VPBROADCASTW (AX), X7
-	VCVTPH2PS    X7, Y7
-	VMULPS       constant59<>+0(SB), Y7, Y7
+	VPSLLD       $0x02, Y2, Y5
+	VPBLENDW     $0xaa, Y5, Y2, Y5
+	VPAND        constant58<>+0(SB), Y5, Y6
+	VPADDW       Y5, Y5, Y5
+	VPAND        constant59<>+0(SB), Y5, Y5
+	VPOR         Y6, Y5, Y5
+	VPSRLW       $0x04, Y5, Y6
+	VPXOR        Y5, Y6, Y6
+	VPAND        constant29<>+0(SB), Y6, Y6
+	VMOVUPS      constant60<>+0(SB), Y7
+	VPSHUFB      Y6, Y7, Y6
+	VPOR         Y6, Y5, Y5
+	VMOVUPS      Y5, 64(DX)
+	VPBROADCASTW (AX), X5
+	VCVTPH2PS    X5, Y5
+	VMULPS       constant61<>+0(SB), Y5, Y5
 	VPSRLD       $0x1c, Y2, Y2
-	VADDPS       Y7, Y7, Y8
+	VADDPS       Y5, Y5, Y6
 	VCVTDQ2PS    Y2, Y2
-	VFMADD213PS  Y7, Y8, Y2
+	VFMADD213PS  Y5, Y6, Y2
 	VMOVUPS      Y2, (DX)
 	MOVQ         rows+56(FP), DI
 
@@ -26509,91 +26650,73 @@ loop713:
 	CMPQ            R10, (SP)
 	CMOVQHI         AX, R10
 	VMOVUPS         2(R10), Y2
+	VPSHUFB         constant57<>+0(SB), Y2, Y2
+	VMOVUPS         Y2, 128(BX)
+	VMOVUPS         34(R10), Y2
+	VPSHUFB         constant57<>+0(SB), Y2, Y2
+	VMOVUPS         Y2, 160(BX)
+	VMOVUPS         2(R10), Y2
 	VSHUFPS         $0xdd, 34(R10), Y2, Y2
 	VPERMQ          $0xd8, Y2, Y2
-	VPSLLD          $0x02, Y2, Y7
-	VPBLENDW        $0xaa, Y7, Y2, Y7
-	VPAND           constant56<>+0(SB), Y7, Y8
-	VPADDW          Y7, Y7, Y7
-	VPAND           constant57<>+0(SB), Y7, Y7
-	VPOR            Y8, Y7, Y7
-	VPSRLW          $0x04, Y7, Y8
-	VPXOR           Y7, Y8, Y8
-	VPAND           constant29<>+0(SB), Y8, Y8
-	VMOVUPS         constant58<>+0(SB), Y9
-	VPSHUFB         Y8, Y9, Y8
-	VPOR            Y8, Y7, Y7
-	VMOVUPS         Y7, 64(BX)
-	VPBROADCASTW    (R10), X7
-	VCVTPH2PS       X7, Y7
-	VMULPS          constant59<>+0(SB), Y7, Y7
+	VPSLLD          $0x02, Y2, Y5
+	VPBLENDW        $0xaa, Y5, Y2, Y5
+	VPAND           constant58<>+0(SB), Y5, Y6
+	VPADDW          Y5, Y5, Y5
+	VPAND           constant59<>+0(SB), Y5, Y5
+	VPOR            Y6, Y5, Y5
+	VPSRLW          $0x04, Y5, Y6
+	VPXOR           Y5, Y6, Y6
+	VPAND           constant29<>+0(SB), Y6, Y6
+	VMOVUPS         constant60<>+0(SB), Y7
+	VPSHUFB         Y6, Y7, Y6
+	VPOR            Y6, Y5, Y5
+	VMOVUPS         Y5, 64(BX)
+	VPBROADCASTW    (R10), X5
+	VCVTPH2PS       X5, Y5
+	VMULPS          constant61<>+0(SB), Y5, Y5
 	VPSRLD          $0x1c, Y2, Y2
-	VADDPS          Y7, Y7, Y8
+	VADDPS          Y5, Y5, Y6
 	VCVTDQ2PS       Y2, Y2
-	VFMADD213PS     Y7, Y8, Y2
+	VFMADD213PS     Y5, Y6, Y2
 	VMOVUPS         Y2, (BX)
-	VPBROADCASTD    2(AX), Z2
-	VPBROADCASTD    34(AX), K7, Z2
-	VPSHUFB         Z31, Z2, Z2
+	VBROADCASTI64X4 128(DX), Z2
+	VINSERTI64X4    $0x01, 160(DX), Z2, Z2
+	VPERMB          Z2, Z31, Z2
+	VPSRLD          $0x10, Z2, Z5
+	VPANDD          Z30, Z2, Z2
 	VPXORD          Z3, Z3, Z3
 	KXNORW          K7, K7, K1
-	VPGATHERQQ      (SI)(Z2*8), K1, Z3
-	KMOVD           64(DX), K1
-	KMOVD           80(DX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z3, Z30, Z2
-	VPSUBB          Z3, Z30, K1, Z2
-	VPBROADCASTD    10(AX), Z7
-	VPBROADCASTD    42(AX), K7, Z7
-	VPSHUFB         Z31, Z7, Z7
+	VPGATHERDD      (SI)(Z2*2), K1, Z3
+	VPANDD          Z30, Z5, Z2
 	VPXORD          Z4, Z4, Z4
 	KXNORW          K7, K7, K1
-	VPGATHERQQ      (SI)(Z7*8), K1, Z4
-	KMOVD           68(DX), K1
-	KMOVD           84(DX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z4, Z30, Z7
-	VPSUBB          Z4, Z30, K1, Z7
-	VPBROADCASTD    18(AX), Z8
-	VPBROADCASTD    50(AX), K7, Z8
-	VPSHUFB         Z31, Z8, Z8
-	VPXORD          Z5, Z5, Z5
-	KXNORW          K7, K7, K1
-	VPGATHERQQ      (SI)(Z8*8), K1, Z5
-	KMOVD           72(DX), K1
-	KMOVD           88(DX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z5, Z30, Z8
-	VPSUBB          Z5, Z30, K1, Z8
-	VPBROADCASTD    26(AX), Z9
-	VPBROADCASTD    58(AX), K7, Z9
-	VPSHUFB         Z31, Z9, Z9
-	VPXORD          Z6, Z6, Z6
-	KXNORW          K7, K7, K1
-	VPGATHERQQ      (SI)(Z9*8), K1, Z6
-	KMOVD           76(DX), K1
-	KMOVD           92(DX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z6, Z30, Z9
-	VPSUBB          Z6, Z30, K1, Z9
-	VPUNPCKLDQ      Z7, Z2, Z10
-	VPUNPCKLDQ      Z9, Z8, Z11
-	VPUNPCKLQDQ     Z11, Z10, Z12
-	VPUNPCKHQDQ     Z11, Z10, Z10
-	VPUNPCKHDQ      Z7, Z2, Z2
-	VPUNPCKHDQ      Z9, Z8, Z7
-	VPUNPCKLQDQ     Z7, Z2, Z8
-	VPUNPCKHQDQ     Z7, Z2, Z2
-	VMOVUPS         448(R9), Z7
-	VPDPBUSD        512(R9), Z12, Z7
-	VPDPBUSD        576(R9), Z10, Z7
-	VPDPBUSD        640(R9), Z8, Z7
-	VPDPBUSD        704(R9), Z2, Z7
+	VPGATHERDD      (SI)(Z2*2), K1, Z4
+	VPSLLD          $0x10, Z4, Z2
+	VPTERNLOGD      $0xf8, Z29, Z3, Z2
+	VBROADCASTI64X4 64(DX), Z5
+	VPERMB          Z5, Z28, Z5
+	VPMULTISHIFTQB  Z5, Z27, Z5
+	VPERMB          Z26, Z5, Z6
+	VPTERNLOGD      $0xf8, Z25, Z2, Z6
+	VPERMB          Z24, Z6, Z7
+	VPSRLW          $0x04, Z6, Z6
+	VPERMB          Z24, Z6, Z6
+	VPERMB          Z23, Z5, Z5
+	VPSRLW          $0x02, Z2, Z2
+	VPTERNLOGD      $0xf8, Z25, Z2, Z5
+	VPERMB          Z24, Z5, Z2
+	VPSRLW          $0x04, Z5, Z5
+	VPERMB          Z24, Z5, Z5
+	VMOVUPS         448(R9), Z8
+	VPDPBUSD        768(R9), Z7, Z8
+	VPDPBUSD        832(R9), Z6, Z8
+	VPDPBUSD        896(R9), Z2, Z8
+	VPDPBUSD        960(R9), Z5, Z8
 	VBROADCASTI32X4 (DX), Z2
 	VBROADCASTI32X4 16(DX), K7, Z2
-	VCVTDQ2PS       Z7, Z7
+	VCVTDQ2PS       Z8, Z5
 	VMULPS          384(R9), Z2, Z2
-	VFMADD231PS     Z7, Z2, Z0
+	VFMADD231PS     Z5, Z2, Z0
 	ADDQ            $0x00000440, R9
 	MOVQ            DX, R10
 	MOVQ            BX, DX
@@ -26623,47 +26746,207 @@ done714:
 	RET
 
 fill710:
-	VMOVUPS constant60<>+0(SB), Z31
-	VMOVUPS constant10<>+0(SB), Z30
+	VMOVUPS constant62<>+0(SB), Z31
+	VMOVUPS constant63<>+0(SB), Z30
+	VMOVUPS constant64<>+0(SB), Z29
+	VMOVUPS constant65<>+0(SB), Z28
+	VMOVUPS constant66<>+0(SB), Z27
+	VMOVUPS constant67<>+0(SB), Z26
+	VMOVUPS constant68<>+0(SB), Z25
+	VMOVUPS constant69<>+0(SB), Z24
+	VMOVUPS constant70<>+0(SB), Z23
 	JMP     start711
 
-DATA constant56<>+0(SB)/8, $0x007f007f007f007f
-DATA constant56<>+8(SB)/8, $0x007f007f007f007f
-DATA constant56<>+16(SB)/8, $0x007f007f007f007f
-DATA constant56<>+24(SB)/8, $0x007f007f007f007f
-GLOBL constant56<>(SB), RODATA|NOPTR, $32
+DATA bookIQ2_XXS<>+0(SB)/8, $0x0020001100020000
+DATA bookIQ2_XXS<>+8(SB)/8, $0x0008001400050022
+DATA bookIQ2_XXS<>+16(SB)/8, $0x0041002a0028000a
+DATA bookIQ2_XXS<>+24(SB)/8, $0x0049006400440050
+DATA bookIQ2_XXS<>+32(SB)/8, $0x00a2008200800058
+DATA bookIQ2_XXS<>+40(SB)/8, $0x010401100101008a
+DATA bookIQ2_XXS<>+48(SB)/8, $0x01a4019001400115
+DATA bookIQ2_XXS<>+56(SB)/8, $0x0282020a02020200
+DATA bookIQ2_XXS<>+64(SB)/8, $0x1009100410101001
+DATA bookIQ2_XXS<>+72(SB)/8, $0x1060104210401018
+DATA bookIQ2_XXS<>+80(SB)/8, $0x1084109010811048
+DATA bookIQ2_XXS<>+88(SB)/8, $0x1120110211001098
+DATA bookIQ2_XXS<>+96(SB)/8, $0x1180116911521108
+DATA bookIQ2_XXS<>+104(SB)/8, $0x1240120412211185
+DATA bookIQ2_XXS<>+112(SB)/8, $0x2011200012981290
+DATA bookIQ2_XXS<>+120(SB)/8, $0x2041202820142020
+DATA bookIQ2_XXS<>+128(SB)/8, $0x20a0204620442050
+DATA bookIQ2_XXS<>+136(SB)/8, $0x2214220221402110
+DATA bookIQ2_XXS<>+144(SB)/8, $0x0409040404100401
+DATA bookIQ2_XXS<>+152(SB)/8, $0x0484049004480440
+DATA bookIQ2_XXS<>+160(SB)/8, $0x0508052005000495
+DATA bookIQ2_XXS<>+168(SB)/8, $0x0618058005660544
+DATA bookIQ2_XXS<>+176(SB)/8, $0x1408142014000651
+DATA bookIQ2_XXS<>+184(SB)/8, $0x1524148014611419
+DATA bookIQ2_XXS<>+192(SB)/8, $0x240116161600154a
+DATA bookIQ2_XXS<>+200(SB)/8, $0x2481244024042410
+DATA bookIQ2_XXS<>+208(SB)/8, $0x2645258825112500
+DATA bookIQ2_XXS<>+216(SB)/8, $0x0850082208020800
+DATA bookIQ2_XXS<>+224(SB)/8, $0x0929088208800849
+DATA bookIQ2_XXS<>+232(SB)/8, $0x18010a020a000960
+DATA bookIQ2_XXS<>+240(SB)/8, $0x1856184018041810
+DATA bookIQ2_XXS<>+248(SB)/8, $0x1a84195819411900
+DATA bookIQ2_XXS<>+256(SB)/8, $0x2a50289428082820
+DATA bookIQ2_XXS<>+264(SB)/8, $0x4024400440104001
+DATA bookIQ2_XXS<>+272(SB)/8, $0x4060404040184009
+DATA bookIQ2_XXS<>+280(SB)/8, $0x4090408140484056
+DATA bookIQ2_XXS<>+288(SB)/8, $0x4149410841004084
+DATA bookIQ2_XXS<>+296(SB)/8, $0x4204420141914180
+DATA bookIQ2_XXS<>+304(SB)/8, $0x5000426842564260
+DATA bookIQ2_XXS<>+312(SB)/8, $0x50a5508050085020
+DATA bookIQ2_XXS<>+320(SB)/8, $0x6001520051185106
+DATA bookIQ2_XXS<>+328(SB)/8, $0x6051604060046010
+DATA bookIQ2_XXS<>+336(SB)/8, $0x6182614961646100
+DATA bookIQ2_XXS<>+344(SB)/8, $0x4420440062846251
+DATA bookIQ2_XXS<>+352(SB)/8, $0x4480440844254405
+DATA bookIQ2_XXS<>+360(SB)/8, $0x45984542451044a0
+DATA bookIQ2_XXS<>+368(SB)/8, $0x5522548654844685
+DATA bookIQ2_XXS<>+376(SB)/8, $0x6405640056545601
+DATA bookIQ2_XXS<>+384(SB)/8, $0x6620654064586425
+DATA bookIQ2_XXS<>+392(SB)/8, $0x4868484048044810
+DATA bookIQ2_XXS<>+400(SB)/8, $0x4a484a2449554900
+DATA bookIQ2_XXS<>+408(SB)/8, $0x5906590458115800
+DATA bookIQ2_XXS<>+416(SB)/8, $0x8002800068425990
+DATA bookIQ2_XXS<>+424(SB)/8, $0x8110808280418022
+DATA bookIQ2_XXS<>+432(SB)/8, $0x9001820581408124
+DATA bookIQ2_XXS<>+440(SB)/8, $0x9040901590049010
+DATA bookIQ2_XXS<>+448(SB)/8, $0x9194915291009048
+DATA bookIQ2_XXS<>+456(SB)/8, $0xa002924892409221
+DATA bookIQ2_XXS<>+464(SB)/8, $0x84048410a205a110
+DATA bookIQ2_XXS<>+472(SB)/8, $0x8516848984408418
+DATA bookIQ2_XXS<>+480(SB)/8, $0x940a940086518580
+DATA bookIQ2_XXS<>+488(SB)/8, $0xa508a48195459450
+DATA bookIQ2_XXS<>+496(SB)/8, $0x8921889188448802
+DATA bookIQ2_XXS<>+504(SB)/8, $0xa910a84498248a00
+DATA bookIQ2_XXS<>+512(SB)/8, $0x0000000000000000
+GLOBL bookIQ2_XXS<>(SB), RODATA|NOPTR, $520
 
-DATA constant57<>+0(SB)/8, $0x7f007f007f007f00
-DATA constant57<>+8(SB)/8, $0x7f007f007f007f00
-DATA constant57<>+16(SB)/8, $0x7f007f007f007f00
-DATA constant57<>+24(SB)/8, $0x7f007f007f007f00
+DATA constant57<>+0(SB)/8, $0x8303820281018000
+DATA constant57<>+8(SB)/8, $0x8b0b8a0a89098808
+DATA constant57<>+16(SB)/8, $0x8303820281018000
+DATA constant57<>+24(SB)/8, $0x8b0b8a0a89098808
 GLOBL constant57<>(SB), RODATA|NOPTR, $32
 
-DATA constant58<>+0(SB)/8, $0x8000008000808000
-DATA constant58<>+8(SB)/8, $0x0080800080000080
-DATA constant58<>+16(SB)/8, $0x8000008000808000
-DATA constant58<>+24(SB)/8, $0x0080800080000080
+DATA constant58<>+0(SB)/8, $0x007f007f007f007f
+DATA constant58<>+8(SB)/8, $0x007f007f007f007f
+DATA constant58<>+16(SB)/8, $0x007f007f007f007f
+DATA constant58<>+24(SB)/8, $0x007f007f007f007f
 GLOBL constant58<>(SB), RODATA|NOPTR, $32
 
-DATA constant59<>+0(SB)/8, $0x3e0000003e000000
-DATA constant59<>+8(SB)/8, $0x3e0000003e000000
-DATA constant59<>+16(SB)/8, $0x3e0000003e000000
-DATA constant59<>+24(SB)/8, $0x3e0000003e000000
+DATA constant59<>+0(SB)/8, $0x7f007f007f007f00
+DATA constant59<>+8(SB)/8, $0x7f007f007f007f00
+DATA constant59<>+16(SB)/8, $0x7f007f007f007f00
+DATA constant59<>+24(SB)/8, $0x7f007f007f007f00
 GLOBL constant59<>(SB), RODATA|NOPTR, $32
 
-DATA constant60<>+0(SB)/8, $0x8080808080808000
-DATA constant60<>+8(SB)/8, $0x8080808080808001
-DATA constant60<>+16(SB)/8, $0x8080808080808002
-DATA constant60<>+24(SB)/8, $0x8080808080808003
-DATA constant60<>+32(SB)/8, $0x8080808080808000
-DATA constant60<>+40(SB)/8, $0x8080808080808001
-DATA constant60<>+48(SB)/8, $0x8080808080808002
-DATA constant60<>+56(SB)/8, $0x8080808080808003
-GLOBL constant60<>(SB), RODATA|NOPTR, $64
+DATA constant60<>+0(SB)/8, $0x8000008000808000
+DATA constant60<>+8(SB)/8, $0x0080800080000080
+DATA constant60<>+16(SB)/8, $0x8000008000808000
+DATA constant60<>+24(SB)/8, $0x0080800080000080
+GLOBL constant60<>(SB), RODATA|NOPTR, $32
 
-// func matColsIQ2XXSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, CMOV, F16C, FMA3, MMX+
-TEXT ·matColsIQ2XXSAVX512(SB), $1416-112
+DATA constant61<>+0(SB)/8, $0x3e0000003e000000
+DATA constant61<>+8(SB)/8, $0x3e0000003e000000
+DATA constant61<>+16(SB)/8, $0x3e0000003e000000
+DATA constant61<>+24(SB)/8, $0x3e0000003e000000
+GLOBL constant61<>(SB), RODATA|NOPTR, $32
+
+DATA constant62<>+0(SB)/8, $0x0b0a090803020100
+DATA constant62<>+8(SB)/8, $0x1b1a191813121110
+DATA constant62<>+16(SB)/8, $0x0f0e0d0c07060504
+DATA constant62<>+24(SB)/8, $0x1f1e1d1c17161514
+DATA constant62<>+32(SB)/8, $0x2b2a292823222120
+DATA constant62<>+40(SB)/8, $0x3b3a393833323130
+DATA constant62<>+48(SB)/8, $0x2f2e2d2c27262524
+DATA constant62<>+56(SB)/8, $0x3f3e3d3c37363534
+GLOBL constant62<>(SB), RODATA|NOPTR, $64
+
+DATA constant63<>+0(SB)/8, $0x000000ff000000ff
+DATA constant63<>+8(SB)/8, $0x000000ff000000ff
+DATA constant63<>+16(SB)/8, $0x000000ff000000ff
+DATA constant63<>+24(SB)/8, $0x000000ff000000ff
+DATA constant63<>+32(SB)/8, $0x000000ff000000ff
+DATA constant63<>+40(SB)/8, $0x000000ff000000ff
+DATA constant63<>+48(SB)/8, $0x000000ff000000ff
+DATA constant63<>+56(SB)/8, $0x000000ff000000ff
+GLOBL constant63<>(SB), RODATA|NOPTR, $64
+
+DATA constant64<>+0(SB)/8, $0x0000ffff0000ffff
+DATA constant64<>+8(SB)/8, $0x0000ffff0000ffff
+DATA constant64<>+16(SB)/8, $0x0000ffff0000ffff
+DATA constant64<>+24(SB)/8, $0x0000ffff0000ffff
+DATA constant64<>+32(SB)/8, $0x0000ffff0000ffff
+DATA constant64<>+40(SB)/8, $0x0000ffff0000ffff
+DATA constant64<>+48(SB)/8, $0x0000ffff0000ffff
+DATA constant64<>+56(SB)/8, $0x0000ffff0000ffff
+GLOBL constant64<>(SB), RODATA|NOPTR, $64
+
+DATA constant65<>+0(SB)/8, $0x0504050401000100
+DATA constant65<>+8(SB)/8, $0x0d0c0d0c09080908
+DATA constant65<>+16(SB)/8, $0x0706070603020302
+DATA constant65<>+24(SB)/8, $0x0f0e0f0e0b0a0b0a
+DATA constant65<>+32(SB)/8, $0x1514151411101110
+DATA constant65<>+40(SB)/8, $0x1d1c1d1c19181918
+DATA constant65<>+48(SB)/8, $0x1716171613121312
+DATA constant65<>+56(SB)/8, $0x1f1e1f1e1b1a1b1a
+GLOBL constant65<>(SB), RODATA|NOPTR, $64
+
+DATA constant66<>+0(SB)/8, $0x2c2824200c080400
+DATA constant66<>+8(SB)/8, $0x2c2824200c080400
+DATA constant66<>+16(SB)/8, $0x2c2824200c080400
+DATA constant66<>+24(SB)/8, $0x2c2824200c080400
+DATA constant66<>+32(SB)/8, $0x2c2824200c080400
+DATA constant66<>+40(SB)/8, $0x2c2824200c080400
+DATA constant66<>+48(SB)/8, $0x2c2824200c080400
+DATA constant66<>+56(SB)/8, $0x2c2824200c080400
+GLOBL constant66<>(SB), RODATA|NOPTR, $64
+
+DATA constant67<>+0(SB)/8, $0x4440040044400400
+DATA constant67<>+8(SB)/8, $0x4440040044400400
+DATA constant67<>+16(SB)/8, $0x4440040044400400
+DATA constant67<>+24(SB)/8, $0x4440040044400400
+DATA constant67<>+32(SB)/8, $0x4440040044400400
+DATA constant67<>+40(SB)/8, $0x4440040044400400
+DATA constant67<>+48(SB)/8, $0x4440040044400400
+DATA constant67<>+56(SB)/8, $0x4440040044400400
+GLOBL constant67<>(SB), RODATA|NOPTR, $64
+
+DATA constant68<>+0(SB)/8, $0x3333333333333333
+DATA constant68<>+8(SB)/8, $0x3333333333333333
+DATA constant68<>+16(SB)/8, $0x3333333333333333
+DATA constant68<>+24(SB)/8, $0x3333333333333333
+DATA constant68<>+32(SB)/8, $0x3333333333333333
+DATA constant68<>+40(SB)/8, $0x3333333333333333
+DATA constant68<>+48(SB)/8, $0x3333333333333333
+DATA constant68<>+56(SB)/8, $0x3333333333333333
+GLOBL constant68<>(SB), RODATA|NOPTR, $64
+
+DATA constant69<>+0(SB)/8, $0x55556778abab9988
+DATA constant69<>+8(SB)/8, $0x55556778abab9988
+DATA constant69<>+16(SB)/8, $0x55556778abab9988
+DATA constant69<>+24(SB)/8, $0x55556778abab9988
+DATA constant69<>+32(SB)/8, $0x55556778abab9988
+DATA constant69<>+40(SB)/8, $0x55556778abab9988
+DATA constant69<>+48(SB)/8, $0x55556778abab9988
+DATA constant69<>+56(SB)/8, $0x55556778abab9988
+GLOBL constant69<>(SB), RODATA|NOPTR, $64
+
+DATA constant70<>+0(SB)/8, $0x0404040400000000
+DATA constant70<>+8(SB)/8, $0x4444444440404040
+DATA constant70<>+16(SB)/8, $0x0404040400000000
+DATA constant70<>+24(SB)/8, $0x4444444440404040
+DATA constant70<>+32(SB)/8, $0x0404040400000000
+DATA constant70<>+40(SB)/8, $0x4444444440404040
+DATA constant70<>+48(SB)/8, $0x0404040400000000
+DATA constant70<>+56(SB)/8, $0x4444444440404040
+GLOBL constant70<>(SB), RODATA|NOPTR, $64
+
+// func matColsIQ2XXSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, MMX+
+TEXT ·matColsIQ2XXSAVX512(SB), $1480-88
 	JMP fill715
 
 start716:
@@ -26685,34 +26968,40 @@ start716:
 	MOVQ         BX, 832(SP)
 	LEAQ         903(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         1191(SP), SI
+	LEAQ         1223(SP), SI
 	ANDQ         $-64, SI
 	MOVL         $0x0000ff00, DI
 	KMOVW        DI, K7
-	MOVQ         book_base+88(FP), DI
+	LEAQ         bookIQ2_XXS<>+0(SB), DI
+	VMOVUPS      2(CX), Y0
+	VPSHUFB      constant57<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, 128(BX)
+	VMOVUPS      34(CX), Y0
+	VPSHUFB      constant57<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, 160(BX)
 	VMOVUPS      2(CX), Y0
 	VSHUFPS      $0xdd, 34(CX), Y0, Y0
 	VPERMQ       $0xd8, Y0, Y0
-	VPSLLD       $0x02, Y0, Y6
-	VPBLENDW     $0xaa, Y6, Y0, Y6
-	VPAND        constant56<>+0(SB), Y6, Y7
-	VPADDW       Y6, Y6, Y6
-	VPAND        constant57<>+0(SB), Y6, Y6
-	VPOR         Y7, Y6, Y6
-	VPSRLW       $0x04, Y6, Y7
-	VPXOR        Y6, Y7, Y7
-	VPAND        constant29<>+0(SB), Y7, Y7
-	VMOVUPS      constant58<>+0(SB), Y8
-	VPSHUFB      Y7, Y8, Y7
-	VPOR         Y7, Y6, Y6
-	VMOVUPS      Y6, 64(BX)
-	VPBROADCASTW (CX), X6
-	VCVTPH2PS    X6, Y6
-	VMULPS       constant59<>+0(SB), Y6, Y6
+	VPSLLD       $0x02, Y0, Y4
+	VPBLENDW     $0xaa, Y4, Y0, Y4
+	VPAND        constant58<>+0(SB), Y4, Y5
+	VPADDW       Y4, Y4, Y4
+	VPAND        constant59<>+0(SB), Y4, Y4
+	VPOR         Y5, Y4, Y4
+	VPSRLW       $0x04, Y4, Y5
+	VPXOR        Y4, Y5, Y5
+	VPAND        constant29<>+0(SB), Y5, Y5
+	VMOVUPS      constant60<>+0(SB), Y6
+	VPSHUFB      Y5, Y6, Y5
+	VPOR         Y5, Y4, Y4
+	VMOVUPS      Y4, 64(BX)
+	VPBROADCASTW (CX), X4
+	VCVTPH2PS    X4, Y4
+	VMULPS       constant61<>+0(SB), Y4, Y4
 	VPSRLD       $0x1c, Y0, Y0
-	VADDPS       Y6, Y6, Y7
+	VADDPS       Y4, Y4, Y5
 	VCVTDQ2PS    Y0, Y0
-	VFMADD213PS  Y6, Y7, Y0
+	VFMADD213PS  Y4, Y5, Y0
 	VMOVUPS      Y0, (BX)
 	MOVQ         rows+56(FP), R8
 
@@ -26730,96 +27019,78 @@ loop718:
 	CMPQ            R11, 832(SP)
 	CMOVQHI         CX, R11
 	VMOVUPS         2(R11), Y0
+	VPSHUFB         constant57<>+0(SB), Y0, Y0
+	VMOVUPS         Y0, 128(SI)
+	VMOVUPS         34(R11), Y0
+	VPSHUFB         constant57<>+0(SB), Y0, Y0
+	VMOVUPS         Y0, 160(SI)
+	VMOVUPS         2(R11), Y0
 	VSHUFPS         $0xdd, 34(R11), Y0, Y0
 	VPERMQ          $0xd8, Y0, Y0
-	VPSLLD          $0x02, Y0, Y6
-	VPBLENDW        $0xaa, Y6, Y0, Y6
-	VPAND           constant56<>+0(SB), Y6, Y7
-	VPADDW          Y6, Y6, Y6
-	VPAND           constant57<>+0(SB), Y6, Y6
-	VPOR            Y7, Y6, Y6
-	VPSRLW          $0x04, Y6, Y7
-	VPXOR           Y6, Y7, Y7
-	VPAND           constant29<>+0(SB), Y7, Y7
-	VMOVUPS         constant58<>+0(SB), Y8
-	VPSHUFB         Y7, Y8, Y7
-	VPOR            Y7, Y6, Y6
-	VMOVUPS         Y6, 64(SI)
-	VPBROADCASTW    (R11), X6
-	VCVTPH2PS       X6, Y6
-	VMULPS          constant59<>+0(SB), Y6, Y6
+	VPSLLD          $0x02, Y0, Y4
+	VPBLENDW        $0xaa, Y4, Y0, Y4
+	VPAND           constant58<>+0(SB), Y4, Y5
+	VPADDW          Y4, Y4, Y4
+	VPAND           constant59<>+0(SB), Y4, Y4
+	VPOR            Y5, Y4, Y4
+	VPSRLW          $0x04, Y4, Y5
+	VPXOR           Y4, Y5, Y5
+	VPAND           constant29<>+0(SB), Y5, Y5
+	VMOVUPS         constant60<>+0(SB), Y6
+	VPSHUFB         Y5, Y6, Y5
+	VPOR            Y5, Y4, Y4
+	VMOVUPS         Y4, 64(SI)
+	VPBROADCASTW    (R11), X4
+	VCVTPH2PS       X4, Y4
+	VMULPS          constant61<>+0(SB), Y4, Y4
 	VPSRLD          $0x1c, Y0, Y0
-	VADDPS          Y6, Y6, Y7
+	VADDPS          Y4, Y4, Y5
 	VCVTDQ2PS       Y0, Y0
-	VFMADD213PS     Y6, Y7, Y0
+	VFMADD213PS     Y4, Y5, Y0
 	VMOVUPS         Y0, (SI)
-	VPBROADCASTD    2(CX), Z0
-	VPBROADCASTD    34(CX), K7, Z0
-	VPSHUFB         Z31, Z0, Z0
+	VBROADCASTI64X4 128(BX), Z0
+	VINSERTI64X4    $0x01, 160(BX), Z0, Z0
+	VPERMB          Z0, Z31, Z0
+	VPSRLD          $0x10, Z0, Z4
+	VPANDD          Z30, Z0, Z0
 	VPXORD          Z1, Z1, Z1
 	KXNORW          K7, K7, K1
-	VPGATHERQQ      (DI)(Z0*8), K1, Z1
-	KMOVD           64(BX), K1
-	KMOVD           80(BX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z1, Z30, Z0
-	VPSUBB          Z1, Z30, K1, Z0
-	VPBROADCASTD    10(CX), Z6
-	VPBROADCASTD    42(CX), K7, Z6
-	VPSHUFB         Z31, Z6, Z6
+	VPGATHERDD      (DI)(Z0*2), K1, Z1
+	VPANDD          Z30, Z4, Z0
 	VPXORD          Z2, Z2, Z2
 	KXNORW          K7, K7, K1
-	VPGATHERQQ      (DI)(Z6*8), K1, Z2
-	KMOVD           68(BX), K1
-	KMOVD           84(BX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z2, Z30, Z6
-	VPSUBB          Z2, Z30, K1, Z6
-	VPBROADCASTD    18(CX), Z7
-	VPBROADCASTD    50(CX), K7, Z7
-	VPSHUFB         Z31, Z7, Z7
-	VPXORD          Z3, Z3, Z3
-	KXNORW          K7, K7, K1
-	VPGATHERQQ      (DI)(Z7*8), K1, Z3
-	KMOVD           72(BX), K1
-	KMOVD           88(BX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z3, Z30, Z7
-	VPSUBB          Z3, Z30, K1, Z7
-	VPBROADCASTD    26(CX), Z8
-	VPBROADCASTD    58(CX), K7, Z8
-	VPSHUFB         Z31, Z8, Z8
-	VPXORD          Z4, Z4, Z4
-	KXNORW          K7, K7, K1
-	VPGATHERQQ      (DI)(Z8*8), K1, Z4
-	KMOVD           76(BX), K1
-	KMOVD           92(BX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z4, Z30, Z8
-	VPSUBB          Z4, Z30, K1, Z8
-	VPUNPCKLDQ      Z6, Z0, Z9
-	VPUNPCKLDQ      Z8, Z7, Z10
-	VPUNPCKLQDQ     Z10, Z9, Z11
-	VPUNPCKHQDQ     Z10, Z9, Z9
-	VPUNPCKHDQ      Z6, Z0, Z0
-	VPUNPCKHDQ      Z8, Z7, Z6
-	VPUNPCKLQDQ     Z6, Z0, Z7
-	VPUNPCKHQDQ     Z6, Z0, Z0
-	VBROADCASTI32X4 (BX), Z6
-	VBROADCASTI32X4 16(BX), K7, Z6
+	VPGATHERDD      (DI)(Z0*2), K1, Z2
+	VPSLLD          $0x10, Z2, Z0
+	VPTERNLOGD      $0xf8, Z29, Z1, Z0
+	VBROADCASTI64X4 64(BX), Z4
+	VPERMB          Z4, Z28, Z4
+	VPMULTISHIFTQB  Z4, Z27, Z4
+	VPERMB          Z26, Z4, Z5
+	VPTERNLOGD      $0xf8, Z25, Z0, Z5
+	VPERMB          Z24, Z5, Z6
+	VPSRLW          $0x04, Z5, Z5
+	VPERMB          Z24, Z5, Z5
+	VPERMB          Z23, Z4, Z4
+	VPSRLW          $0x02, Z0, Z0
+	VPTERNLOGD      $0xf8, Z25, Z0, Z4
+	VPERMB          Z24, Z4, Z0
+	VPSRLW          $0x04, Z4, Z4
+	VPERMB          Z24, Z4, Z4
+	VBROADCASTI32X4 (BX), Z7
+	VBROADCASTI32X4 16(BX), K7, Z7
 	MOVQ            AX, R11
 	MOVQ            columns+80(FP), R12
 
 loop720:
 	VMOVUPS     (R11), Z8
-	VMOVUPS     448(R10), Z10
-	VPDPBUSD    512(R10), Z11, Z10
-	VPDPBUSD    576(R10), Z9, Z10
-	VPDPBUSD    640(R10), Z7, Z10
-	VPDPBUSD    704(R10), Z0, Z10
-	VCVTDQ2PS   Z10, Z10
-	VMULPS      384(R10), Z6, Z12
-	VFMADD231PS Z10, Z12, Z8
+	VMOVUPS     448(R10), Z9
+	VPDPBUSD    768(R10), Z6, Z9
+	VPDPBUSD    832(R10), Z5, Z9
+	VPDPBUSD    896(R10), Z0, Z9
+	VPDPBUSD    960(R10), Z4, Z9
+	VCVTDQ2PS   Z9, Z9
+	VMULPS      384(R10), Z7, Z10
+	VFMADD231PS Z9, Z10, Z8
 	VMOVUPS     Z8, (R11)
 	ADDQ        $0x00000440, R10
 	ADDQ        $0x40, R11
@@ -26842,17 +27113,17 @@ done719:
 
 loop721:
 	VMOVUPS       (R11), Z0
-	VEXTRACTF64X4 $0x01, Z0, Y6
-	VADDPS        Y6, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X6
-	VADDPS        X6, X0, X0
-	VPERMILPS     $0x4e, X0, X6
-	VADDPS        X6, X0, X0
-	VPERMILPS     $0xb1, X0, X6
-	VADDPS        X6, X0, X0
+	VEXTRACTF64X4 $0x01, Z0, Y4
+	VADDPS        Y4, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X4
+	VADDPS        X4, X0, X0
+	VPERMILPS     $0x4e, X0, X4
+	VADDPS        X4, X0, X0
+	VPERMILPS     $0xb1, X0, X4
+	VADDPS        X4, X0, X0
 	VMOVSS        X0, (R9)
-	VPXORD        Z5, Z5, Z5
-	VMOVUPS       Z5, (R11)
+	VPXORD        Z3, Z3, Z3
+	VMOVUPS       Z3, (R11)
 	ADDQ          R10, R9
 	ADDQ          $0x40, R11
 	DECQ          R12
@@ -26864,13 +27135,20 @@ loop721:
 	RET
 
 fill715:
-	VMOVUPS constant60<>+0(SB), Z31
-	VMOVUPS constant10<>+0(SB), Z30
+	VMOVUPS constant62<>+0(SB), Z31
+	VMOVUPS constant63<>+0(SB), Z30
+	VMOVUPS constant64<>+0(SB), Z29
+	VMOVUPS constant65<>+0(SB), Z28
+	VMOVUPS constant66<>+0(SB), Z27
+	VMOVUPS constant67<>+0(SB), Z26
+	VMOVUPS constant68<>+0(SB), Z25
+	VMOVUPS constant69<>+0(SB), Z24
+	VMOVUPS constant70<>+0(SB), Z23
 	JMP     start716
 
-// func packIQ2XXSAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, CMOV, F16C, FMA3, MMX+
-TEXT ·packIQ2XXSAVX512(SB), $584-112
+// func packIQ2XXSAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, CMOV, F16C, FMA3, MMX+
+TEXT ·packIQ2XXSAVX512(SB), $648-88
 	JMP fill722
 
 start723:
@@ -26886,141 +27164,145 @@ start723:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         359(SP), DI
+	LEAQ         391(SP), DI
 	ANDQ         $-64, DI
 	MOVL         $0x0000ff00, R8
 	KMOVW        R8, K7
-	MOVQ         book_base+88(FP), R8
+	LEAQ         bookIQ2_XXS<>+0(SB), R8
 	MOVQ         depth+72(FP), R9
 	SHRQ         $0x08, R9
 	CMPQ         R9, $0x01
 	JNE          other725
 	VMOVUPS      2(CX), Y0
+	VPSHUFB      constant57<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, 128(BX)
+	VMOVUPS      34(CX), Y0
+	VPSHUFB      constant57<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, 160(BX)
+	VMOVUPS      2(CX), Y0
 	VSHUFPS      $0xdd, 34(CX), Y0, Y0
 	VPERMQ       $0xd8, Y0, Y0
-	VPSLLD       $0x02, Y0, Y5
-	VPBLENDW     $0xaa, Y5, Y0, Y5
-	VPAND        constant56<>+0(SB), Y5, Y6
-	VPADDW       Y5, Y5, Y5
-	VPAND        constant57<>+0(SB), Y5, Y5
-	VPOR         Y6, Y5, Y5
-	VPSRLW       $0x04, Y5, Y6
-	VPXOR        Y5, Y6, Y6
-	VPAND        constant29<>+0(SB), Y6, Y6
-	VMOVUPS      constant58<>+0(SB), Y7
-	VPSHUFB      Y6, Y7, Y6
-	VPOR         Y6, Y5, Y5
-	VMOVUPS      Y5, 64(BX)
-	VPBROADCASTW (CX), X5
-	VCVTPH2PS    X5, Y5
-	VMULPS       constant59<>+0(SB), Y5, Y5
+	VPSLLD       $0x02, Y0, Y3
+	VPBLENDW     $0xaa, Y3, Y0, Y3
+	VPAND        constant58<>+0(SB), Y3, Y4
+	VPADDW       Y3, Y3, Y3
+	VPAND        constant59<>+0(SB), Y3, Y3
+	VPOR         Y4, Y3, Y3
+	VPSRLW       $0x04, Y3, Y4
+	VPXOR        Y3, Y4, Y4
+	VPAND        constant29<>+0(SB), Y4, Y4
+	VMOVUPS      constant60<>+0(SB), Y5
+	VPSHUFB      Y4, Y5, Y4
+	VPOR         Y4, Y3, Y3
+	VMOVUPS      Y3, 64(BX)
+	VPBROADCASTW (CX), X3
+	VCVTPH2PS    X3, Y3
+	VMULPS       constant61<>+0(SB), Y3, Y3
 	VPSRLD       $0x1c, Y0, Y0
-	VADDPS       Y5, Y5, Y6
+	VADDPS       Y3, Y3, Y4
 	VCVTDQ2PS    Y0, Y0
-	VFMADD213PS  Y5, Y6, Y0
+	VFMADD213PS  Y3, Y4, Y0
 	VMOVUPS      Y0, (BX)
 	MOVQ         rows+64(FP), R9
 
 loop726:
-	IMUL3Q        $0x00000010, DX, R10
-	PREFETCHT0    (CX)(R10*1)
-	PREFETCHT0    64(CX)(R10*1)
-	PREFETCHT0    128(CX)(R10*1)
-	PREFETCHT1    (SI)
-	PREFETCHT1    64(SI)
-	MOVQ          CX, R10
-	ADDQ          DX, R10
-	CMPQ          R10, (SP)
-	CMOVQHI       CX, R10
-	VMOVUPS       2(R10), Y0
-	VSHUFPS       $0xdd, 34(R10), Y0, Y0
-	VPERMQ        $0xd8, Y0, Y0
-	VPSLLD        $0x02, Y0, Y5
-	VPBLENDW      $0xaa, Y5, Y0, Y5
-	VPAND         constant56<>+0(SB), Y5, Y6
-	VPADDW        Y5, Y5, Y5
-	VPAND         constant57<>+0(SB), Y5, Y5
-	VPOR          Y6, Y5, Y5
-	VPSRLW        $0x04, Y5, Y6
-	VPXOR         Y5, Y6, Y6
-	VPAND         constant29<>+0(SB), Y6, Y6
-	VMOVUPS       constant58<>+0(SB), Y7
-	VPSHUFB       Y6, Y7, Y6
-	VPOR          Y6, Y5, Y5
-	VMOVUPS       Y5, 64(DI)
-	VPBROADCASTW  (R10), X5
-	VCVTPH2PS     X5, Y5
-	VMULPS        constant59<>+0(SB), Y5, Y5
-	VPSRLD        $0x1c, Y0, Y0
-	VADDPS        Y5, Y5, Y6
-	VCVTDQ2PS     Y0, Y0
-	VFMADD213PS   Y5, Y6, Y0
-	VMOVUPS       Y0, (DI)
-	VPBROADCASTD  2(CX), Z0
-	VPBROADCASTD  34(CX), K7, Z0
-	VPSHUFB       Z31, Z0, Z0
-	VPXORD        Z1, Z1, Z1
-	KXNORW        K7, K7, K1
-	VPGATHERQQ    (R8)(Z0*8), K1, Z1
-	KMOVD         64(BX), K1
-	KMOVD         80(BX), K2
-	KUNPCKDQ      K1, K2, K1
-	VPADDB        Z1, Z30, Z0
-	VPSUBB        Z1, Z30, K1, Z0
-	VMOVUPS       Y0, (AX)
-	VEXTRACTI64X4 $0x01, Z0, 128(AX)
-	VPBROADCASTD  10(CX), Z0
-	VPBROADCASTD  42(CX), K7, Z0
-	VPSHUFB       Z31, Z0, Z0
-	VPXORD        Z2, Z2, Z2
-	KXNORW        K7, K7, K1
-	VPGATHERQQ    (R8)(Z0*8), K1, Z2
-	KMOVD         68(BX), K1
-	KMOVD         84(BX), K2
-	KUNPCKDQ      K1, K2, K1
-	VPADDB        Z2, Z30, Z0
-	VPSUBB        Z2, Z30, K1, Z0
-	VMOVUPS       Y0, 32(AX)
-	VEXTRACTI64X4 $0x01, Z0, 160(AX)
-	VPBROADCASTD  18(CX), Z0
-	VPBROADCASTD  50(CX), K7, Z0
-	VPSHUFB       Z31, Z0, Z0
-	VPXORD        Z3, Z3, Z3
-	KXNORW        K7, K7, K1
-	VPGATHERQQ    (R8)(Z0*8), K1, Z3
-	KMOVD         72(BX), K1
-	KMOVD         88(BX), K2
-	KUNPCKDQ      K1, K2, K1
-	VPADDB        Z3, Z30, Z0
-	VPSUBB        Z3, Z30, K1, Z0
-	VMOVUPS       Y0, 64(AX)
-	VEXTRACTI64X4 $0x01, Z0, 192(AX)
-	VPBROADCASTD  26(CX), Z0
-	VPBROADCASTD  58(CX), K7, Z0
-	VPSHUFB       Z31, Z0, Z0
-	VPXORD        Z4, Z4, Z4
-	KXNORW        K7, K7, K1
-	VPGATHERQQ    (R8)(Z0*8), K1, Z4
-	KMOVD         76(BX), K1
-	KMOVD         92(BX), K2
-	KUNPCKDQ      K1, K2, K1
-	VPADDB        Z4, Z30, Z0
-	VPSUBB        Z4, Z30, K1, Z0
-	VMOVUPS       Y0, 96(AX)
-	VEXTRACTI64X4 $0x01, Z0, 224(AX)
-	VMOVUPS       (BX), Y0
-	VMOVUPS       Y0, 256(AX)
-	VMOVUPS       32(BX), Y0
-	VMOVUPS       Y0, 288(AX)
-	ADDQ          $0x00000140, AX
-	MOVQ          BX, R10
-	MOVQ          DI, BX
-	MOVQ          R10, DI
-	ADDQ          DX, CX
-	ADDQ          $0x00000042, SI
-	DECQ          R9
-	JG            loop726
-	JMP           chosen724
+	IMUL3Q          $0x00000010, DX, R10
+	PREFETCHT0      (CX)(R10*1)
+	PREFETCHT0      64(CX)(R10*1)
+	PREFETCHT0      128(CX)(R10*1)
+	PREFETCHT1      (SI)
+	PREFETCHT1      64(SI)
+	MOVQ            CX, R10
+	ADDQ            DX, R10
+	CMPQ            R10, (SP)
+	CMOVQHI         CX, R10
+	VMOVUPS         2(R10), Y0
+	VPSHUFB         constant57<>+0(SB), Y0, Y0
+	VMOVUPS         Y0, 128(DI)
+	VMOVUPS         34(R10), Y0
+	VPSHUFB         constant57<>+0(SB), Y0, Y0
+	VMOVUPS         Y0, 160(DI)
+	VMOVUPS         2(R10), Y0
+	VSHUFPS         $0xdd, 34(R10), Y0, Y0
+	VPERMQ          $0xd8, Y0, Y0
+	VPSLLD          $0x02, Y0, Y3
+	VPBLENDW        $0xaa, Y3, Y0, Y3
+	VPAND           constant58<>+0(SB), Y3, Y4
+	VPADDW          Y3, Y3, Y3
+	VPAND           constant59<>+0(SB), Y3, Y3
+	VPOR            Y4, Y3, Y3
+	VPSRLW          $0x04, Y3, Y4
+	VPXOR           Y3, Y4, Y4
+	VPAND           constant29<>+0(SB), Y4, Y4
+	VMOVUPS         constant60<>+0(SB), Y5
+	VPSHUFB         Y4, Y5, Y4
+	VPOR            Y4, Y3, Y3
+	VMOVUPS         Y3, 64(DI)
+	VPBROADCASTW    (R10), X3
+	VCVTPH2PS       X3, Y3
+	VMULPS          constant61<>+0(SB), Y3, Y3
+	VPSRLD          $0x1c, Y0, Y0
+	VADDPS          Y3, Y3, Y4
+	VCVTDQ2PS       Y0, Y0
+	VFMADD213PS     Y3, Y4, Y0
+	VMOVUPS         Y0, (DI)
+	VBROADCASTI64X4 128(BX), Z0
+	VINSERTI64X4    $0x01, 160(BX), Z0, Z0
+	VPERMB          Z0, Z31, Z0
+	VPSRLD          $0x10, Z0, Z3
+	VPANDD          Z30, Z0, Z0
+	VPXORD          Z1, Z1, Z1
+	KXNORW          K7, K7, K1
+	VPGATHERDD      (R8)(Z0*2), K1, Z1
+	VPANDD          Z30, Z3, Z0
+	VPXORD          Z2, Z2, Z2
+	KXNORW          K7, K7, K1
+	VPGATHERDD      (R8)(Z0*2), K1, Z2
+	VPSLLD          $0x10, Z2, Z0
+	VPTERNLOGD      $0xf8, Z29, Z1, Z0
+	VBROADCASTI64X4 64(BX), Z3
+	VPERMB          Z3, Z28, Z3
+	VPMULTISHIFTQB  Z3, Z27, Z3
+	VPERMB          Z26, Z3, Z4
+	VPTERNLOGD      $0xf8, Z25, Z0, Z4
+	VPERMB          Z24, Z4, Z5
+	VPSRLW          $0x04, Z4, Z4
+	VPERMB          Z24, Z4, Z4
+	VPERMB          Z23, Z3, Z3
+	VPSRLW          $0x02, Z0, Z0
+	VPTERNLOGD      $0xf8, Z25, Z0, Z3
+	VPERMB          Z24, Z3, Z0
+	VPSRLW          $0x04, Z3, Z3
+	VPERMB          Z24, Z3, Z3
+	VPUNPCKLBW      Z4, Z5, Z6
+	VPUNPCKLBW      Z3, Z0, Z7
+	VPUNPCKLWD      Z7, Z6, Z8
+	VPUNPCKHWD      Z7, Z6, Z6
+	VPUNPCKHBW      Z4, Z5, Z4
+	VPUNPCKHBW      Z3, Z0, Z0
+	VPUNPCKLWD      Z0, Z4, Z3
+	VPUNPCKHWD      Z0, Z4, Z0
+	VMOVUPS         Y8, (AX)
+	VEXTRACTI64X4   $0x01, Z8, 128(AX)
+	VMOVUPS         Y6, 32(AX)
+	VEXTRACTI64X4   $0x01, Z6, 160(AX)
+	VMOVUPS         Y3, 64(AX)
+	VEXTRACTI64X4   $0x01, Z3, 192(AX)
+	VMOVUPS         Y0, 96(AX)
+	VEXTRACTI64X4   $0x01, Z0, 224(AX)
+	VMOVUPS         (BX), Y0
+	VMOVUPS         Y0, 256(AX)
+	VMOVUPS         32(BX), Y0
+	VMOVUPS         Y0, 288(AX)
+	ADDQ            $0x00000140, AX
+	MOVQ            BX, R10
+	MOVQ            DI, BX
+	MOVQ            R10, DI
+	ADDQ            DX, CX
+	ADDQ            $0x00000042, SI
+	DECQ            R9
+	JG              loop726
+	JMP             chosen724
 
 other725:
 chosen724:
@@ -27028,13 +27310,20 @@ chosen724:
 	RET
 
 fill722:
-	VMOVUPS constant60<>+0(SB), Z31
-	VMOVUPS constant10<>+0(SB), Z30
+	VMOVUPS constant62<>+0(SB), Z31
+	VMOVUPS constant63<>+0(SB), Z30
+	VMOVUPS constant64<>+0(SB), Z29
+	VMOVUPS constant65<>+0(SB), Z28
+	VMOVUPS constant66<>+0(SB), Z27
+	VMOVUPS constant67<>+0(SB), Z26
+	VMOVUPS constant68<>+0(SB), Z25
+	VMOVUPS constant69<>+0(SB), Z24
+	VMOVUPS constant70<>+0(SB), Z23
 	JMP     start723
 
-// func matVecIQ2XSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
-// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, CMOV, F16C, FMA3, MMX+
-TEXT ·matVecIQ2XSAVX512(SB), $584-112
+// func matVecIQ2XSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, MMX+
+TEXT ·matVecIQ2XSAVX512(SB), $648-88
 	JMP fill727
 
 start728:
@@ -27047,42 +27336,42 @@ start728:
 	MOVQ         DX, (SP)
 	LEAQ         71(SP), DX
 	ANDQ         $-64, DX
-	LEAQ         359(SP), BX
+	LEAQ         391(SP), BX
 	ANDQ         $-64, BX
 	MOVL         $0x0000ff00, SI
 	KMOVW        SI, K7
-	MOVQ         book_base+88(FP), SI
+	LEAQ         bookIQ2_XS<>+0(SB), SI
 	VMOVUPS      2(AX), Y2
-	VPAND        constant61<>+0(SB), Y2, Y3
-	VMOVUPS      Y3, 96(DX)
+	VPAND        constant72<>+0(SB), Y2, Y3
+	VMOVUPS      Y3, 128(DX)
 	VPSRLW       $0x09, Y2, Y2
 	VMOVUPS      34(AX), Y3
-	VPAND        constant61<>+0(SB), Y3, Y8
-	VMOVUPS      Y8, 128(DX)
+	VPAND        constant72<>+0(SB), Y3, Y6
+	VMOVUPS      Y6, 160(DX)
 	VPSRLW       $0x09, Y3, Y3
 	VPACKUSWB    Y3, Y2, Y2
 	VPERMQ       $0xd8, Y2, Y2
 	VPSRLW       $0x04, Y2, Y3
 	VPXOR        Y2, Y3, Y3
 	VPAND        constant29<>+0(SB), Y3, Y3
-	VMOVUPS      constant58<>+0(SB), Y8
-	VPSHUFB      Y3, Y8, Y3
+	VMOVUPS      constant60<>+0(SB), Y6
+	VPSHUFB      Y3, Y6, Y3
 	VPOR         Y3, Y2, Y2
 	VMOVUPS      Y2, 64(DX)
 	VPBROADCASTD 66(AX), Y2
-	VPSRLVD      constant62<>+0(SB), Y2, Y2
+	VPSRLVD      constant73<>+0(SB), Y2, Y2
 	VPAND        constant52<>+0(SB), Y2, Y2
 	VPBROADCASTD 70(AX), Y3
-	VPSRLVD      constant62<>+0(SB), Y3, Y3
+	VPSRLVD      constant73<>+0(SB), Y3, Y3
 	VPAND        constant52<>+0(SB), Y3, Y3
-	VPBROADCASTW (AX), X8
-	VCVTPH2PS    X8, Y8
-	VMULPS       constant59<>+0(SB), Y8, Y8
-	VADDPS       Y8, Y8, Y9
+	VPBROADCASTW (AX), X6
+	VCVTPH2PS    X6, Y6
+	VMULPS       constant61<>+0(SB), Y6, Y6
+	VADDPS       Y6, Y6, Y7
 	VCVTDQ2PS    Y2, Y2
-	VFMADD213PS  Y8, Y9, Y2
+	VFMADD213PS  Y6, Y7, Y2
 	VCVTDQ2PS    Y3, Y3
-	VFMADD213PS  Y8, Y9, Y3
+	VFMADD213PS  Y6, Y7, Y3
 	VMOVUPS      Y2, (DX)
 	VMOVUPS      Y3, 32(DX)
 	MOVQ         rows+56(FP), DI
@@ -27101,98 +27390,74 @@ loop730:
 	CMPQ            R10, (SP)
 	CMOVQHI         AX, R10
 	VMOVUPS         2(R10), Y2
-	VPAND           constant61<>+0(SB), Y2, Y3
-	VMOVUPS         Y3, 96(BX)
+	VPAND           constant72<>+0(SB), Y2, Y3
+	VMOVUPS         Y3, 128(BX)
 	VPSRLW          $0x09, Y2, Y2
 	VMOVUPS         34(R10), Y3
-	VPAND           constant61<>+0(SB), Y3, Y8
-	VMOVUPS         Y8, 128(BX)
+	VPAND           constant72<>+0(SB), Y3, Y6
+	VMOVUPS         Y6, 160(BX)
 	VPSRLW          $0x09, Y3, Y3
 	VPACKUSWB       Y3, Y2, Y2
 	VPERMQ          $0xd8, Y2, Y2
 	VPSRLW          $0x04, Y2, Y3
 	VPXOR           Y2, Y3, Y3
 	VPAND           constant29<>+0(SB), Y3, Y3
-	VMOVUPS         constant58<>+0(SB), Y8
-	VPSHUFB         Y3, Y8, Y3
+	VMOVUPS         constant60<>+0(SB), Y6
+	VPSHUFB         Y3, Y6, Y3
 	VPOR            Y3, Y2, Y2
 	VMOVUPS         Y2, 64(BX)
 	VPBROADCASTD    66(R10), Y2
-	VPSRLVD         constant62<>+0(SB), Y2, Y2
+	VPSRLVD         constant73<>+0(SB), Y2, Y2
 	VPAND           constant52<>+0(SB), Y2, Y2
 	VPBROADCASTD    70(R10), Y3
-	VPSRLVD         constant62<>+0(SB), Y3, Y3
+	VPSRLVD         constant73<>+0(SB), Y3, Y3
 	VPAND           constant52<>+0(SB), Y3, Y3
-	VPBROADCASTW    (R10), X8
-	VCVTPH2PS       X8, Y8
-	VMULPS          constant59<>+0(SB), Y8, Y8
-	VADDPS          Y8, Y8, Y9
+	VPBROADCASTW    (R10), X6
+	VCVTPH2PS       X6, Y6
+	VMULPS          constant61<>+0(SB), Y6, Y6
+	VADDPS          Y6, Y6, Y7
 	VCVTDQ2PS       Y2, Y2
-	VFMADD213PS     Y8, Y9, Y2
+	VFMADD213PS     Y6, Y7, Y2
 	VCVTDQ2PS       Y3, Y3
-	VFMADD213PS     Y8, Y9, Y3
+	VFMADD213PS     Y6, Y7, Y3
 	VMOVUPS         Y2, (BX)
 	VMOVUPS         Y3, 32(BX)
-	VBROADCASTI32X2 96(DX), Z2
-	VBROADCASTI32X2 128(DX), K7, Z2
-	VPSHUFB         Z31, Z2, Z2
+	VBROADCASTI64X4 128(DX), Z2
+	VINSERTI64X4    $0x01, 160(DX), Z2, Z2
+	VPERMB          Z2, Z31, Z2
+	VPSRLD          $0x10, Z2, Z3
+	VPANDD          Z30, Z2, Z2
 	VPXORD          Z4, Z4, Z4
 	KXNORW          K7, K7, K1
-	VPGATHERQQ      (SI)(Z2*8), K1, Z4
-	KMOVD           64(DX), K1
-	KMOVD           80(DX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z4, Z30, Z2
-	VPSUBB          Z4, Z30, K1, Z2
-	VBROADCASTI32X2 104(DX), Z3
-	VBROADCASTI32X2 136(DX), K7, Z3
-	VPSHUFB         Z31, Z3, Z3
+	VPGATHERDD      (SI)(Z2*2), K1, Z4
+	VPANDD          Z30, Z3, Z2
 	VPXORD          Z5, Z5, Z5
 	KXNORW          K7, K7, K1
-	VPGATHERQQ      (SI)(Z3*8), K1, Z5
-	KMOVD           68(DX), K1
-	KMOVD           84(DX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z5, Z30, Z3
-	VPSUBB          Z5, Z30, K1, Z3
-	VBROADCASTI32X2 112(DX), Z8
-	VBROADCASTI32X2 144(DX), K7, Z8
-	VPSHUFB         Z31, Z8, Z8
-	VPXORD          Z6, Z6, Z6
-	KXNORW          K7, K7, K1
-	VPGATHERQQ      (SI)(Z8*8), K1, Z6
-	KMOVD           72(DX), K1
-	KMOVD           88(DX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z6, Z30, Z8
-	VPSUBB          Z6, Z30, K1, Z8
-	VBROADCASTI32X2 120(DX), Z9
-	VBROADCASTI32X2 152(DX), K7, Z9
-	VPSHUFB         Z31, Z9, Z9
-	VPXORD          Z7, Z7, Z7
-	KXNORW          K7, K7, K1
-	VPGATHERQQ      (SI)(Z9*8), K1, Z7
-	KMOVD           76(DX), K1
-	KMOVD           92(DX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z7, Z30, Z9
-	VPSUBB          Z7, Z30, K1, Z9
-	VPUNPCKLDQ      Z3, Z2, Z10
-	VPUNPCKLDQ      Z9, Z8, Z11
-	VPUNPCKLQDQ     Z11, Z10, Z12
-	VPUNPCKHQDQ     Z11, Z10, Z10
-	VPUNPCKHDQ      Z3, Z2, Z2
-	VPUNPCKHDQ      Z9, Z8, Z3
-	VPUNPCKLQDQ     Z3, Z2, Z8
-	VPUNPCKHQDQ     Z3, Z2, Z2
-	VMOVUPS         448(R9), Z3
-	VPDPBUSD        512(R9), Z12, Z3
-	VPDPBUSD        576(R9), Z10, Z3
-	VPDPBUSD        640(R9), Z8, Z3
-	VPDPBUSD        704(R9), Z2, Z3
+	VPGATHERDD      (SI)(Z2*2), K1, Z5
+	VPSLLD          $0x10, Z5, Z2
+	VPTERNLOGD      $0xf8, Z29, Z4, Z2
+	VBROADCASTI64X4 64(DX), Z3
+	VPERMB          Z3, Z28, Z3
+	VPMULTISHIFTQB  Z3, Z27, Z3
+	VPERMB          Z26, Z3, Z6
+	VPTERNLOGD      $0xf8, Z25, Z2, Z6
+	VPERMB          Z24, Z6, Z7
+	VPSRLW          $0x04, Z6, Z6
+	VPERMB          Z24, Z6, Z6
+	VPERMB          Z23, Z3, Z3
+	VPSRLW          $0x02, Z2, Z2
+	VPTERNLOGD      $0xf8, Z25, Z2, Z3
+	VPERMB          Z24, Z3, Z2
+	VPSRLW          $0x04, Z3, Z3
+	VPERMB          Z24, Z3, Z3
+	VMOVUPS         448(R9), Z8
+	VPDPBUSD        768(R9), Z7, Z8
+	VPDPBUSD        832(R9), Z6, Z8
+	VPDPBUSD        896(R9), Z2, Z8
+	VPDPBUSD        960(R9), Z3, Z8
 	VBROADCASTI64X4 (DX), Z2
 	VINSERTI64X4    $0x01, 32(DX), Z2, Z2
-	VCVTDQ2PS       Z3, Z3
+	VCVTDQ2PS       Z8, Z3
 	VMULPS          384(R9), Z2, Z2
 	VFMADD231PS     Z3, Z2, Z0
 	ADDQ            $0x00000440, R9
@@ -27224,35 +27489,173 @@ done731:
 	RET
 
 fill727:
-	VMOVUPS constant63<>+0(SB), Z31
-	VMOVUPS constant10<>+0(SB), Z30
+	VMOVUPS constant62<>+0(SB), Z31
+	VMOVUPS constant74<>+0(SB), Z30
+	VMOVUPS constant64<>+0(SB), Z29
+	VMOVUPS constant65<>+0(SB), Z28
+	VMOVUPS constant66<>+0(SB), Z27
+	VMOVUPS constant67<>+0(SB), Z26
+	VMOVUPS constant68<>+0(SB), Z25
+	VMOVUPS constant69<>+0(SB), Z24
+	VMOVUPS constant70<>+0(SB), Z23
 	JMP     start728
 
-DATA constant61<>+0(SB)/8, $0x01ff01ff01ff01ff
-DATA constant61<>+8(SB)/8, $0x01ff01ff01ff01ff
-DATA constant61<>+16(SB)/8, $0x01ff01ff01ff01ff
-DATA constant61<>+24(SB)/8, $0x01ff01ff01ff01ff
-GLOBL constant61<>(SB), RODATA|NOPTR, $32
+DATA bookIQ2_XS<>+0(SB)/8, $0x0020001100020000
+DATA bookIQ2_XS<>+8(SB)/8, $0x0016001400050022
+DATA bookIQ2_XS<>+16(SB)/8, $0x0019000a00080025
+DATA bookIQ2_XS<>+24(SB)/8, $0x0052005000410028
+DATA bookIQ2_XS<>+32(SB)/8, $0x0055004600440061
+DATA bookIQ2_XS<>+40(SB)/8, $0x0080005800490064
+DATA bookIQ2_XS<>+48(SB)/8, $0x008500a000910082
+DATA bookIQ2_XS<>+56(SB)/8, $0x0101008800a50094
+DATA bookIQ2_XS<>+64(SB)/8, $0x0104012101120110
+DATA bookIQ2_XS<>+72(SB)/8, $0x0126012401150106
+DATA bookIQ2_XS<>+80(SB)/8, $0x0142014001180109
+DATA bookIQ2_XS<>+88(SB)/8, $0x0154014501600151
+DATA bookIQ2_XS<>+96(SB)/8, $0x0190018101680148
+DATA bookIQ2_XS<>+104(SB)/8, $0x0211020202000184
+DATA bookIQ2_XS<>+112(SB)/8, $0x0208021402050220
+DATA bookIQ2_XS<>+120(SB)/8, $0x0255024402500241
+DATA bookIQ2_XS<>+128(SB)/8, $0x1010100102a20280
+DATA bookIQ2_XS<>+136(SB)/8, $0x1006100410211012
+DATA bookIQ2_XS<>+144(SB)/8, $0x1018100910241015
+DATA bookIQ2_XS<>+152(SB)/8, $0x1060105110421040
+DATA bookIQ2_XS<>+160(SB)/8, $0x1048105610541045
+DATA bookIQ2_XS<>+168(SB)/8, $0x1100108410901081
+DATA bookIQ2_XS<>+176(SB)/8, $0x1105112011111102
+DATA bookIQ2_XS<>+184(SB)/8, $0x1150114111081114
+DATA bookIQ2_XS<>+192(SB)/8, $0x1201118011491144
+DATA bookIQ2_XS<>+200(SB)/8, $0x1240121a12041210
+DATA bookIQ2_XS<>+208(SB)/8, $0x2002200012901242
+DATA bookIQ2_XS<>+216(SB)/8, $0x2005202220202011
+DATA bookIQ2_XS<>+224(SB)/8, $0x2041201920082014
+DATA bookIQ2_XS<>+232(SB)/8, $0x2080206420442050
+DATA bookIQ2_XS<>+240(SB)/8, $0x2110210120aa2088
+DATA bookIQ2_XS<>+248(SB)/8, $0x21a1218121402104
+DATA bookIQ2_XS<>+256(SB)/8, $0x2296222822082200
+DATA bookIQ2_XS<>+264(SB)/8, $0x0412041004012288
+DATA bookIQ2_XS<>+272(SB)/8, $0x0415040604040421
+DATA bookIQ2_XS<>+280(SB)/8, $0x0440041804090424
+DATA bookIQ2_XS<>+288(SB)/8, $0x0445046004510442
+DATA bookIQ2_XS<>+296(SB)/8, $0x0481046a04480454
+DATA bookIQ2_XS<>+304(SB)/8, $0x0502050004840490
+DATA bookIQ2_XS<>+312(SB)/8, $0x0514050505200511
+DATA bookIQ2_XS<>+320(SB)/8, $0x0544055005410508
+DATA bookIQ2_XS<>+328(SB)/8, $0x0601059605940580
+DATA bookIQ2_XS<>+336(SB)/8, $0x0640060406120610
+DATA bookIQ2_XS<>+344(SB)/8, $0x1411140214000648
+DATA bookIQ2_XS<>+352(SB)/8, $0x1408141414051420
+DATA bookIQ2_XS<>+360(SB)/8, $0x1444146114501441
+DATA bookIQ2_XS<>+368(SB)/8, $0x1510150114801458
+DATA bookIQ2_XS<>+376(SB)/8, $0x1614160015401504
+DATA bookIQ2_XS<>+384(SB)/8, $0x2404241024011661
+DATA bookIQ2_XS<>+392(SB)/8, $0x2492245424402406
+DATA bookIQ2_XS<>+400(SB)/8, $0x2645255a25112500
+DATA bookIQ2_XS<>+408(SB)/8, $0x08110802080026a9
+DATA bookIQ2_XS<>+416(SB)/8, $0x0814080508220820
+DATA bookIQ2_XS<>+424(SB)/8, $0x0844085008410808
+DATA bookIQ2_XS<>+432(SB)/8, $0x0910090108880880
+DATA bookIQ2_XS<>+440(SB)/8, $0x0959096009400904
+DATA bookIQ2_XS<>+448(SB)/8, $0x0aa80a800a0a0a00
+DATA bookIQ2_XS<>+456(SB)/8, $0x1829180418101801
+DATA bookIQ2_XS<>+464(SB)/8, $0x1946194119001840
+DATA bookIQ2_XS<>+472(SB)/8, $0x1a9a1a261a0119a5
+DATA bookIQ2_XS<>+480(SB)/8, $0x2808282228202800
+DATA bookIQ2_XS<>+488(SB)/8, $0x2968288a28a02855
+DATA bookIQ2_XS<>+496(SB)/8, $0x2a822a082a202984
+DATA bookIQ2_XS<>+504(SB)/8, $0x401040012aa22aa0
+DATA bookIQ2_XS<>+512(SB)/8, $0x4006400440214012
+DATA bookIQ2_XS<>+520(SB)/8, $0x4018400940244015
+DATA bookIQ2_XS<>+528(SB)/8, $0x4060405140424040
+DATA bookIQ2_XS<>+536(SB)/8, $0x4048405440454062
+DATA bookIQ2_XS<>+544(SB)/8, $0x4084409040814059
+DATA bookIQ2_XS<>+552(SB)/8, $0x4120411141024100
+DATA bookIQ2_XS<>+560(SB)/8, $0x4141410841144105
+DATA bookIQ2_XS<>+568(SB)/8, $0x4191418041444150
+DATA bookIQ2_XS<>+576(SB)/8, $0x420442104201418a
+DATA bookIQ2_XS<>+584(SB)/8, $0x5000424042294206
+DATA bookIQ2_XS<>+592(SB)/8, $0x5005502050115002
+DATA bookIQ2_XS<>+600(SB)/8, $0x5041500850255014
+DATA bookIQ2_XS<>+608(SB)/8, $0x5094508050445050
+DATA bookIQ2_XS<>+616(SB)/8, $0x5118510451105101
+DATA bookIQ2_XS<>+624(SB)/8, $0x5222520051a65140
+DATA bookIQ2_XS<>+632(SB)/8, $0x6010600152445250
+DATA bookIQ2_XS<>+640(SB)/8, $0x6054605160406004
+DATA bookIQ2_XS<>+648(SB)/8, $0x615061056100604a
+DATA bookIQ2_XS<>+656(SB)/8, $0x4400621061696144
+DATA bookIQ2_XS<>+664(SB)/8, $0x4405442044114402
+DATA bookIQ2_XS<>+672(SB)/8, $0x4441442844084414
+DATA bookIQ2_XS<>+680(SB)/8, $0x4501448044444450
+DATA bookIQ2_XS<>+688(SB)/8, $0x4540451545044510
+DATA bookIQ2_XS<>+696(SB)/8, $0x46aa465046004542
+DATA bookIQ2_XS<>+704(SB)/8, $0x5409540454105401
+DATA bookIQ2_XS<>+712(SB)/8, $0x5489548154485440
+DATA bookIQ2_XS<>+720(SB)/8, $0x55a0558055205500
+DATA bookIQ2_XS<>+728(SB)/8, $0x6400568956685609
+DATA bookIQ2_XS<>+736(SB)/8, $0x64a5644464416414
+DATA bookIQ2_XS<>+744(SB)/8, $0x6691654265406526
+DATA bookIQ2_XS<>+752(SB)/8, $0x4840480448104801
+DATA bookIQ2_XS<>+760(SB)/8, $0x48a94892484a4854
+DATA bookIQ2_XS<>+768(SB)/8, $0x4a864a624a184900
+DATA bookIQ2_XS<>+776(SB)/8, $0x5940590458165800
+DATA bookIQ2_XS<>+784(SB)/8, $0x686a680159985951
+DATA bookIQ2_XS<>+792(SB)/8, $0x6a4a6a546a126919
+DATA bookIQ2_XS<>+800(SB)/8, $0x8020801180028000
+DATA bookIQ2_XS<>+808(SB)/8, $0x802a800880148005
+DATA bookIQ2_XS<>+816(SB)/8, $0x8080804480508041
+DATA bookIQ2_XS<>+824(SB)/8, $0x810180aa80a88082
+DATA bookIQ2_XS<>+832(SB)/8, $0x8140810481128110
+DATA bookIQ2_XS<>+840(SB)/8, $0x8208820081658145
+DATA bookIQ2_XS<>+848(SB)/8, $0x82a8828882828280
+DATA bookIQ2_XS<>+856(SB)/8, $0x9006900490109001
+DATA bookIQ2_XS<>+864(SB)/8, $0x90a1904890409015
+DATA bookIQ2_XS<>+872(SB)/8, $0x9224919991509100
+DATA bookIQ2_XS<>+880(SB)/8, $0xa019a020a000926a
+DATA bookIQ2_XS<>+888(SB)/8, $0xa0a8a082a080a066
+DATA bookIQ2_XS<>+896(SB)/8, $0xa2a0a280a20aa112
+DATA bookIQ2_XS<>+904(SB)/8, $0x84108401a2a8a296
+DATA bookIQ2_XS<>+912(SB)/8, $0x8490845684408404
+DATA bookIQ2_XS<>+920(SB)/8, $0x86568558850a8500
+DATA bookIQ2_XS<>+928(SB)/8, $0x94509411940086a1
+DATA bookIQ2_XS<>+936(SB)/8, $0x9584952994649444
+DATA bookIQ2_XS<>+944(SB)/8, $0xa49aa44596419586
+DATA bookIQ2_XS<>+952(SB)/8, $0x8800a648a615a561
+DATA bookIQ2_XS<>+960(SB)/8, $0x8808882288208802
+DATA bookIQ2_XS<>+968(SB)/8, $0x896589458888882a
+DATA bookIQ2_XS<>+976(SB)/8, $0x8a208a028a00899a
+DATA bookIQ2_XS<>+984(SB)/8, $0x98408a888a808a2a
+DATA bookIQ2_XS<>+992(SB)/8, $0xa8229aa49a599895
+DATA bookIQ2_XS<>+1000(SB)/8, $0xa888a828a80aa808
+DATA bookIQ2_XS<>+1008(SB)/8, $0xa992a990a910a8a8
+DATA bookIQ2_XS<>+1016(SB)/8, $0xaaaaaa85aa2aaa28
+DATA bookIQ2_XS<>+1024(SB)/8, $0x0000000000000000
+GLOBL bookIQ2_XS<>(SB), RODATA|NOPTR, $1032
 
-DATA constant62<>+0(SB)/8, $0x0000000800000000
-DATA constant62<>+8(SB)/8, $0x0000001800000010
-DATA constant62<>+16(SB)/8, $0x0000000c00000004
-DATA constant62<>+24(SB)/8, $0x0000001c00000014
-GLOBL constant62<>(SB), RODATA|NOPTR, $32
+DATA constant72<>+0(SB)/8, $0x01ff01ff01ff01ff
+DATA constant72<>+8(SB)/8, $0x01ff01ff01ff01ff
+DATA constant72<>+16(SB)/8, $0x01ff01ff01ff01ff
+DATA constant72<>+24(SB)/8, $0x01ff01ff01ff01ff
+GLOBL constant72<>(SB), RODATA|NOPTR, $32
 
-DATA constant63<>+0(SB)/8, $0x8080808080800100
-DATA constant63<>+8(SB)/8, $0x8080808080800302
-DATA constant63<>+16(SB)/8, $0x8080808080800504
-DATA constant63<>+24(SB)/8, $0x8080808080800706
-DATA constant63<>+32(SB)/8, $0x8080808080800100
-DATA constant63<>+40(SB)/8, $0x8080808080800302
-DATA constant63<>+48(SB)/8, $0x8080808080800504
-DATA constant63<>+56(SB)/8, $0x8080808080800706
-GLOBL constant63<>(SB), RODATA|NOPTR, $64
+DATA constant73<>+0(SB)/8, $0x0000000800000000
+DATA constant73<>+8(SB)/8, $0x0000001800000010
+DATA constant73<>+16(SB)/8, $0x0000000c00000004
+DATA constant73<>+24(SB)/8, $0x0000001c00000014
+GLOBL constant73<>(SB), RODATA|NOPTR, $32
 
-// func matColsIQ2XSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
-// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, CMOV, F16C, FMA3, MMX+
-TEXT ·matColsIQ2XSAVX512(SB), $1416-112
+DATA constant74<>+0(SB)/8, $0x000001ff000001ff
+DATA constant74<>+8(SB)/8, $0x000001ff000001ff
+DATA constant74<>+16(SB)/8, $0x000001ff000001ff
+DATA constant74<>+24(SB)/8, $0x000001ff000001ff
+DATA constant74<>+32(SB)/8, $0x000001ff000001ff
+DATA constant74<>+40(SB)/8, $0x000001ff000001ff
+DATA constant74<>+48(SB)/8, $0x000001ff000001ff
+DATA constant74<>+56(SB)/8, $0x000001ff000001ff
+GLOBL constant74<>(SB), RODATA|NOPTR, $64
+
+// func matColsIQ2XSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, MMX+
+TEXT ·matColsIQ2XSAVX512(SB), $1480-88
 	JMP fill732
 
 start733:
@@ -27274,44 +27677,44 @@ start733:
 	MOVQ         BX, 832(SP)
 	LEAQ         903(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         1191(SP), SI
+	LEAQ         1223(SP), SI
 	ANDQ         $-64, SI
 	MOVL         $0x0000ff00, DI
 	KMOVW        DI, K7
-	MOVQ         book_base+88(FP), DI
+	LEAQ         bookIQ2_XS<>+0(SB), DI
 	VMOVUPS      2(CX), Y0
-	VPAND        constant61<>+0(SB), Y0, Y6
-	VMOVUPS      Y6, 96(BX)
+	VPAND        constant72<>+0(SB), Y0, Y4
+	VMOVUPS      Y4, 128(BX)
 	VPSRLW       $0x09, Y0, Y0
-	VMOVUPS      34(CX), Y6
-	VPAND        constant61<>+0(SB), Y6, Y7
-	VMOVUPS      Y7, 128(BX)
-	VPSRLW       $0x09, Y6, Y6
-	VPACKUSWB    Y6, Y0, Y0
+	VMOVUPS      34(CX), Y4
+	VPAND        constant72<>+0(SB), Y4, Y5
+	VMOVUPS      Y5, 160(BX)
+	VPSRLW       $0x09, Y4, Y4
+	VPACKUSWB    Y4, Y0, Y0
 	VPERMQ       $0xd8, Y0, Y0
-	VPSRLW       $0x04, Y0, Y6
-	VPXOR        Y0, Y6, Y6
-	VPAND        constant29<>+0(SB), Y6, Y6
-	VMOVUPS      constant58<>+0(SB), Y7
-	VPSHUFB      Y6, Y7, Y6
-	VPOR         Y6, Y0, Y0
+	VPSRLW       $0x04, Y0, Y4
+	VPXOR        Y0, Y4, Y4
+	VPAND        constant29<>+0(SB), Y4, Y4
+	VMOVUPS      constant60<>+0(SB), Y5
+	VPSHUFB      Y4, Y5, Y4
+	VPOR         Y4, Y0, Y0
 	VMOVUPS      Y0, 64(BX)
 	VPBROADCASTD 66(CX), Y0
-	VPSRLVD      constant62<>+0(SB), Y0, Y0
+	VPSRLVD      constant73<>+0(SB), Y0, Y0
 	VPAND        constant52<>+0(SB), Y0, Y0
-	VPBROADCASTD 70(CX), Y6
-	VPSRLVD      constant62<>+0(SB), Y6, Y6
-	VPAND        constant52<>+0(SB), Y6, Y6
-	VPBROADCASTW (CX), X7
-	VCVTPH2PS    X7, Y7
-	VMULPS       constant59<>+0(SB), Y7, Y7
-	VADDPS       Y7, Y7, Y8
+	VPBROADCASTD 70(CX), Y4
+	VPSRLVD      constant73<>+0(SB), Y4, Y4
+	VPAND        constant52<>+0(SB), Y4, Y4
+	VPBROADCASTW (CX), X5
+	VCVTPH2PS    X5, Y5
+	VMULPS       constant61<>+0(SB), Y5, Y5
+	VADDPS       Y5, Y5, Y6
 	VCVTDQ2PS    Y0, Y0
-	VFMADD213PS  Y7, Y8, Y0
-	VCVTDQ2PS    Y6, Y6
-	VFMADD213PS  Y7, Y8, Y6
+	VFMADD213PS  Y5, Y6, Y0
+	VCVTDQ2PS    Y4, Y4
+	VFMADD213PS  Y5, Y6, Y4
 	VMOVUPS      Y0, (BX)
-	VMOVUPS      Y6, 32(BX)
+	VMOVUPS      Y4, 32(BX)
 	MOVQ         rows+56(FP), R8
 
 loop734:
@@ -27328,105 +27731,81 @@ loop735:
 	CMPQ            R11, 832(SP)
 	CMOVQHI         CX, R11
 	VMOVUPS         2(R11), Y0
-	VPAND           constant61<>+0(SB), Y0, Y6
-	VMOVUPS         Y6, 96(SI)
+	VPAND           constant72<>+0(SB), Y0, Y4
+	VMOVUPS         Y4, 128(SI)
 	VPSRLW          $0x09, Y0, Y0
-	VMOVUPS         34(R11), Y6
-	VPAND           constant61<>+0(SB), Y6, Y7
-	VMOVUPS         Y7, 128(SI)
-	VPSRLW          $0x09, Y6, Y6
-	VPACKUSWB       Y6, Y0, Y0
+	VMOVUPS         34(R11), Y4
+	VPAND           constant72<>+0(SB), Y4, Y5
+	VMOVUPS         Y5, 160(SI)
+	VPSRLW          $0x09, Y4, Y4
+	VPACKUSWB       Y4, Y0, Y0
 	VPERMQ          $0xd8, Y0, Y0
-	VPSRLW          $0x04, Y0, Y6
-	VPXOR           Y0, Y6, Y6
-	VPAND           constant29<>+0(SB), Y6, Y6
-	VMOVUPS         constant58<>+0(SB), Y7
-	VPSHUFB         Y6, Y7, Y6
-	VPOR            Y6, Y0, Y0
+	VPSRLW          $0x04, Y0, Y4
+	VPXOR           Y0, Y4, Y4
+	VPAND           constant29<>+0(SB), Y4, Y4
+	VMOVUPS         constant60<>+0(SB), Y5
+	VPSHUFB         Y4, Y5, Y4
+	VPOR            Y4, Y0, Y0
 	VMOVUPS         Y0, 64(SI)
 	VPBROADCASTD    66(R11), Y0
-	VPSRLVD         constant62<>+0(SB), Y0, Y0
+	VPSRLVD         constant73<>+0(SB), Y0, Y0
 	VPAND           constant52<>+0(SB), Y0, Y0
-	VPBROADCASTD    70(R11), Y6
-	VPSRLVD         constant62<>+0(SB), Y6, Y6
-	VPAND           constant52<>+0(SB), Y6, Y6
-	VPBROADCASTW    (R11), X7
-	VCVTPH2PS       X7, Y7
-	VMULPS          constant59<>+0(SB), Y7, Y7
-	VADDPS          Y7, Y7, Y8
+	VPBROADCASTD    70(R11), Y4
+	VPSRLVD         constant73<>+0(SB), Y4, Y4
+	VPAND           constant52<>+0(SB), Y4, Y4
+	VPBROADCASTW    (R11), X5
+	VCVTPH2PS       X5, Y5
+	VMULPS          constant61<>+0(SB), Y5, Y5
+	VADDPS          Y5, Y5, Y6
 	VCVTDQ2PS       Y0, Y0
-	VFMADD213PS     Y7, Y8, Y0
-	VCVTDQ2PS       Y6, Y6
-	VFMADD213PS     Y7, Y8, Y6
+	VFMADD213PS     Y5, Y6, Y0
+	VCVTDQ2PS       Y4, Y4
+	VFMADD213PS     Y5, Y6, Y4
 	VMOVUPS         Y0, (SI)
-	VMOVUPS         Y6, 32(SI)
-	VBROADCASTI32X2 96(BX), Z0
-	VBROADCASTI32X2 128(BX), K7, Z0
-	VPSHUFB         Z31, Z0, Z0
+	VMOVUPS         Y4, 32(SI)
+	VBROADCASTI64X4 128(BX), Z0
+	VINSERTI64X4    $0x01, 160(BX), Z0, Z0
+	VPERMB          Z0, Z31, Z0
+	VPSRLD          $0x10, Z0, Z4
+	VPANDD          Z30, Z0, Z0
 	VPXORD          Z1, Z1, Z1
 	KXNORW          K7, K7, K1
-	VPGATHERQQ      (DI)(Z0*8), K1, Z1
-	KMOVD           64(BX), K1
-	KMOVD           80(BX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z1, Z30, Z0
-	VPSUBB          Z1, Z30, K1, Z0
-	VBROADCASTI32X2 104(BX), Z6
-	VBROADCASTI32X2 136(BX), K7, Z6
-	VPSHUFB         Z31, Z6, Z6
+	VPGATHERDD      (DI)(Z0*2), K1, Z1
+	VPANDD          Z30, Z4, Z0
 	VPXORD          Z2, Z2, Z2
 	KXNORW          K7, K7, K1
-	VPGATHERQQ      (DI)(Z6*8), K1, Z2
-	KMOVD           68(BX), K1
-	KMOVD           84(BX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z2, Z30, Z6
-	VPSUBB          Z2, Z30, K1, Z6
-	VBROADCASTI32X2 112(BX), Z7
-	VBROADCASTI32X2 144(BX), K7, Z7
-	VPSHUFB         Z31, Z7, Z7
-	VPXORD          Z3, Z3, Z3
-	KXNORW          K7, K7, K1
-	VPGATHERQQ      (DI)(Z7*8), K1, Z3
-	KMOVD           72(BX), K1
-	KMOVD           88(BX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z3, Z30, Z7
-	VPSUBB          Z3, Z30, K1, Z7
-	VBROADCASTI32X2 120(BX), Z8
-	VBROADCASTI32X2 152(BX), K7, Z8
-	VPSHUFB         Z31, Z8, Z8
-	VPXORD          Z4, Z4, Z4
-	KXNORW          K7, K7, K1
-	VPGATHERQQ      (DI)(Z8*8), K1, Z4
-	KMOVD           76(BX), K1
-	KMOVD           92(BX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z4, Z30, Z8
-	VPSUBB          Z4, Z30, K1, Z8
-	VPUNPCKLDQ      Z6, Z0, Z9
-	VPUNPCKLDQ      Z8, Z7, Z10
-	VPUNPCKLQDQ     Z10, Z9, Z11
-	VPUNPCKHQDQ     Z10, Z9, Z9
-	VPUNPCKHDQ      Z6, Z0, Z0
-	VPUNPCKHDQ      Z8, Z7, Z6
-	VPUNPCKLQDQ     Z6, Z0, Z7
-	VPUNPCKHQDQ     Z6, Z0, Z0
-	VBROADCASTI64X4 (BX), Z6
-	VINSERTI64X4    $0x01, 32(BX), Z6, Z6
+	VPGATHERDD      (DI)(Z0*2), K1, Z2
+	VPSLLD          $0x10, Z2, Z0
+	VPTERNLOGD      $0xf8, Z29, Z1, Z0
+	VBROADCASTI64X4 64(BX), Z4
+	VPERMB          Z4, Z28, Z4
+	VPMULTISHIFTQB  Z4, Z27, Z4
+	VPERMB          Z26, Z4, Z5
+	VPTERNLOGD      $0xf8, Z25, Z0, Z5
+	VPERMB          Z24, Z5, Z6
+	VPSRLW          $0x04, Z5, Z5
+	VPERMB          Z24, Z5, Z5
+	VPERMB          Z23, Z4, Z4
+	VPSRLW          $0x02, Z0, Z0
+	VPTERNLOGD      $0xf8, Z25, Z0, Z4
+	VPERMB          Z24, Z4, Z0
+	VPSRLW          $0x04, Z4, Z4
+	VPERMB          Z24, Z4, Z4
+	VBROADCASTI64X4 (BX), Z7
+	VINSERTI64X4    $0x01, 32(BX), Z7, Z7
 	MOVQ            AX, R11
 	MOVQ            columns+80(FP), R12
 
 loop737:
 	VMOVUPS     (R11), Z8
-	VMOVUPS     448(R10), Z10
-	VPDPBUSD    512(R10), Z11, Z10
-	VPDPBUSD    576(R10), Z9, Z10
-	VPDPBUSD    640(R10), Z7, Z10
-	VPDPBUSD    704(R10), Z0, Z10
-	VCVTDQ2PS   Z10, Z10
-	VMULPS      384(R10), Z6, Z12
-	VFMADD231PS Z10, Z12, Z8
+	VMOVUPS     448(R10), Z9
+	VPDPBUSD    768(R10), Z6, Z9
+	VPDPBUSD    832(R10), Z5, Z9
+	VPDPBUSD    896(R10), Z0, Z9
+	VPDPBUSD    960(R10), Z4, Z9
+	VCVTDQ2PS   Z9, Z9
+	VMULPS      384(R10), Z7, Z10
+	VFMADD231PS Z9, Z10, Z8
 	VMOVUPS     Z8, (R11)
 	ADDQ        $0x00000440, R10
 	ADDQ        $0x40, R11
@@ -27449,17 +27828,17 @@ done736:
 
 loop738:
 	VMOVUPS       (R11), Z0
-	VEXTRACTF64X4 $0x01, Z0, Y6
-	VADDPS        Y6, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X6
-	VADDPS        X6, X0, X0
-	VPERMILPS     $0x4e, X0, X6
-	VADDPS        X6, X0, X0
-	VPERMILPS     $0xb1, X0, X6
-	VADDPS        X6, X0, X0
+	VEXTRACTF64X4 $0x01, Z0, Y4
+	VADDPS        Y4, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X4
+	VADDPS        X4, X0, X0
+	VPERMILPS     $0x4e, X0, X4
+	VADDPS        X4, X0, X0
+	VPERMILPS     $0xb1, X0, X4
+	VADDPS        X4, X0, X0
 	VMOVSS        X0, (R9)
-	VPXORD        Z5, Z5, Z5
-	VMOVUPS       Z5, (R11)
+	VPXORD        Z3, Z3, Z3
+	VMOVUPS       Z3, (R11)
 	ADDQ          R10, R9
 	ADDQ          $0x40, R11
 	DECQ          R12
@@ -27471,13 +27850,20 @@ loop738:
 	RET
 
 fill732:
-	VMOVUPS constant63<>+0(SB), Z31
-	VMOVUPS constant10<>+0(SB), Z30
+	VMOVUPS constant62<>+0(SB), Z31
+	VMOVUPS constant74<>+0(SB), Z30
+	VMOVUPS constant64<>+0(SB), Z29
+	VMOVUPS constant65<>+0(SB), Z28
+	VMOVUPS constant66<>+0(SB), Z27
+	VMOVUPS constant67<>+0(SB), Z26
+	VMOVUPS constant68<>+0(SB), Z25
+	VMOVUPS constant69<>+0(SB), Z24
+	VMOVUPS constant70<>+0(SB), Z23
 	JMP     start733
 
-// func packIQ2XSAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
-// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, CMOV, F16C, FMA3, MMX+
-TEXT ·packIQ2XSAVX512(SB), $584-112
+// func packIQ2XSAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, CMOV, F16C, FMA3, MMX+
+TEXT ·packIQ2XSAVX512(SB), $648-88
 	JMP fill739
 
 start740:
@@ -27493,30 +27879,30 @@ start740:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         359(SP), DI
+	LEAQ         391(SP), DI
 	ANDQ         $-64, DI
 	MOVL         $0x0000ff00, R8
 	KMOVW        R8, K7
-	MOVQ         book_base+88(FP), R8
+	LEAQ         bookIQ2_XS<>+0(SB), R8
 	MOVQ         depth+72(FP), R9
 	SHRQ         $0x08, R9
 	CMPQ         R9, $0x01
 	JNE          other742
 	VMOVUPS      2(CX), Y0
-	VPAND        constant61<>+0(SB), Y0, Y1
-	VMOVUPS      Y1, 96(BX)
+	VPAND        constant72<>+0(SB), Y0, Y1
+	VMOVUPS      Y1, 128(BX)
 	VPSRLW       $0x09, Y0, Y0
 	VMOVUPS      34(CX), Y1
-	VPAND        constant61<>+0(SB), Y1, Y6
-	VMOVUPS      Y6, 128(BX)
+	VPAND        constant72<>+0(SB), Y1, Y4
+	VMOVUPS      Y4, 160(BX)
 	VPSRLW       $0x09, Y1, Y1
 	VPACKUSWB    Y1, Y0, Y0
 	VPERMQ       $0xd8, Y0, Y0
 	VPSRLW       $0x04, Y0, Y1
 	VPXOR        Y0, Y1, Y1
 	VPAND        constant29<>+0(SB), Y1, Y1
-	VMOVUPS      constant58<>+0(SB), Y6
-	VPSHUFB      Y1, Y6, Y1
+	VMOVUPS      constant60<>+0(SB), Y4
+	VPSHUFB      Y1, Y4, Y1
 	VPOR         Y1, Y0, Y0
 	VMOVUPS      Y0, 64(BX)
 	VPMOVZXBD    66(CX), Y0
@@ -27525,14 +27911,14 @@ start740:
 	VPMOVZXBD    66(CX), Y1
 	VPSRLD       $0x04, Y1, Y1
 	VPAND        constant52<>+0(SB), Y1, Y1
-	VPBROADCASTW (CX), X6
-	VCVTPH2PS    X6, Y6
-	VMULPS       constant59<>+0(SB), Y6, Y6
-	VADDPS       Y6, Y6, Y7
+	VPBROADCASTW (CX), X4
+	VCVTPH2PS    X4, Y4
+	VMULPS       constant61<>+0(SB), Y4, Y4
+	VADDPS       Y4, Y4, Y5
 	VCVTDQ2PS    Y0, Y0
-	VFMADD213PS  Y6, Y7, Y0
+	VFMADD213PS  Y4, Y5, Y0
 	VCVTDQ2PS    Y1, Y1
-	VFMADD213PS  Y6, Y7, Y1
+	VFMADD213PS  Y4, Y5, Y1
 	VMOVUPS      Y0, (BX)
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R9
@@ -27549,20 +27935,20 @@ loop743:
 	CMPQ            R10, (SP)
 	CMOVQHI         CX, R10
 	VMOVUPS         2(R10), Y0
-	VPAND           constant61<>+0(SB), Y0, Y1
-	VMOVUPS         Y1, 96(DI)
+	VPAND           constant72<>+0(SB), Y0, Y1
+	VMOVUPS         Y1, 128(DI)
 	VPSRLW          $0x09, Y0, Y0
 	VMOVUPS         34(R10), Y1
-	VPAND           constant61<>+0(SB), Y1, Y6
-	VMOVUPS         Y6, 128(DI)
+	VPAND           constant72<>+0(SB), Y1, Y4
+	VMOVUPS         Y4, 160(DI)
 	VPSRLW          $0x09, Y1, Y1
 	VPACKUSWB       Y1, Y0, Y0
 	VPERMQ          $0xd8, Y0, Y0
 	VPSRLW          $0x04, Y0, Y1
 	VPXOR           Y0, Y1, Y1
 	VPAND           constant29<>+0(SB), Y1, Y1
-	VMOVUPS         constant58<>+0(SB), Y6
-	VPSHUFB         Y1, Y6, Y1
+	VMOVUPS         constant60<>+0(SB), Y4
+	VPSHUFB         Y1, Y4, Y1
 	VPOR            Y1, Y0, Y0
 	VMOVUPS         Y0, 64(DI)
 	VPMOVZXBD       66(R10), Y0
@@ -27571,66 +27957,58 @@ loop743:
 	VPMOVZXBD       66(R10), Y1
 	VPSRLD          $0x04, Y1, Y1
 	VPAND           constant52<>+0(SB), Y1, Y1
-	VPBROADCASTW    (R10), X6
-	VCVTPH2PS       X6, Y6
-	VMULPS          constant59<>+0(SB), Y6, Y6
-	VADDPS          Y6, Y6, Y7
+	VPBROADCASTW    (R10), X4
+	VCVTPH2PS       X4, Y4
+	VMULPS          constant61<>+0(SB), Y4, Y4
+	VADDPS          Y4, Y4, Y5
 	VCVTDQ2PS       Y0, Y0
-	VFMADD213PS     Y6, Y7, Y0
+	VFMADD213PS     Y4, Y5, Y0
 	VCVTDQ2PS       Y1, Y1
-	VFMADD213PS     Y6, Y7, Y1
+	VFMADD213PS     Y4, Y5, Y1
 	VMOVUPS         Y0, (DI)
 	VMOVUPS         Y1, 32(DI)
-	VBROADCASTI32X2 96(BX), Z0
-	VBROADCASTI32X2 128(BX), K7, Z0
-	VPSHUFB         Z31, Z0, Z0
+	VBROADCASTI64X4 128(BX), Z0
+	VINSERTI64X4    $0x01, 160(BX), Z0, Z0
+	VPERMB          Z0, Z31, Z0
+	VPSRLD          $0x10, Z0, Z1
+	VPANDD          Z30, Z0, Z0
 	VPXORD          Z2, Z2, Z2
 	KXNORW          K7, K7, K1
-	VPGATHERQQ      (R8)(Z0*8), K1, Z2
-	KMOVD           64(BX), K1
-	KMOVD           80(BX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z2, Z30, Z0
-	VPSUBB          Z2, Z30, K1, Z0
-	VMOVUPS         Y0, (AX)
-	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X2 104(BX), Z0
-	VBROADCASTI32X2 136(BX), K7, Z0
-	VPSHUFB         Z31, Z0, Z0
+	VPGATHERDD      (R8)(Z0*2), K1, Z2
+	VPANDD          Z30, Z1, Z0
 	VPXORD          Z3, Z3, Z3
 	KXNORW          K7, K7, K1
-	VPGATHERQQ      (R8)(Z0*8), K1, Z3
-	KMOVD           68(BX), K1
-	KMOVD           84(BX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z3, Z30, Z0
-	VPSUBB          Z3, Z30, K1, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X2 112(BX), Z0
-	VBROADCASTI32X2 144(BX), K7, Z0
-	VPSHUFB         Z31, Z0, Z0
-	VPXORD          Z4, Z4, Z4
-	KXNORW          K7, K7, K1
-	VPGATHERQQ      (R8)(Z0*8), K1, Z4
-	KMOVD           72(BX), K1
-	KMOVD           88(BX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z4, Z30, Z0
-	VPSUBB          Z4, Z30, K1, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI32X2 120(BX), Z0
-	VBROADCASTI32X2 152(BX), K7, Z0
-	VPSHUFB         Z31, Z0, Z0
-	VPXORD          Z5, Z5, Z5
-	KXNORW          K7, K7, K1
-	VPGATHERQQ      (R8)(Z0*8), K1, Z5
-	KMOVD           76(BX), K1
-	KMOVD           92(BX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z5, Z30, Z0
-	VPSUBB          Z5, Z30, K1, Z0
+	VPGATHERDD      (R8)(Z0*2), K1, Z3
+	VPSLLD          $0x10, Z3, Z0
+	VPTERNLOGD      $0xf8, Z29, Z2, Z0
+	VBROADCASTI64X4 64(BX), Z1
+	VPERMB          Z1, Z28, Z1
+	VPMULTISHIFTQB  Z1, Z27, Z1
+	VPERMB          Z26, Z1, Z4
+	VPTERNLOGD      $0xf8, Z25, Z0, Z4
+	VPERMB          Z24, Z4, Z5
+	VPSRLW          $0x04, Z4, Z4
+	VPERMB          Z24, Z4, Z4
+	VPERMB          Z23, Z1, Z1
+	VPSRLW          $0x02, Z0, Z0
+	VPTERNLOGD      $0xf8, Z25, Z0, Z1
+	VPERMB          Z24, Z1, Z0
+	VPSRLW          $0x04, Z1, Z1
+	VPERMB          Z24, Z1, Z1
+	VPUNPCKLBW      Z4, Z5, Z6
+	VPUNPCKLBW      Z1, Z0, Z7
+	VPUNPCKLWD      Z7, Z6, Z8
+	VPUNPCKHWD      Z7, Z6, Z6
+	VPUNPCKHBW      Z4, Z5, Z4
+	VPUNPCKHBW      Z1, Z0, Z0
+	VPUNPCKLWD      Z0, Z4, Z1
+	VPUNPCKHWD      Z0, Z4, Z0
+	VMOVUPS         Y8, (AX)
+	VEXTRACTI64X4   $0x01, Z8, 128(AX)
+	VMOVUPS         Y6, 32(AX)
+	VEXTRACTI64X4   $0x01, Z6, 160(AX)
+	VMOVUPS         Y1, 64(AX)
+	VEXTRACTI64X4   $0x01, Z1, 192(AX)
 	VMOVUPS         Y0, 96(AX)
 	VEXTRACTI64X4   $0x01, Z0, 224(AX)
 	VMOVUPS         (BX), Y0
@@ -27653,13 +28031,20 @@ chosen741:
 	RET
 
 fill739:
-	VMOVUPS constant63<>+0(SB), Z31
-	VMOVUPS constant10<>+0(SB), Z30
+	VMOVUPS constant62<>+0(SB), Z31
+	VMOVUPS constant74<>+0(SB), Z30
+	VMOVUPS constant64<>+0(SB), Z29
+	VMOVUPS constant65<>+0(SB), Z28
+	VMOVUPS constant66<>+0(SB), Z27
+	VMOVUPS constant67<>+0(SB), Z26
+	VMOVUPS constant68<>+0(SB), Z25
+	VMOVUPS constant69<>+0(SB), Z24
+	VMOVUPS constant70<>+0(SB), Z23
 	JMP     start740
 
-// func matVecIQ2SAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
-// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, CMOV, F16C, FMA3, MMX+
-TEXT ·matVecIQ2SAVX512(SB), $584-112
+// func matVecIQ2SAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, MMX+
+TEXT ·matVecIQ2SAVX512(SB), $648-88
 	JMP fill744
 
 start745:
@@ -27672,41 +28057,41 @@ start745:
 	MOVQ         DX, (SP)
 	LEAQ         71(SP), DX
 	ANDQ         $-64, DX
-	LEAQ         359(SP), BX
+	LEAQ         391(SP), BX
 	ANDQ         $-64, BX
 	MOVL         $0x0000ff00, SI
 	KMOVW        SI, K7
-	MOVQ         book_base+88(FP), SI
+	LEAQ         bookIQ2_S<>+0(SB), SI
 	VPBROADCASTQ 66(AX), Y2
-	VPSHUFB      constant64<>+0(SB), Y2, Y2
-	VPMULLW      constant65<>+0(SB), Y2, Y2
-	VPAND        constant66<>+0(SB), Y2, Y2
-	VPMOVZXBW    2(AX), Y7
-	VPOR         Y7, Y2, Y2
-	VMOVUPS      Y2, 96(DX)
-	VPBROADCASTQ 70(AX), Y2
-	VPSHUFB      constant64<>+0(SB), Y2, Y2
-	VPMULLW      constant65<>+0(SB), Y2, Y2
-	VPAND        constant66<>+0(SB), Y2, Y2
-	VPMOVZXBW    18(AX), Y7
-	VPOR         Y7, Y2, Y2
+	VPSHUFB      constant76<>+0(SB), Y2, Y2
+	VPMULLW      constant77<>+0(SB), Y2, Y2
+	VPAND        constant78<>+0(SB), Y2, Y2
+	VPMOVZXBW    2(AX), Y5
+	VPOR         Y5, Y2, Y2
 	VMOVUPS      Y2, 128(DX)
+	VPBROADCASTQ 70(AX), Y2
+	VPSHUFB      constant76<>+0(SB), Y2, Y2
+	VPMULLW      constant77<>+0(SB), Y2, Y2
+	VPAND        constant78<>+0(SB), Y2, Y2
+	VPMOVZXBW    18(AX), Y5
+	VPOR         Y5, Y2, Y2
+	VMOVUPS      Y2, 160(DX)
 	VPBROADCASTD 74(AX), Y2
-	VPSRLVD      constant62<>+0(SB), Y2, Y2
+	VPSRLVD      constant73<>+0(SB), Y2, Y2
 	VPAND        constant52<>+0(SB), Y2, Y2
-	VPBROADCASTD 78(AX), Y7
-	VPSRLVD      constant62<>+0(SB), Y7, Y7
-	VPAND        constant52<>+0(SB), Y7, Y7
-	VPBROADCASTW (AX), X8
-	VCVTPH2PS    X8, Y8
-	VMULPS       constant59<>+0(SB), Y8, Y8
-	VADDPS       Y8, Y8, Y9
+	VPBROADCASTD 78(AX), Y5
+	VPSRLVD      constant73<>+0(SB), Y5, Y5
+	VPAND        constant52<>+0(SB), Y5, Y5
+	VPBROADCASTW (AX), X6
+	VCVTPH2PS    X6, Y6
+	VMULPS       constant61<>+0(SB), Y6, Y6
+	VADDPS       Y6, Y6, Y7
 	VCVTDQ2PS    Y2, Y2
-	VFMADD213PS  Y8, Y9, Y2
-	VCVTDQ2PS    Y7, Y7
-	VFMADD213PS  Y8, Y9, Y7
+	VFMADD213PS  Y6, Y7, Y2
+	VCVTDQ2PS    Y5, Y5
+	VFMADD213PS  Y6, Y7, Y5
 	VMOVUPS      Y2, (DX)
-	VMOVUPS      Y7, 32(DX)
+	VMOVUPS      Y5, 32(DX)
 	MOVQ         rows+56(FP), DI
 
 loop746:
@@ -27723,97 +28108,73 @@ loop747:
 	CMPQ            R10, (SP)
 	CMOVQHI         AX, R10
 	VPBROADCASTQ    66(R10), Y2
-	VPSHUFB         constant64<>+0(SB), Y2, Y2
-	VPMULLW         constant65<>+0(SB), Y2, Y2
-	VPAND           constant66<>+0(SB), Y2, Y2
-	VPMOVZXBW       2(R10), Y7
-	VPOR            Y7, Y2, Y2
-	VMOVUPS         Y2, 96(BX)
-	VPBROADCASTQ    70(R10), Y2
-	VPSHUFB         constant64<>+0(SB), Y2, Y2
-	VPMULLW         constant65<>+0(SB), Y2, Y2
-	VPAND           constant66<>+0(SB), Y2, Y2
-	VPMOVZXBW       18(R10), Y7
-	VPOR            Y7, Y2, Y2
+	VPSHUFB         constant76<>+0(SB), Y2, Y2
+	VPMULLW         constant77<>+0(SB), Y2, Y2
+	VPAND           constant78<>+0(SB), Y2, Y2
+	VPMOVZXBW       2(R10), Y5
+	VPOR            Y5, Y2, Y2
 	VMOVUPS         Y2, 128(BX)
+	VPBROADCASTQ    70(R10), Y2
+	VPSHUFB         constant76<>+0(SB), Y2, Y2
+	VPMULLW         constant77<>+0(SB), Y2, Y2
+	VPAND           constant78<>+0(SB), Y2, Y2
+	VPMOVZXBW       18(R10), Y5
+	VPOR            Y5, Y2, Y2
+	VMOVUPS         Y2, 160(BX)
 	VPBROADCASTD    74(R10), Y2
-	VPSRLVD         constant62<>+0(SB), Y2, Y2
+	VPSRLVD         constant73<>+0(SB), Y2, Y2
 	VPAND           constant52<>+0(SB), Y2, Y2
-	VPBROADCASTD    78(R10), Y7
-	VPSRLVD         constant62<>+0(SB), Y7, Y7
-	VPAND           constant52<>+0(SB), Y7, Y7
-	VPBROADCASTW    (R10), X8
-	VCVTPH2PS       X8, Y8
-	VMULPS          constant59<>+0(SB), Y8, Y8
-	VADDPS          Y8, Y8, Y9
+	VPBROADCASTD    78(R10), Y5
+	VPSRLVD         constant73<>+0(SB), Y5, Y5
+	VPAND           constant52<>+0(SB), Y5, Y5
+	VPBROADCASTW    (R10), X6
+	VCVTPH2PS       X6, Y6
+	VMULPS          constant61<>+0(SB), Y6, Y6
+	VADDPS          Y6, Y6, Y7
 	VCVTDQ2PS       Y2, Y2
-	VFMADD213PS     Y8, Y9, Y2
-	VCVTDQ2PS       Y7, Y7
-	VFMADD213PS     Y8, Y9, Y7
+	VFMADD213PS     Y6, Y7, Y2
+	VCVTDQ2PS       Y5, Y5
+	VFMADD213PS     Y6, Y7, Y5
 	VMOVUPS         Y2, (BX)
-	VMOVUPS         Y7, 32(BX)
-	VBROADCASTI32X2 96(DX), Z2
-	VBROADCASTI32X2 128(DX), K7, Z2
-	VPSHUFB         Z31, Z2, Z2
+	VMOVUPS         Y5, 32(BX)
+	VBROADCASTI64X4 128(DX), Z2
+	VINSERTI64X4    $0x01, 160(DX), Z2, Z2
+	VPERMB          Z2, Z31, Z2
+	VPSRLD          $0x10, Z2, Z5
+	VPANDD          Z30, Z2, Z2
 	VPXORD          Z3, Z3, Z3
 	KXNORW          K7, K7, K1
-	VPGATHERQQ      (SI)(Z2*8), K1, Z3
-	KMOVD           34(AX), K1
-	KMOVD           50(AX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z3, Z30, Z2
-	VPSUBB          Z3, Z30, K1, Z2
-	VBROADCASTI32X2 104(DX), Z7
-	VBROADCASTI32X2 136(DX), K7, Z7
-	VPSHUFB         Z31, Z7, Z7
+	VPGATHERDD      (SI)(Z2*2), K1, Z3
+	VPANDD          Z30, Z5, Z2
 	VPXORD          Z4, Z4, Z4
 	KXNORW          K7, K7, K1
-	VPGATHERQQ      (SI)(Z7*8), K1, Z4
-	KMOVD           38(AX), K1
-	KMOVD           54(AX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z4, Z30, Z7
-	VPSUBB          Z4, Z30, K1, Z7
-	VBROADCASTI32X2 112(DX), Z8
-	VBROADCASTI32X2 144(DX), K7, Z8
-	VPSHUFB         Z31, Z8, Z8
-	VPXORD          Z5, Z5, Z5
-	KXNORW          K7, K7, K1
-	VPGATHERQQ      (SI)(Z8*8), K1, Z5
-	KMOVD           42(AX), K1
-	KMOVD           58(AX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z5, Z30, Z8
-	VPSUBB          Z5, Z30, K1, Z8
-	VBROADCASTI32X2 120(DX), Z9
-	VBROADCASTI32X2 152(DX), K7, Z9
-	VPSHUFB         Z31, Z9, Z9
-	VPXORD          Z6, Z6, Z6
-	KXNORW          K7, K7, K1
-	VPGATHERQQ      (SI)(Z9*8), K1, Z6
-	KMOVD           46(AX), K1
-	KMOVD           62(AX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z6, Z30, Z9
-	VPSUBB          Z6, Z30, K1, Z9
-	VPUNPCKLDQ      Z7, Z2, Z10
-	VPUNPCKLDQ      Z9, Z8, Z11
-	VPUNPCKLQDQ     Z11, Z10, Z12
-	VPUNPCKHQDQ     Z11, Z10, Z10
-	VPUNPCKHDQ      Z7, Z2, Z2
-	VPUNPCKHDQ      Z9, Z8, Z7
-	VPUNPCKLQDQ     Z7, Z2, Z8
-	VPUNPCKHQDQ     Z7, Z2, Z2
-	VMOVUPS         448(R9), Z7
-	VPDPBUSD        512(R9), Z12, Z7
-	VPDPBUSD        576(R9), Z10, Z7
-	VPDPBUSD        640(R9), Z8, Z7
-	VPDPBUSD        704(R9), Z2, Z7
+	VPGATHERDD      (SI)(Z2*2), K1, Z4
+	VPSLLD          $0x10, Z4, Z2
+	VPTERNLOGD      $0xf8, Z29, Z3, Z2
+	VBROADCASTI64X4 34(AX), Z5
+	VPERMB          Z5, Z28, Z5
+	VPMULTISHIFTQB  Z5, Z27, Z5
+	VPERMB          Z26, Z5, Z6
+	VPTERNLOGD      $0xf8, Z25, Z2, Z6
+	VPERMB          Z24, Z6, Z7
+	VPSRLW          $0x04, Z6, Z6
+	VPERMB          Z24, Z6, Z6
+	VPERMB          Z23, Z5, Z5
+	VPSRLW          $0x02, Z2, Z2
+	VPTERNLOGD      $0xf8, Z25, Z2, Z5
+	VPERMB          Z24, Z5, Z2
+	VPSRLW          $0x04, Z5, Z5
+	VPERMB          Z24, Z5, Z5
+	VMOVUPS         448(R9), Z8
+	VPDPBUSD        768(R9), Z7, Z8
+	VPDPBUSD        832(R9), Z6, Z8
+	VPDPBUSD        896(R9), Z2, Z8
+	VPDPBUSD        960(R9), Z5, Z8
 	VBROADCASTI64X4 (DX), Z2
 	VINSERTI64X4    $0x01, 32(DX), Z2, Z2
-	VCVTDQ2PS       Z7, Z7
+	VCVTDQ2PS       Z8, Z5
 	VMULPS          384(R9), Z2, Z2
-	VFMADD231PS     Z7, Z2, Z0
+	VFMADD231PS     Z5, Z2, Z0
 	ADDQ            $0x00000440, R9
 	MOVQ            DX, R10
 	MOVQ            BX, DX
@@ -27843,31 +28204,307 @@ done748:
 	RET
 
 fill744:
-	VMOVUPS constant63<>+0(SB), Z31
-	VMOVUPS constant10<>+0(SB), Z30
+	VMOVUPS constant62<>+0(SB), Z31
+	VMOVUPS constant79<>+0(SB), Z30
+	VMOVUPS constant64<>+0(SB), Z29
+	VMOVUPS constant65<>+0(SB), Z28
+	VMOVUPS constant66<>+0(SB), Z27
+	VMOVUPS constant67<>+0(SB), Z26
+	VMOVUPS constant68<>+0(SB), Z25
+	VMOVUPS constant69<>+0(SB), Z24
+	VMOVUPS constant70<>+0(SB), Z23
 	JMP     start745
 
-DATA constant64<>+0(SB)/8, $0x8000800080008000
-DATA constant64<>+8(SB)/8, $0x8101810181018101
-DATA constant64<>+16(SB)/8, $0x8202820282028202
-DATA constant64<>+24(SB)/8, $0x8303830383038303
-GLOBL constant64<>(SB), RODATA|NOPTR, $32
+DATA bookIQ2_S<>+0(SB)/8, $0x0020001100020000
+DATA bookIQ2_S<>+8(SB)/8, $0x0016001400050022
+DATA bookIQ2_S<>+16(SB)/8, $0x0019000a00080025
+DATA bookIQ2_S<>+24(SB)/8, $0x0052005000410028
+DATA bookIQ2_S<>+32(SB)/8, $0x0055004600440061
+DATA bookIQ2_S<>+40(SB)/8, $0x005a005800490064
+DATA bookIQ2_S<>+48(SB)/8, $0x0091008200800069
+DATA bookIQ2_S<>+56(SB)/8, $0x00880094008500a0
+DATA bookIQ2_S<>+64(SB)/8, $0x0110010100aa0099
+DATA bookIQ2_S<>+72(SB)/8, $0x0106010401210112
+DATA bookIQ2_S<>+80(SB)/8, $0x0118010901240115
+DATA bookIQ2_S<>+88(SB)/8, $0x0160015101420140
+DATA bookIQ2_S<>+96(SB)/8, $0x0165015601540145
+DATA bookIQ2_S<>+104(SB)/8, $0x0181016801590148
+DATA bookIQ2_S<>+112(SB)/8, $0x0195018601840190
+DATA bookIQ2_S<>+120(SB)/8, $0x0202020001980189
+DATA bookIQ2_S<>+128(SB)/8, $0x0214020502200211
+DATA bookIQ2_S<>+136(SB)/8, $0x02500241022a0208
+DATA bookIQ2_S<>+144(SB)/8, $0x0255024402610252
+DATA bookIQ2_S<>+152(SB)/8, $0x029402a202910280
+DATA bookIQ2_S<>+160(SB)/8, $0x101210101001028a
+DATA bookIQ2_S<>+168(SB)/8, $0x1015100610041021
+DATA bookIQ2_S<>+176(SB)/8, $0x101a101810091024
+DATA bookIQ2_S<>+184(SB)/8, $0x1051104210401029
+DATA bookIQ2_S<>+192(SB)/8, $0x1054104510621060
+DATA bookIQ2_S<>+200(SB)/8, $0x104a104810651056
+DATA bookIQ2_S<>+208(SB)/8, $0x1092109010811059
+DATA bookIQ2_S<>+216(SB)/8, $0x10a41095108410a1
+DATA bookIQ2_S<>+224(SB)/8, $0x1102110010981089
+DATA bookIQ2_S<>+232(SB)/8, $0x1105112211201111
+DATA bookIQ2_S<>+240(SB)/8, $0x1108112511161114
+DATA bookIQ2_S<>+248(SB)/8, $0x1150114111281119
+DATA bookIQ2_S<>+256(SB)/8, $0x1146114411611152
+DATA bookIQ2_S<>+264(SB)/8, $0x1158114911641155
+DATA bookIQ2_S<>+272(SB)/8, $0x11a0119111821180
+DATA bookIQ2_S<>+280(SB)/8, $0x1201118811941185
+DATA bookIQ2_S<>+288(SB)/8, $0x1204122112121210
+DATA bookIQ2_S<>+296(SB)/8, $0x1260125112401215
+DATA bookIQ2_S<>+304(SB)/8, $0x1281124812541245
+DATA bookIQ2_S<>+312(SB)/8, $0x2002200012841290
+DATA bookIQ2_S<>+320(SB)/8, $0x2014200520202011
+DATA bookIQ2_S<>+328(SB)/8, $0x2019200820252016
+DATA bookIQ2_S<>+336(SB)/8, $0x205220502041202a
+DATA bookIQ2_S<>+344(SB)/8, $0x2055204620442061
+DATA bookIQ2_S<>+352(SB)/8, $0x2080205820492064
+DATA bookIQ2_S<>+360(SB)/8, $0x210120aa20942091
+DATA bookIQ2_S<>+368(SB)/8, $0x2115210621042110
+DATA bookIQ2_S<>+376(SB)/8, $0x2151214021092124
+DATA bookIQ2_S<>+384(SB)/8, $0x2148215421452160
+DATA bookIQ2_S<>+392(SB)/8, $0x2205220021842181
+DATA bookIQ2_S<>+400(SB)/8, $0x222a2228220a2214
+DATA bookIQ2_S<>+408(SB)/8, $0x0410040122a52244
+DATA bookIQ2_S<>+416(SB)/8, $0x0406040404210412
+DATA bookIQ2_S<>+424(SB)/8, $0x0418040904240415
+DATA bookIQ2_S<>+432(SB)/8, $0x045104420440041a
+DATA bookIQ2_S<>+440(SB)/8, $0x0456045404450460
+DATA bookIQ2_S<>+448(SB)/8, $0x0459044a04480465
+DATA bookIQ2_S<>+456(SB)/8, $0x0492049004810468
+DATA bookIQ2_S<>+464(SB)/8, $0x048904a404950484
+DATA bookIQ2_S<>+472(SB)/8, $0x0511050205000498
+DATA bookIQ2_S<>+480(SB)/8, $0x0514050505220520
+DATA bookIQ2_S<>+488(SB)/8, $0x050a050805250516
+DATA bookIQ2_S<>+496(SB)/8, $0x0550054105280519
+DATA bookIQ2_S<>+504(SB)/8, $0x0546054405610552
+DATA bookIQ2_S<>+512(SB)/8, $0x0558054905640555
+DATA bookIQ2_S<>+520(SB)/8, $0x05a0059105820580
+DATA bookIQ2_S<>+528(SB)/8, $0x0610060105940585
+DATA bookIQ2_S<>+536(SB)/8, $0x0609061506040621
+DATA bookIQ2_S<>+544(SB)/8, $0x0645065106400618
+DATA bookIQ2_S<>+552(SB)/8, $0x0684069006810654
+DATA bookIQ2_S<>+560(SB)/8, $0x1420141114021400
+DATA bookIQ2_S<>+568(SB)/8, $0x1425141614141405
+DATA bookIQ2_S<>+576(SB)/8, $0x1441142814191408
+DATA bookIQ2_S<>+584(SB)/8, $0x1444146114521450
+DATA bookIQ2_S<>+592(SB)/8, $0x1449146414551446
+DATA bookIQ2_S<>+600(SB)/8, $0x1491148214801458
+DATA bookIQ2_S<>+608(SB)/8, $0x14881494148514a0
+DATA bookIQ2_S<>+616(SB)/8, $0x1521151215101501
+DATA bookIQ2_S<>+624(SB)/8, $0x1524151515061504
+DATA bookIQ2_S<>+632(SB)/8, $0x1542154015181509
+DATA bookIQ2_S<>+640(SB)/8, $0x1554154515601551
+DATA bookIQ2_S<>+648(SB)/8, $0x1584159015811548
+DATA bookIQ2_S<>+656(SB)/8, $0x1605162016111600
+DATA bookIQ2_S<>+664(SB)/8, $0x1650164116081614
+DATA bookIQ2_S<>+672(SB)/8, $0x240116aa16801644
+DATA bookIQ2_S<>+680(SB)/8, $0x2404242124122410
+DATA bookIQ2_S<>+688(SB)/8, $0x2440240924242415
+DATA bookIQ2_S<>+696(SB)/8, $0x2445246024512442
+DATA bookIQ2_S<>+704(SB)/8, $0x2490248124482454
+DATA bookIQ2_S<>+712(SB)/8, $0x2520251125022500
+DATA bookIQ2_S<>+720(SB)/8, $0x2541250825142505
+DATA bookIQ2_S<>+728(SB)/8, $0x258a256925442550
+DATA bookIQ2_S<>+736(SB)/8, $0x2656264026042610
+DATA bookIQ2_S<>+744(SB)/8, $0x0820081108020800
+DATA bookIQ2_S<>+752(SB)/8, $0x0825081608140805
+DATA bookIQ2_S<>+760(SB)/8, $0x0841082a08190808
+DATA bookIQ2_S<>+768(SB)/8, $0x0855084608440850
+DATA bookIQ2_S<>+776(SB)/8, $0x089408a208800858
+DATA bookIQ2_S<>+784(SB)/8, $0x09040910090108aa
+DATA bookIQ2_S<>+792(SB)/8, $0x0940090909150906
+DATA bookIQ2_S<>+800(SB)/8, $0x0954094509510942
+DATA bookIQ2_S<>+808(SB)/8, $0x0984099009810948
+DATA bookIQ2_S<>+816(SB)/8, $0x0a280a0a0a220a00
+DATA bookIQ2_S<>+824(SB)/8, $0x0aa00a440a500a2a
+DATA bookIQ2_S<>+832(SB)/8, $0x181018010aa80aa2
+DATA bookIQ2_S<>+840(SB)/8, $0x1815180418211812
+DATA bookIQ2_S<>+848(SB)/8, $0x1840181818091824
+DATA bookIQ2_S<>+856(SB)/8, $0x1845186018511842
+DATA bookIQ2_S<>+864(SB)/8, $0x1890188118481854
+DATA bookIQ2_S<>+872(SB)/8, $0x1920191119001884
+DATA bookIQ2_S<>+880(SB)/8, $0x1941190819141905
+DATA bookIQ2_S<>+888(SB)/8, $0x1980195a19441950
+DATA bookIQ2_S<>+896(SB)/8, $0x1a401a041a101a01
+DATA bookIQ2_S<>+904(SB)/8, $0x2805281128001a65
+DATA bookIQ2_S<>+912(SB)/8, $0x2844285028412814
+DATA bookIQ2_S<>+920(SB)/8, $0x2910290128aa28a2
+DATA bookIQ2_S<>+928(SB)/8, $0x2a0a2a2229952904
+DATA bookIQ2_S<>+936(SB)/8, $0x40012aa22aa02a58
+DATA bookIQ2_S<>+944(SB)/8, $0x4004402140124010
+DATA bookIQ2_S<>+952(SB)/8, $0x4026402440154006
+DATA bookIQ2_S<>+960(SB)/8, $0x4040401a40184009
+DATA bookIQ2_S<>+968(SB)/8, $0x4062406040514042
+DATA bookIQ2_S<>+976(SB)/8, $0x4065405640544045
+DATA bookIQ2_S<>+984(SB)/8, $0x40814059404a4048
+DATA bookIQ2_S<>+992(SB)/8, $0x40a4409540844090
+DATA bookIQ2_S<>+1000(SB)/8, $0x4102410040984089
+DATA bookIQ2_S<>+1008(SB)/8, $0x4114410541204111
+DATA bookIQ2_S<>+1016(SB)/8, $0x410a410841254116
+DATA bookIQ2_S<>+1024(SB)/8, $0x4152415041414119
+DATA bookIQ2_S<>+1032(SB)/8, $0x4155414641444161
+DATA bookIQ2_S<>+1040(SB)/8, $0x4180415841494164
+DATA bookIQ2_S<>+1048(SB)/8, $0x418541a041914182
+DATA bookIQ2_S<>+1056(SB)/8, $0x4210420141884194
+DATA bookIQ2_S<>+1064(SB)/8, $0x4224421542064204
+DATA bookIQ2_S<>+1072(SB)/8, $0x4260425142404218
+DATA bookIQ2_S<>+1080(SB)/8, $0x4281424842544245
+DATA bookIQ2_S<>+1088(SB)/8, $0x5011500250004290
+DATA bookIQ2_S<>+1096(SB)/8, $0x5014500550225020
+DATA bookIQ2_S<>+1104(SB)/8, $0x500a500850255016
+DATA bookIQ2_S<>+1112(SB)/8, $0x5050504150285019
+DATA bookIQ2_S<>+1120(SB)/8, $0x5046504450615052
+DATA bookIQ2_S<>+1128(SB)/8, $0x5058504950645055
+DATA bookIQ2_S<>+1136(SB)/8, $0x50a0509150825080
+DATA bookIQ2_S<>+1144(SB)/8, $0x5101508850945085
+DATA bookIQ2_S<>+1152(SB)/8, $0x5104512151125110
+DATA bookIQ2_S<>+1160(SB)/8, $0x5109512451155106
+DATA bookIQ2_S<>+1168(SB)/8, $0x5151514251405118
+DATA bookIQ2_S<>+1176(SB)/8, $0x5148515451455160
+DATA bookIQ2_S<>+1184(SB)/8, $0x518451905181516a
+DATA bookIQ2_S<>+1192(SB)/8, $0x5220521152025200
+DATA bookIQ2_S<>+1200(SB)/8, $0x5241520852145205
+DATA bookIQ2_S<>+1208(SB)/8, $0x5299528052445250
+DATA bookIQ2_S<>+1216(SB)/8, $0x6004602160106001
+DATA bookIQ2_S<>+1224(SB)/8, $0x6009602460156006
+DATA bookIQ2_S<>+1232(SB)/8, $0x6051604260406018
+DATA bookIQ2_S<>+1240(SB)/8, $0x6048605460456060
+DATA bookIQ2_S<>+1248(SB)/8, $0x6102610060846090
+DATA bookIQ2_S<>+1256(SB)/8, $0x6114610561206111
+DATA bookIQ2_S<>+1264(SB)/8, $0x6144615061416108
+DATA bookIQ2_S<>+1272(SB)/8, $0x6210620161966180
+DATA bookIQ2_S<>+1280(SB)/8, $0x4402440062406204
+DATA bookIQ2_S<>+1288(SB)/8, $0x4414440544204411
+DATA bookIQ2_S<>+1296(SB)/8, $0x440a440844254416
+DATA bookIQ2_S<>+1304(SB)/8, $0x4450444144284419
+DATA bookIQ2_S<>+1312(SB)/8, $0x4446444444614452
+DATA bookIQ2_S<>+1320(SB)/8, $0x4458444944644455
+DATA bookIQ2_S<>+1328(SB)/8, $0x44a0449144824480
+DATA bookIQ2_S<>+1336(SB)/8, $0x4510450144944485
+DATA bookIQ2_S<>+1344(SB)/8, $0x4506450445214512
+DATA bookIQ2_S<>+1352(SB)/8, $0x4518450945244515
+DATA bookIQ2_S<>+1360(SB)/8, $0x4560455145424540
+DATA bookIQ2_S<>+1368(SB)/8, $0x4581454845544545
+DATA bookIQ2_S<>+1376(SB)/8, $0x4611460045844590
+DATA bookIQ2_S<>+1384(SB)/8, $0x4608461446054620
+DATA bookIQ2_S<>+1392(SB)/8, $0x4669464446504641
+DATA bookIQ2_S<>+1400(SB)/8, $0x5412541054014680
+DATA bookIQ2_S<>+1408(SB)/8, $0x5415540654045421
+DATA bookIQ2_S<>+1416(SB)/8, $0x5440541854095424
+DATA bookIQ2_S<>+1424(SB)/8, $0x5445546054515442
+DATA bookIQ2_S<>+1432(SB)/8, $0x5490548154485454
+DATA bookIQ2_S<>+1440(SB)/8, $0x5511550255005484
+DATA bookIQ2_S<>+1448(SB)/8, $0x5508551455055520
+DATA bookIQ2_S<>+1456(SB)/8, $0x5580554455505541
+DATA bookIQ2_S<>+1464(SB)/8, $0x561a560456105601
+DATA bookIQ2_S<>+1472(SB)/8, $0x6411640264005640
+DATA bookIQ2_S<>+1480(SB)/8, $0x6408641464056420
+DATA bookIQ2_S<>+1488(SB)/8, $0x6466644464506441
+DATA bookIQ2_S<>+1496(SB)/8, $0x6504651065016480
+DATA bookIQ2_S<>+1504(SB)/8, $0x6691662566006540
+DATA bookIQ2_S<>+1512(SB)/8, $0x48124810480166a8
+DATA bookIQ2_S<>+1520(SB)/8, $0x4824481548064804
+DATA bookIQ2_S<>+1528(SB)/8, $0x4851484048184809
+DATA bookIQ2_S<>+1536(SB)/8, $0x4848485448454860
+DATA bookIQ2_S<>+1544(SB)/8, $0x4902490048844890
+DATA bookIQ2_S<>+1552(SB)/8, $0x4914490549204911
+DATA bookIQ2_S<>+1560(SB)/8, $0x4944495049414908
+DATA bookIQ2_S<>+1568(SB)/8, $0x4a044a1049a54980
+DATA bookIQ2_S<>+1576(SB)/8, $0x58004a894a564a40
+DATA bookIQ2_S<>+1584(SB)/8, $0x5814580558205811
+DATA bookIQ2_S<>+1592(SB)/8, $0x5844585058415808
+DATA bookIQ2_S<>+1600(SB)/8, $0x5904591059015880
+DATA bookIQ2_S<>+1608(SB)/8, $0x5986596859625940
+DATA bookIQ2_S<>+1616(SB)/8, $0x681068015a945a00
+DATA bookIQ2_S<>+1624(SB)/8, $0x690068a468596804
+DATA bookIQ2_S<>+1632(SB)/8, $0x80006a896a42692a
+DATA bookIQ2_S<>+1640(SB)/8, $0x8005802080118002
+DATA bookIQ2_S<>+1648(SB)/8, $0x8019800880258014
+DATA bookIQ2_S<>+1656(SB)/8, $0x8046804480508041
+DATA bookIQ2_S<>+1664(SB)/8, $0x8080804980648055
+DATA bookIQ2_S<>+1672(SB)/8, $0x8101809480858091
+DATA bookIQ2_S<>+1680(SB)/8, $0x8106810481218110
+DATA bookIQ2_S<>+1688(SB)/8, $0x8118810981248115
+DATA bookIQ2_S<>+1696(SB)/8, $0x8160815181428140
+DATA bookIQ2_S<>+1704(SB)/8, $0x8190818181548145
+DATA bookIQ2_S<>+1712(SB)/8, $0x8211820081a98184
+DATA bookIQ2_S<>+1720(SB)/8, $0x8241821482058222
+DATA bookIQ2_S<>+1728(SB)/8, $0x9010900182448250
+DATA bookIQ2_S<>+1736(SB)/8, $0x9006900490219012
+DATA bookIQ2_S<>+1744(SB)/8, $0x9040900990249015
+DATA bookIQ2_S<>+1752(SB)/8, $0x9045906090519042
+DATA bookIQ2_S<>+1760(SB)/8, $0x9090908190489054
+DATA bookIQ2_S<>+1768(SB)/8, $0x9111910291009084
+DATA bookIQ2_S<>+1776(SB)/8, $0x9108911491059120
+DATA bookIQ2_S<>+1784(SB)/8, $0x9180914491509141
+DATA bookIQ2_S<>+1792(SB)/8, $0x92049210920191a2
+DATA bookIQ2_S<>+1800(SB)/8, $0xa011a00092409229
+DATA bookIQ2_S<>+1808(SB)/8, $0xa050a041a014a005
+DATA bookIQ2_S<>+1816(SB)/8, $0xa110a101a08aa044
+DATA bookIQ2_S<>+1824(SB)/8, $0xa264a20aa159a140
+DATA bookIQ2_S<>+1832(SB)/8, $0x8401a28aa282a266
+DATA bookIQ2_S<>+1840(SB)/8, $0x8406840484218410
+DATA bookIQ2_S<>+1848(SB)/8, $0x8440841884248415
+DATA bookIQ2_S<>+1856(SB)/8, $0x8445846084518442
+DATA bookIQ2_S<>+1864(SB)/8, $0x8490848184488454
+DATA bookIQ2_S<>+1872(SB)/8, $0x8505851185008484
+DATA bookIQ2_S<>+1880(SB)/8, $0x8544855085418514
+DATA bookIQ2_S<>+1888(SB)/8, $0x8604861086018566
+DATA bookIQ2_S<>+1896(SB)/8, $0x94029400869a8640
+DATA bookIQ2_S<>+1904(SB)/8, $0x9414940594209411
+DATA bookIQ2_S<>+1912(SB)/8, $0x9444945094419408
+DATA bookIQ2_S<>+1920(SB)/8, $0x9510950194969480
+DATA bookIQ2_S<>+1928(SB)/8, $0x958995a495409504
+DATA bookIQ2_S<>+1936(SB)/8, $0xa401965896529600
+DATA bookIQ2_S<>+1944(SB)/8, $0xa440a41aa404a410
+DATA bookIQ2_S<>+1952(SB)/8, $0xa546a561a500a4a9
+DATA bookIQ2_S<>+1960(SB)/8, $0x882288118800a684
+DATA bookIQ2_S<>+1968(SB)/8, $0x8841882a880a8814
+DATA bookIQ2_S<>+1976(SB)/8, $0x88aa888a88448850
+DATA bookIQ2_S<>+1984(SB)/8, $0x8a228a0289598940
+DATA bookIQ2_S<>+1992(SB)/8, $0x8a828a2a8a288a0a
+DATA bookIQ2_S<>+2000(SB)/8, $0x98018aa88aa28aa0
+DATA bookIQ2_S<>+2008(SB)/8, $0x98a1984098049810
+DATA bookIQ2_S<>+2016(SB)/8, $0x9a45992599009898
+DATA bookIQ2_S<>+2024(SB)/8, $0xa954a88aa828a822
+DATA bookIQ2_S<>+2032(SB)/8, $0xaa08aa22aa20a992
+DATA bookIQ2_S<>+2040(SB)/8, $0xaaaaaaa0aa28aa0a
+DATA bookIQ2_S<>+2048(SB)/8, $0x0000000000000000
+GLOBL bookIQ2_S<>(SB), RODATA|NOPTR, $2056
 
-DATA constant65<>+0(SB)/8, $0x0004001000400100
-DATA constant65<>+8(SB)/8, $0x0004001000400100
-DATA constant65<>+16(SB)/8, $0x0004001000400100
-DATA constant65<>+24(SB)/8, $0x0004001000400100
-GLOBL constant65<>(SB), RODATA|NOPTR, $32
+DATA constant76<>+0(SB)/8, $0x8000800080008000
+DATA constant76<>+8(SB)/8, $0x8101810181018101
+DATA constant76<>+16(SB)/8, $0x8202820282028202
+DATA constant76<>+24(SB)/8, $0x8303830383038303
+GLOBL constant76<>(SB), RODATA|NOPTR, $32
 
-DATA constant66<>+0(SB)/8, $0x0300030003000300
-DATA constant66<>+8(SB)/8, $0x0300030003000300
-DATA constant66<>+16(SB)/8, $0x0300030003000300
-DATA constant66<>+24(SB)/8, $0x0300030003000300
-GLOBL constant66<>(SB), RODATA|NOPTR, $32
+DATA constant77<>+0(SB)/8, $0x0004001000400100
+DATA constant77<>+8(SB)/8, $0x0004001000400100
+DATA constant77<>+16(SB)/8, $0x0004001000400100
+DATA constant77<>+24(SB)/8, $0x0004001000400100
+GLOBL constant77<>(SB), RODATA|NOPTR, $32
 
-// func matColsIQ2SAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
-// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, CMOV, F16C, FMA3, MMX+
-TEXT ·matColsIQ2SAVX512(SB), $1416-112
+DATA constant78<>+0(SB)/8, $0x0300030003000300
+DATA constant78<>+8(SB)/8, $0x0300030003000300
+DATA constant78<>+16(SB)/8, $0x0300030003000300
+DATA constant78<>+24(SB)/8, $0x0300030003000300
+GLOBL constant78<>(SB), RODATA|NOPTR, $32
+
+DATA constant79<>+0(SB)/8, $0x000003ff000003ff
+DATA constant79<>+8(SB)/8, $0x000003ff000003ff
+DATA constant79<>+16(SB)/8, $0x000003ff000003ff
+DATA constant79<>+24(SB)/8, $0x000003ff000003ff
+DATA constant79<>+32(SB)/8, $0x000003ff000003ff
+DATA constant79<>+40(SB)/8, $0x000003ff000003ff
+DATA constant79<>+48(SB)/8, $0x000003ff000003ff
+DATA constant79<>+56(SB)/8, $0x000003ff000003ff
+GLOBL constant79<>(SB), RODATA|NOPTR, $64
+
+// func matColsIQ2SAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, MMX+
+TEXT ·matColsIQ2SAVX512(SB), $1480-88
 	JMP fill749
 
 start750:
@@ -27889,41 +28526,41 @@ start750:
 	MOVQ         BX, 832(SP)
 	LEAQ         903(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         1191(SP), SI
+	LEAQ         1223(SP), SI
 	ANDQ         $-64, SI
 	MOVL         $0x0000ff00, DI
 	KMOVW        DI, K7
-	MOVQ         book_base+88(FP), DI
+	LEAQ         bookIQ2_S<>+0(SB), DI
 	VPBROADCASTQ 66(CX), Y0
-	VPSHUFB      constant64<>+0(SB), Y0, Y0
-	VPMULLW      constant65<>+0(SB), Y0, Y0
-	VPAND        constant66<>+0(SB), Y0, Y0
-	VPMOVZXBW    2(CX), Y6
-	VPOR         Y6, Y0, Y0
-	VMOVUPS      Y0, 96(BX)
-	VPBROADCASTQ 70(CX), Y0
-	VPSHUFB      constant64<>+0(SB), Y0, Y0
-	VPMULLW      constant65<>+0(SB), Y0, Y0
-	VPAND        constant66<>+0(SB), Y0, Y0
-	VPMOVZXBW    18(CX), Y6
-	VPOR         Y6, Y0, Y0
+	VPSHUFB      constant76<>+0(SB), Y0, Y0
+	VPMULLW      constant77<>+0(SB), Y0, Y0
+	VPAND        constant78<>+0(SB), Y0, Y0
+	VPMOVZXBW    2(CX), Y4
+	VPOR         Y4, Y0, Y0
 	VMOVUPS      Y0, 128(BX)
+	VPBROADCASTQ 70(CX), Y0
+	VPSHUFB      constant76<>+0(SB), Y0, Y0
+	VPMULLW      constant77<>+0(SB), Y0, Y0
+	VPAND        constant78<>+0(SB), Y0, Y0
+	VPMOVZXBW    18(CX), Y4
+	VPOR         Y4, Y0, Y0
+	VMOVUPS      Y0, 160(BX)
 	VPBROADCASTD 74(CX), Y0
-	VPSRLVD      constant62<>+0(SB), Y0, Y0
+	VPSRLVD      constant73<>+0(SB), Y0, Y0
 	VPAND        constant52<>+0(SB), Y0, Y0
-	VPBROADCASTD 78(CX), Y6
-	VPSRLVD      constant62<>+0(SB), Y6, Y6
-	VPAND        constant52<>+0(SB), Y6, Y6
-	VPBROADCASTW (CX), X7
-	VCVTPH2PS    X7, Y7
-	VMULPS       constant59<>+0(SB), Y7, Y7
-	VADDPS       Y7, Y7, Y8
+	VPBROADCASTD 78(CX), Y4
+	VPSRLVD      constant73<>+0(SB), Y4, Y4
+	VPAND        constant52<>+0(SB), Y4, Y4
+	VPBROADCASTW (CX), X5
+	VCVTPH2PS    X5, Y5
+	VMULPS       constant61<>+0(SB), Y5, Y5
+	VADDPS       Y5, Y5, Y6
 	VCVTDQ2PS    Y0, Y0
-	VFMADD213PS  Y7, Y8, Y0
-	VCVTDQ2PS    Y6, Y6
-	VFMADD213PS  Y7, Y8, Y6
+	VFMADD213PS  Y5, Y6, Y0
+	VCVTDQ2PS    Y4, Y4
+	VFMADD213PS  Y5, Y6, Y4
 	VMOVUPS      Y0, (BX)
-	VMOVUPS      Y6, 32(BX)
+	VMOVUPS      Y4, 32(BX)
 	MOVQ         rows+56(FP), R8
 
 loop751:
@@ -27940,102 +28577,78 @@ loop752:
 	CMPQ            R11, 832(SP)
 	CMOVQHI         CX, R11
 	VPBROADCASTQ    66(R11), Y0
-	VPSHUFB         constant64<>+0(SB), Y0, Y0
-	VPMULLW         constant65<>+0(SB), Y0, Y0
-	VPAND           constant66<>+0(SB), Y0, Y0
-	VPMOVZXBW       2(R11), Y6
-	VPOR            Y6, Y0, Y0
-	VMOVUPS         Y0, 96(SI)
-	VPBROADCASTQ    70(R11), Y0
-	VPSHUFB         constant64<>+0(SB), Y0, Y0
-	VPMULLW         constant65<>+0(SB), Y0, Y0
-	VPAND           constant66<>+0(SB), Y0, Y0
-	VPMOVZXBW       18(R11), Y6
-	VPOR            Y6, Y0, Y0
+	VPSHUFB         constant76<>+0(SB), Y0, Y0
+	VPMULLW         constant77<>+0(SB), Y0, Y0
+	VPAND           constant78<>+0(SB), Y0, Y0
+	VPMOVZXBW       2(R11), Y4
+	VPOR            Y4, Y0, Y0
 	VMOVUPS         Y0, 128(SI)
+	VPBROADCASTQ    70(R11), Y0
+	VPSHUFB         constant76<>+0(SB), Y0, Y0
+	VPMULLW         constant77<>+0(SB), Y0, Y0
+	VPAND           constant78<>+0(SB), Y0, Y0
+	VPMOVZXBW       18(R11), Y4
+	VPOR            Y4, Y0, Y0
+	VMOVUPS         Y0, 160(SI)
 	VPBROADCASTD    74(R11), Y0
-	VPSRLVD         constant62<>+0(SB), Y0, Y0
+	VPSRLVD         constant73<>+0(SB), Y0, Y0
 	VPAND           constant52<>+0(SB), Y0, Y0
-	VPBROADCASTD    78(R11), Y6
-	VPSRLVD         constant62<>+0(SB), Y6, Y6
-	VPAND           constant52<>+0(SB), Y6, Y6
-	VPBROADCASTW    (R11), X7
-	VCVTPH2PS       X7, Y7
-	VMULPS          constant59<>+0(SB), Y7, Y7
-	VADDPS          Y7, Y7, Y8
+	VPBROADCASTD    78(R11), Y4
+	VPSRLVD         constant73<>+0(SB), Y4, Y4
+	VPAND           constant52<>+0(SB), Y4, Y4
+	VPBROADCASTW    (R11), X5
+	VCVTPH2PS       X5, Y5
+	VMULPS          constant61<>+0(SB), Y5, Y5
+	VADDPS          Y5, Y5, Y6
 	VCVTDQ2PS       Y0, Y0
-	VFMADD213PS     Y7, Y8, Y0
-	VCVTDQ2PS       Y6, Y6
-	VFMADD213PS     Y7, Y8, Y6
+	VFMADD213PS     Y5, Y6, Y0
+	VCVTDQ2PS       Y4, Y4
+	VFMADD213PS     Y5, Y6, Y4
 	VMOVUPS         Y0, (SI)
-	VMOVUPS         Y6, 32(SI)
-	VBROADCASTI32X2 96(BX), Z0
-	VBROADCASTI32X2 128(BX), K7, Z0
-	VPSHUFB         Z31, Z0, Z0
+	VMOVUPS         Y4, 32(SI)
+	VBROADCASTI64X4 128(BX), Z0
+	VINSERTI64X4    $0x01, 160(BX), Z0, Z0
+	VPERMB          Z0, Z31, Z0
+	VPSRLD          $0x10, Z0, Z4
+	VPANDD          Z30, Z0, Z0
 	VPXORD          Z1, Z1, Z1
 	KXNORW          K7, K7, K1
-	VPGATHERQQ      (DI)(Z0*8), K1, Z1
-	KMOVD           34(CX), K1
-	KMOVD           50(CX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z1, Z30, Z0
-	VPSUBB          Z1, Z30, K1, Z0
-	VBROADCASTI32X2 104(BX), Z6
-	VBROADCASTI32X2 136(BX), K7, Z6
-	VPSHUFB         Z31, Z6, Z6
+	VPGATHERDD      (DI)(Z0*2), K1, Z1
+	VPANDD          Z30, Z4, Z0
 	VPXORD          Z2, Z2, Z2
 	KXNORW          K7, K7, K1
-	VPGATHERQQ      (DI)(Z6*8), K1, Z2
-	KMOVD           38(CX), K1
-	KMOVD           54(CX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z2, Z30, Z6
-	VPSUBB          Z2, Z30, K1, Z6
-	VBROADCASTI32X2 112(BX), Z7
-	VBROADCASTI32X2 144(BX), K7, Z7
-	VPSHUFB         Z31, Z7, Z7
-	VPXORD          Z3, Z3, Z3
-	KXNORW          K7, K7, K1
-	VPGATHERQQ      (DI)(Z7*8), K1, Z3
-	KMOVD           42(CX), K1
-	KMOVD           58(CX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z3, Z30, Z7
-	VPSUBB          Z3, Z30, K1, Z7
-	VBROADCASTI32X2 120(BX), Z8
-	VBROADCASTI32X2 152(BX), K7, Z8
-	VPSHUFB         Z31, Z8, Z8
-	VPXORD          Z4, Z4, Z4
-	KXNORW          K7, K7, K1
-	VPGATHERQQ      (DI)(Z8*8), K1, Z4
-	KMOVD           46(CX), K1
-	KMOVD           62(CX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z4, Z30, Z8
-	VPSUBB          Z4, Z30, K1, Z8
-	VPUNPCKLDQ      Z6, Z0, Z9
-	VPUNPCKLDQ      Z8, Z7, Z10
-	VPUNPCKLQDQ     Z10, Z9, Z11
-	VPUNPCKHQDQ     Z10, Z9, Z9
-	VPUNPCKHDQ      Z6, Z0, Z0
-	VPUNPCKHDQ      Z8, Z7, Z6
-	VPUNPCKLQDQ     Z6, Z0, Z7
-	VPUNPCKHQDQ     Z6, Z0, Z0
-	VBROADCASTI64X4 (BX), Z6
-	VINSERTI64X4    $0x01, 32(BX), Z6, Z6
+	VPGATHERDD      (DI)(Z0*2), K1, Z2
+	VPSLLD          $0x10, Z2, Z0
+	VPTERNLOGD      $0xf8, Z29, Z1, Z0
+	VBROADCASTI64X4 34(CX), Z4
+	VPERMB          Z4, Z28, Z4
+	VPMULTISHIFTQB  Z4, Z27, Z4
+	VPERMB          Z26, Z4, Z5
+	VPTERNLOGD      $0xf8, Z25, Z0, Z5
+	VPERMB          Z24, Z5, Z6
+	VPSRLW          $0x04, Z5, Z5
+	VPERMB          Z24, Z5, Z5
+	VPERMB          Z23, Z4, Z4
+	VPSRLW          $0x02, Z0, Z0
+	VPTERNLOGD      $0xf8, Z25, Z0, Z4
+	VPERMB          Z24, Z4, Z0
+	VPSRLW          $0x04, Z4, Z4
+	VPERMB          Z24, Z4, Z4
+	VBROADCASTI64X4 (BX), Z7
+	VINSERTI64X4    $0x01, 32(BX), Z7, Z7
 	MOVQ            AX, R11
 	MOVQ            columns+80(FP), R12
 
 loop754:
 	VMOVUPS     (R11), Z8
-	VMOVUPS     448(R10), Z10
-	VPDPBUSD    512(R10), Z11, Z10
-	VPDPBUSD    576(R10), Z9, Z10
-	VPDPBUSD    640(R10), Z7, Z10
-	VPDPBUSD    704(R10), Z0, Z10
-	VCVTDQ2PS   Z10, Z10
-	VMULPS      384(R10), Z6, Z12
-	VFMADD231PS Z10, Z12, Z8
+	VMOVUPS     448(R10), Z9
+	VPDPBUSD    768(R10), Z6, Z9
+	VPDPBUSD    832(R10), Z5, Z9
+	VPDPBUSD    896(R10), Z0, Z9
+	VPDPBUSD    960(R10), Z4, Z9
+	VCVTDQ2PS   Z9, Z9
+	VMULPS      384(R10), Z7, Z10
+	VFMADD231PS Z9, Z10, Z8
 	VMOVUPS     Z8, (R11)
 	ADDQ        $0x00000440, R10
 	ADDQ        $0x40, R11
@@ -28058,17 +28671,17 @@ done753:
 
 loop755:
 	VMOVUPS       (R11), Z0
-	VEXTRACTF64X4 $0x01, Z0, Y6
-	VADDPS        Y6, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X6
-	VADDPS        X6, X0, X0
-	VPERMILPS     $0x4e, X0, X6
-	VADDPS        X6, X0, X0
-	VPERMILPS     $0xb1, X0, X6
-	VADDPS        X6, X0, X0
+	VEXTRACTF64X4 $0x01, Z0, Y4
+	VADDPS        Y4, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X4
+	VADDPS        X4, X0, X0
+	VPERMILPS     $0x4e, X0, X4
+	VADDPS        X4, X0, X0
+	VPERMILPS     $0xb1, X0, X4
+	VADDPS        X4, X0, X0
 	VMOVSS        X0, (R9)
-	VPXORD        Z5, Z5, Z5
-	VMOVUPS       Z5, (R11)
+	VPXORD        Z3, Z3, Z3
+	VMOVUPS       Z3, (R11)
 	ADDQ          R10, R9
 	ADDQ          $0x40, R11
 	DECQ          R12
@@ -28080,13 +28693,20 @@ loop755:
 	RET
 
 fill749:
-	VMOVUPS constant63<>+0(SB), Z31
-	VMOVUPS constant10<>+0(SB), Z30
+	VMOVUPS constant62<>+0(SB), Z31
+	VMOVUPS constant79<>+0(SB), Z30
+	VMOVUPS constant64<>+0(SB), Z29
+	VMOVUPS constant65<>+0(SB), Z28
+	VMOVUPS constant66<>+0(SB), Z27
+	VMOVUPS constant67<>+0(SB), Z26
+	VMOVUPS constant68<>+0(SB), Z25
+	VMOVUPS constant69<>+0(SB), Z24
+	VMOVUPS constant70<>+0(SB), Z23
 	JMP     start750
 
-// func packIQ2SAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
-// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, CMOV, F16C, FMA3, MMX+
-TEXT ·packIQ2SAVX512(SB), $584-112
+// func packIQ2SAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, CMOV, F16C, FMA3, MMX+
+TEXT ·packIQ2SAVX512(SB), $648-88
 	JMP fill756
 
 start757:
@@ -28102,45 +28722,45 @@ start757:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         359(SP), DI
+	LEAQ         391(SP), DI
 	ANDQ         $-64, DI
 	MOVL         $0x0000ff00, R8
 	KMOVW        R8, K7
-	MOVQ         book_base+88(FP), R8
+	LEAQ         bookIQ2_S<>+0(SB), R8
 	MOVQ         depth+72(FP), R9
 	SHRQ         $0x08, R9
 	CMPQ         R9, $0x01
 	JNE          other759
 	VPBROADCASTQ 66(CX), Y0
-	VPSHUFB      constant64<>+0(SB), Y0, Y0
-	VPMULLW      constant65<>+0(SB), Y0, Y0
-	VPAND        constant66<>+0(SB), Y0, Y0
-	VPMOVZXBW    2(CX), Y5
-	VPOR         Y5, Y0, Y0
-	VMOVUPS      Y0, 96(BX)
-	VPBROADCASTQ 70(CX), Y0
-	VPSHUFB      constant64<>+0(SB), Y0, Y0
-	VPMULLW      constant65<>+0(SB), Y0, Y0
-	VPAND        constant66<>+0(SB), Y0, Y0
-	VPMOVZXBW    18(CX), Y5
-	VPOR         Y5, Y0, Y0
+	VPSHUFB      constant76<>+0(SB), Y0, Y0
+	VPMULLW      constant77<>+0(SB), Y0, Y0
+	VPAND        constant78<>+0(SB), Y0, Y0
+	VPMOVZXBW    2(CX), Y3
+	VPOR         Y3, Y0, Y0
 	VMOVUPS      Y0, 128(BX)
+	VPBROADCASTQ 70(CX), Y0
+	VPSHUFB      constant76<>+0(SB), Y0, Y0
+	VPMULLW      constant77<>+0(SB), Y0, Y0
+	VPAND        constant78<>+0(SB), Y0, Y0
+	VPMOVZXBW    18(CX), Y3
+	VPOR         Y3, Y0, Y0
+	VMOVUPS      Y0, 160(BX)
 	VPMOVZXBD    74(CX), Y0
 	VPSRLD       $0x00, Y0, Y0
 	VPAND        constant52<>+0(SB), Y0, Y0
-	VPMOVZXBD    74(CX), Y5
-	VPSRLD       $0x04, Y5, Y5
-	VPAND        constant52<>+0(SB), Y5, Y5
-	VPBROADCASTW (CX), X6
-	VCVTPH2PS    X6, Y6
-	VMULPS       constant59<>+0(SB), Y6, Y6
-	VADDPS       Y6, Y6, Y7
+	VPMOVZXBD    74(CX), Y3
+	VPSRLD       $0x04, Y3, Y3
+	VPAND        constant52<>+0(SB), Y3, Y3
+	VPBROADCASTW (CX), X4
+	VCVTPH2PS    X4, Y4
+	VMULPS       constant61<>+0(SB), Y4, Y4
+	VADDPS       Y4, Y4, Y5
 	VCVTDQ2PS    Y0, Y0
-	VFMADD213PS  Y6, Y7, Y0
-	VCVTDQ2PS    Y5, Y5
-	VFMADD213PS  Y6, Y7, Y5
+	VFMADD213PS  Y4, Y5, Y0
+	VCVTDQ2PS    Y3, Y3
+	VFMADD213PS  Y4, Y5, Y3
 	VMOVUPS      Y0, (BX)
-	VMOVUPS      Y5, 32(BX)
+	VMOVUPS      Y3, 32(BX)
 	MOVQ         rows+64(FP), R9
 
 loop760:
@@ -28155,85 +28775,77 @@ loop760:
 	CMPQ            R10, (SP)
 	CMOVQHI         CX, R10
 	VPBROADCASTQ    66(R10), Y0
-	VPSHUFB         constant64<>+0(SB), Y0, Y0
-	VPMULLW         constant65<>+0(SB), Y0, Y0
-	VPAND           constant66<>+0(SB), Y0, Y0
-	VPMOVZXBW       2(R10), Y5
-	VPOR            Y5, Y0, Y0
-	VMOVUPS         Y0, 96(DI)
-	VPBROADCASTQ    70(R10), Y0
-	VPSHUFB         constant64<>+0(SB), Y0, Y0
-	VPMULLW         constant65<>+0(SB), Y0, Y0
-	VPAND           constant66<>+0(SB), Y0, Y0
-	VPMOVZXBW       18(R10), Y5
-	VPOR            Y5, Y0, Y0
+	VPSHUFB         constant76<>+0(SB), Y0, Y0
+	VPMULLW         constant77<>+0(SB), Y0, Y0
+	VPAND           constant78<>+0(SB), Y0, Y0
+	VPMOVZXBW       2(R10), Y3
+	VPOR            Y3, Y0, Y0
 	VMOVUPS         Y0, 128(DI)
+	VPBROADCASTQ    70(R10), Y0
+	VPSHUFB         constant76<>+0(SB), Y0, Y0
+	VPMULLW         constant77<>+0(SB), Y0, Y0
+	VPAND           constant78<>+0(SB), Y0, Y0
+	VPMOVZXBW       18(R10), Y3
+	VPOR            Y3, Y0, Y0
+	VMOVUPS         Y0, 160(DI)
 	VPMOVZXBD       74(R10), Y0
 	VPSRLD          $0x00, Y0, Y0
 	VPAND           constant52<>+0(SB), Y0, Y0
-	VPMOVZXBD       74(R10), Y5
-	VPSRLD          $0x04, Y5, Y5
-	VPAND           constant52<>+0(SB), Y5, Y5
-	VPBROADCASTW    (R10), X6
-	VCVTPH2PS       X6, Y6
-	VMULPS          constant59<>+0(SB), Y6, Y6
-	VADDPS          Y6, Y6, Y7
+	VPMOVZXBD       74(R10), Y3
+	VPSRLD          $0x04, Y3, Y3
+	VPAND           constant52<>+0(SB), Y3, Y3
+	VPBROADCASTW    (R10), X4
+	VCVTPH2PS       X4, Y4
+	VMULPS          constant61<>+0(SB), Y4, Y4
+	VADDPS          Y4, Y4, Y5
 	VCVTDQ2PS       Y0, Y0
-	VFMADD213PS     Y6, Y7, Y0
-	VCVTDQ2PS       Y5, Y5
-	VFMADD213PS     Y6, Y7, Y5
+	VFMADD213PS     Y4, Y5, Y0
+	VCVTDQ2PS       Y3, Y3
+	VFMADD213PS     Y4, Y5, Y3
 	VMOVUPS         Y0, (DI)
-	VMOVUPS         Y5, 32(DI)
-	VBROADCASTI32X2 96(BX), Z0
-	VBROADCASTI32X2 128(BX), K7, Z0
-	VPSHUFB         Z31, Z0, Z0
+	VMOVUPS         Y3, 32(DI)
+	VBROADCASTI64X4 128(BX), Z0
+	VINSERTI64X4    $0x01, 160(BX), Z0, Z0
+	VPERMB          Z0, Z31, Z0
+	VPSRLD          $0x10, Z0, Z3
+	VPANDD          Z30, Z0, Z0
 	VPXORD          Z1, Z1, Z1
 	KXNORW          K7, K7, K1
-	VPGATHERQQ      (R8)(Z0*8), K1, Z1
-	KMOVD           34(CX), K1
-	KMOVD           50(CX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z1, Z30, Z0
-	VPSUBB          Z1, Z30, K1, Z0
-	VMOVUPS         Y0, (AX)
-	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X2 104(BX), Z0
-	VBROADCASTI32X2 136(BX), K7, Z0
-	VPSHUFB         Z31, Z0, Z0
+	VPGATHERDD      (R8)(Z0*2), K1, Z1
+	VPANDD          Z30, Z3, Z0
 	VPXORD          Z2, Z2, Z2
 	KXNORW          K7, K7, K1
-	VPGATHERQQ      (R8)(Z0*8), K1, Z2
-	KMOVD           38(CX), K1
-	KMOVD           54(CX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z2, Z30, Z0
-	VPSUBB          Z2, Z30, K1, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X2 112(BX), Z0
-	VBROADCASTI32X2 144(BX), K7, Z0
-	VPSHUFB         Z31, Z0, Z0
-	VPXORD          Z3, Z3, Z3
-	KXNORW          K7, K7, K1
-	VPGATHERQQ      (R8)(Z0*8), K1, Z3
-	KMOVD           42(CX), K1
-	KMOVD           58(CX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z3, Z30, Z0
-	VPSUBB          Z3, Z30, K1, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI32X2 120(BX), Z0
-	VBROADCASTI32X2 152(BX), K7, Z0
-	VPSHUFB         Z31, Z0, Z0
-	VPXORD          Z4, Z4, Z4
-	KXNORW          K7, K7, K1
-	VPGATHERQQ      (R8)(Z0*8), K1, Z4
-	KMOVD           46(CX), K1
-	KMOVD           62(CX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z4, Z30, Z0
-	VPSUBB          Z4, Z30, K1, Z0
+	VPGATHERDD      (R8)(Z0*2), K1, Z2
+	VPSLLD          $0x10, Z2, Z0
+	VPTERNLOGD      $0xf8, Z29, Z1, Z0
+	VBROADCASTI64X4 34(CX), Z3
+	VPERMB          Z3, Z28, Z3
+	VPMULTISHIFTQB  Z3, Z27, Z3
+	VPERMB          Z26, Z3, Z4
+	VPTERNLOGD      $0xf8, Z25, Z0, Z4
+	VPERMB          Z24, Z4, Z5
+	VPSRLW          $0x04, Z4, Z4
+	VPERMB          Z24, Z4, Z4
+	VPERMB          Z23, Z3, Z3
+	VPSRLW          $0x02, Z0, Z0
+	VPTERNLOGD      $0xf8, Z25, Z0, Z3
+	VPERMB          Z24, Z3, Z0
+	VPSRLW          $0x04, Z3, Z3
+	VPERMB          Z24, Z3, Z3
+	VPUNPCKLBW      Z4, Z5, Z6
+	VPUNPCKLBW      Z3, Z0, Z7
+	VPUNPCKLWD      Z7, Z6, Z8
+	VPUNPCKHWD      Z7, Z6, Z6
+	VPUNPCKHBW      Z4, Z5, Z4
+	VPUNPCKHBW      Z3, Z0, Z0
+	VPUNPCKLWD      Z0, Z4, Z3
+	VPUNPCKHWD      Z0, Z4, Z0
+	VMOVUPS         Y8, (AX)
+	VEXTRACTI64X4   $0x01, Z8, 128(AX)
+	VMOVUPS         Y6, 32(AX)
+	VEXTRACTI64X4   $0x01, Z6, 160(AX)
+	VMOVUPS         Y3, 64(AX)
+	VEXTRACTI64X4   $0x01, Z3, 192(AX)
 	VMOVUPS         Y0, 96(AX)
 	VEXTRACTI64X4   $0x01, Z0, 224(AX)
 	VMOVUPS         (BX), Y0
@@ -28256,13 +28868,20 @@ chosen758:
 	RET
 
 fill756:
-	VMOVUPS constant63<>+0(SB), Z31
-	VMOVUPS constant10<>+0(SB), Z30
+	VMOVUPS constant62<>+0(SB), Z31
+	VMOVUPS constant79<>+0(SB), Z30
+	VMOVUPS constant64<>+0(SB), Z29
+	VMOVUPS constant65<>+0(SB), Z28
+	VMOVUPS constant66<>+0(SB), Z27
+	VMOVUPS constant67<>+0(SB), Z26
+	VMOVUPS constant68<>+0(SB), Z25
+	VMOVUPS constant69<>+0(SB), Z24
+	VMOVUPS constant70<>+0(SB), Z23
 	JMP     start757
 
-// func matVecIQ3XXSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
-// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, CMOV, F16C, FMA3, MMX+
-TEXT ·matVecIQ3XXSAVX512(SB), $584-112
+// func matVecIQ3XXSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, MMX+
+TEXT ·matVecIQ3XXSAVX512(SB), $648-88
 	JMP fill761
 
 start762:
@@ -28275,139 +28894,115 @@ start762:
 	MOVQ         DX, (SP)
 	LEAQ         71(SP), DX
 	ANDQ         $-64, DX
-	LEAQ         359(SP), BX
+	LEAQ         391(SP), BX
 	ANDQ         $-64, BX
 	MOVL         $0x0000ff00, SI
 	KMOVW        SI, K7
-	MOVQ         book_base+88(FP), SI
+	LEAQ         bookIQ3_XXS<>+0(SB), SI
 	VMOVUPS      66(AX), Y2
 	VPSLLD       $0x02, Y2, Y3
 	VPBLENDW     $0xaa, Y3, Y2, Y3
-	VPAND        constant56<>+0(SB), Y3, Y8
+	VPAND        constant58<>+0(SB), Y3, Y6
 	VPADDW       Y3, Y3, Y3
-	VPAND        constant57<>+0(SB), Y3, Y3
-	VPOR         Y8, Y3, Y3
-	VPSRLW       $0x04, Y3, Y8
-	VPXOR        Y3, Y8, Y8
-	VPAND        constant29<>+0(SB), Y8, Y8
-	VMOVUPS      constant58<>+0(SB), Y9
-	VPSHUFB      Y8, Y9, Y8
-	VPOR         Y8, Y3, Y3
+	VPAND        constant59<>+0(SB), Y3, Y3
+	VPOR         Y6, Y3, Y3
+	VPSRLW       $0x04, Y3, Y6
+	VPXOR        Y3, Y6, Y6
+	VPAND        constant29<>+0(SB), Y6, Y6
+	VMOVUPS      constant60<>+0(SB), Y7
+	VPSHUFB      Y6, Y7, Y6
+	VPOR         Y6, Y3, Y3
 	VMOVUPS      Y3, 64(DX)
 	VPBROADCASTW (AX), X3
 	VCVTPH2PS    X3, Y3
-	VMULPS       constant67<>+0(SB), Y3, Y3
+	VMULPS       constant81<>+0(SB), Y3, Y3
 	VPSRLD       $0x1c, Y2, Y2
-	VADDPS       Y3, Y3, Y8
+	VADDPS       Y3, Y3, Y6
 	VCVTDQ2PS    Y2, Y2
-	VFMADD213PS  Y3, Y8, Y2
+	VFMADD213PS  Y3, Y6, Y2
 	VMOVUPS      Y2, (DX)
-	MOVQ         rows+56(FP), DI
+	MOVQ         rows+56(FP), SI
 
 loop763:
-	MOVQ cols+64(FP), R8
-	MOVQ x+72(FP), R9
-	CMPQ R8, $0x00000100
+	MOVQ cols+64(FP), DI
+	MOVQ x+72(FP), R8
+	CMPQ DI, $0x00000100
 	JL   done765
 
 loop764:
 	PREFETCHT0      2048(AX)
 	PREFETCHT0      2112(AX)
-	MOVQ            AX, R10
-	ADDQ            $0x00000062, R10
-	CMPQ            R10, (SP)
-	CMOVQHI         AX, R10
-	VMOVUPS         66(R10), Y2
+	MOVQ            AX, R9
+	ADDQ            $0x00000062, R9
+	CMPQ            R9, (SP)
+	CMOVQHI         AX, R9
+	VMOVUPS         66(R9), Y2
 	VPSLLD          $0x02, Y2, Y3
 	VPBLENDW        $0xaa, Y3, Y2, Y3
-	VPAND           constant56<>+0(SB), Y3, Y8
+	VPAND           constant58<>+0(SB), Y3, Y6
 	VPADDW          Y3, Y3, Y3
-	VPAND           constant57<>+0(SB), Y3, Y3
-	VPOR            Y8, Y3, Y3
-	VPSRLW          $0x04, Y3, Y8
-	VPXOR           Y3, Y8, Y8
-	VPAND           constant29<>+0(SB), Y8, Y8
-	VMOVUPS         constant58<>+0(SB), Y9
-	VPSHUFB         Y8, Y9, Y8
-	VPOR            Y8, Y3, Y3
+	VPAND           constant59<>+0(SB), Y3, Y3
+	VPOR            Y6, Y3, Y3
+	VPSRLW          $0x04, Y3, Y6
+	VPXOR           Y3, Y6, Y6
+	VPAND           constant29<>+0(SB), Y6, Y6
+	VMOVUPS         constant60<>+0(SB), Y7
+	VPSHUFB         Y6, Y7, Y6
+	VPOR            Y6, Y3, Y3
 	VMOVUPS         Y3, 64(BX)
-	VPBROADCASTW    (R10), X3
+	VPBROADCASTW    (R9), X3
 	VCVTPH2PS       X3, Y3
-	VMULPS          constant67<>+0(SB), Y3, Y3
+	VMULPS          constant81<>+0(SB), Y3, Y3
 	VPSRLD          $0x1c, Y2, Y2
-	VADDPS          Y3, Y3, Y8
+	VADDPS          Y3, Y3, Y6
 	VCVTDQ2PS       Y2, Y2
-	VFMADD213PS     Y3, Y8, Y2
+	VFMADD213PS     Y3, Y6, Y2
 	VMOVUPS         Y2, (BX)
-	VBROADCASTI32X2 2(AX), Z2
-	VBROADCASTI32X2 34(AX), K7, Z2
-	VPSHUFB         Z31, Z2, Z2
-	VPXORD          Z4, Z4, Z4
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (SI)(Z2*4), K1, Z4
-	KMOVD           64(DX), K1
-	KMOVD           80(DX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z4, Z30, Z2
-	VPSUBB          Z4, Z30, K1, Z2
-	VBROADCASTI32X2 10(AX), Z3
-	VBROADCASTI32X2 42(AX), K7, Z3
-	VPSHUFB         Z31, Z3, Z3
-	VPXORD          Z5, Z5, Z5
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (SI)(Z3*4), K1, Z5
-	KMOVD           68(DX), K1
-	KMOVD           84(DX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z5, Z30, Z3
-	VPSUBB          Z5, Z30, K1, Z3
-	VBROADCASTI32X2 18(AX), Z8
-	VBROADCASTI32X2 50(AX), K7, Z8
-	VPSHUFB         Z31, Z8, Z8
-	VPXORD          Z6, Z6, Z6
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (SI)(Z8*4), K1, Z6
-	KMOVD           72(DX), K1
-	KMOVD           88(DX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z6, Z30, Z8
-	VPSUBB          Z6, Z30, K1, Z8
-	VBROADCASTI32X2 26(AX), Z9
-	VBROADCASTI32X2 58(AX), K7, Z9
-	VPSHUFB         Z31, Z9, Z9
-	VPXORD          Z7, Z7, Z7
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (SI)(Z9*4), K1, Z7
-	KMOVD           76(DX), K1
-	KMOVD           92(DX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z7, Z30, Z9
-	VPSUBB          Z7, Z30, K1, Z9
-	VPUNPCKLDQ      Z3, Z2, Z10
-	VPUNPCKLDQ      Z9, Z8, Z11
-	VPUNPCKLQDQ     Z11, Z10, Z12
-	VPUNPCKHQDQ     Z11, Z10, Z10
-	VPUNPCKHDQ      Z3, Z2, Z2
-	VPUNPCKHDQ      Z9, Z8, Z3
-	VPUNPCKLQDQ     Z3, Z2, Z8
-	VPUNPCKHQDQ     Z3, Z2, Z2
-	VMOVUPS         448(R9), Z3
-	VPDPBUSD        512(R9), Z12, Z3
-	VPDPBUSD        576(R9), Z10, Z3
-	VPDPBUSD        640(R9), Z8, Z3
-	VPDPBUSD        704(R9), Z2, Z3
+	VMOVUPS         2(AX), Z2
+	VPTESTMB        Z31, Z2, K1
+	VPMOVB2M        Z2, K2
+	VBROADCASTI64X4 64(DX), Z3
+	VPERMB          Z3, Z30, Z3
+	VPMULTISHIFTQB  Z3, Z29, Z3
+	VPERMB          Z28, Z3, Z6
+	VPERMB          Z27, Z2, Z7
+	VPERMB          Z26, Z2, K1, Z7
+	VPERMB          Z25, Z2, Z8
+	VPERMB          Z24, Z2, K1, Z8
+	VPBLENDMB       Z7, Z8, K2, Z4
+	VPERMB          Z4, Z23, Z7
+	VPORD           Z7, Z6, Z6
+	VPERMB          Z22, Z6, Z7
+	VPSRLW          $0x04, Z6, Z6
+	VPERMB          Z22, Z6, Z6
+	VPERMB          Z21, Z3, Z3
+	VPERMB          Z20, Z2, Z8
+	VPERMB          Z19, Z2, K1, Z8
+	VPERMB          Z18, Z2, Z9
+	VPERMB          Z17, Z2, K1, Z9
+	VPBLENDMB       Z8, Z9, K2, Z5
+	VPERMB          Z5, Z23, Z2
+	VPORD           Z2, Z3, Z3
+	VPERMB          Z22, Z3, Z2
+	VPSRLW          $0x04, Z3, Z3
+	VPERMB          Z22, Z3, Z3
+	VMOVUPS         448(R8), Z8
+	VPDPBUSD        768(R8), Z7, Z8
+	VPDPBUSD        832(R8), Z6, Z8
+	VPDPBUSD        896(R8), Z2, Z8
+	VPDPBUSD        960(R8), Z3, Z8
 	VBROADCASTI32X4 (DX), Z2
 	VBROADCASTI32X4 16(DX), K7, Z2
-	VCVTDQ2PS       Z3, Z3
-	VMULPS          384(R9), Z2, Z2
+	VCVTDQ2PS       Z8, Z3
+	VMULPS          384(R8), Z2, Z2
 	VFMADD231PS     Z3, Z2, Z0
-	ADDQ            $0x00000440, R9
-	MOVQ            DX, R10
+	ADDQ            $0x00000440, R8
+	MOVQ            DX, R9
 	MOVQ            BX, DX
-	MOVQ            R10, BX
+	MOVQ            R9, BX
 	ADDQ            $0x00000062, AX
-	SUBQ            $0x00000100, R8
-	CMPQ            R8, $0x00000100
+	SUBQ            $0x00000100, DI
+	CMPQ            DI, $0x00000100
 	JGE             loop764
 
 done765:
@@ -28424,35 +29019,225 @@ done765:
 	VPXORD        Z0, Z0, Z0
 	VPXORD        Z1, Z1, Z1
 	ADDQ          $0x04, CX
-	DECQ          DI
+	DECQ          SI
 	JG            loop763
 	VZEROUPPER
 	RET
 
 fill761:
-	VMOVUPS constant68<>+0(SB), Z31
-	VMOVUPS constant10<>+0(SB), Z30
+	VMOVUPS constant82<>+0(SB), Z31
+	VMOVUPS constant65<>+0(SB), Z30
+	VMOVUPS constant66<>+0(SB), Z29
+	VMOVUPS constant83<>+0(SB), Z28
+	VMOVUPS constant84<>+0(SB), Z27
+	VMOVUPS constant85<>+0(SB), Z26
+	VMOVUPS constant86<>+0(SB), Z25
+	VMOVUPS constant87<>+0(SB), Z24
+	VMOVUPS constant62<>+0(SB), Z23
+	VMOVUPS constant88<>+0(SB), Z22
+	VMOVUPS constant89<>+0(SB), Z21
+	VMOVUPS constant90<>+0(SB), Z20
+	VMOVUPS constant91<>+0(SB), Z19
+	VMOVUPS constant92<>+0(SB), Z18
+	VMOVUPS constant93<>+0(SB), Z17
 	JMP     start762
 
-DATA constant67<>+0(SB)/8, $0x3f0000003f000000
-DATA constant67<>+8(SB)/8, $0x3f0000003f000000
-DATA constant67<>+16(SB)/8, $0x3f0000003f000000
-DATA constant67<>+24(SB)/8, $0x3f0000003f000000
-GLOBL constant67<>(SB), RODATA|NOPTR, $32
+DATA bookIQ3_XXS<>+0(SB)/8, $0x0011000400020000
+DATA bookIQ3_XXS<>+8(SB)/8, $0x0022002000170013
+DATA bookIQ3_XXS<>+16(SB)/8, $0x0075007300420031
+DATA bookIQ3_XXS<>+24(SB)/8, $0x0112011001030101
+DATA bookIQ3_XXS<>+32(SB)/8, $0x0132013001250121
+DATA bookIQ3_XXS<>+40(SB)/8, $0x0200017001540141
+DATA bookIQ3_XXS<>+48(SB)/8, $0x0220021102040202
+DATA bookIQ3_XXS<>+56(SB)/8, $0x0237023302310222
+DATA bookIQ3_XXS<>+64(SB)/8, $0x0301027502570251
+DATA bookIQ3_XXS<>+72(SB)/8, $0x0325031203100307
+DATA bookIQ3_XXS<>+80(SB)/8, $0x0444043704130370
+DATA bookIQ3_XXS<>+88(SB)/8, $0x0501047504730457
+DATA bookIQ3_XXS<>+96(SB)/8, $0x0635055205320507
+DATA bookIQ3_XXS<>+104(SB)/8, $0x0716071407100664
+DATA bookIQ3_XXS<>+112(SB)/8, $0x1003100107610743
+DATA bookIQ3_XXS<>+120(SB)/8, $0x1023102110121010
+DATA bookIQ3_XXS<>+128(SB)/8, $0x1047103410321030
+DATA bookIQ3_XXS<>+136(SB)/8, $0x1111110211001050
+DATA bookIQ3_XXS<>+144(SB)/8, $0x1203120111221120
+DATA bookIQ3_XXS<>+152(SB)/8, $0x1230122112121210
+DATA bookIQ3_XXS<>+160(SB)/8, $0x1320130213001272
+DATA bookIQ3_XXS<>+168(SB)/8, $0x1401136613461331
+DATA bookIQ3_XXS<>+176(SB)/8, $0x1524152014501405
+DATA bookIQ3_XXS<>+184(SB)/8, $0x1722160515711546
+DATA bookIQ3_XXS<>+192(SB)/8, $0x2011200220001740
+DATA bookIQ3_XXS<>+200(SB)/8, $0x2026202220202013
+DATA bookIQ3_XXS<>+208(SB)/8, $0x2103210120422031
+DATA bookIQ3_XXS<>+216(SB)/8, $0x2121211221102105
+DATA bookIQ3_XXS<>+224(SB)/8, $0x2170216721632130
+DATA bookIQ3_XXS<>+232(SB)/8, $0x2217221122022200
+DATA bookIQ3_XXS<>+240(SB)/8, $0x2240223722222220
+DATA bookIQ3_XXS<>+248(SB)/8, $0x2314231023012255
+DATA bookIQ3_XXS<>+256(SB)/8, $0x2453243523742370
+DATA bookIQ3_XXS<>+264(SB)/8, $0x2574254125272503
+DATA bookIQ3_XXS<>+272(SB)/8, $0x2745271627032701
+DATA bookIQ3_XXS<>+280(SB)/8, $0x3021301230103001
+DATA bookIQ3_XXS<>+288(SB)/8, $0x3072306530503023
+DATA bookIQ3_XXS<>+296(SB)/8, $0x3131312031023100
+DATA bookIQ3_XXS<>+304(SB)/8, $0x3203320131463144
+DATA bookIQ3_XXS<>+312(SB)/8, $0x3272325232253210
+DATA bookIQ3_XXS<>+320(SB)/8, $0x3447343033333311
+DATA bookIQ3_XXS<>+328(SB)/8, $0x3522350635003472
+DATA bookIQ3_XXS<>+336(SB)/8, $0x3663363636143555
+DATA bookIQ3_XXS<>+344(SB)/8, $0x4017400437603733
+DATA bookIQ3_XXS<>+352(SB)/8, $0x4057405340374035
+DATA bookIQ3_XXS<>+360(SB)/8, $0x4240423742204174
+DATA bookIQ3_XXS<>+368(SB)/8, $0x4345430742664260
+DATA bookIQ3_XXS<>+376(SB)/8, $0x4525446444514404
+DATA bookIQ3_XXS<>+384(SB)/8, $0x4710470545704543
+DATA bookIQ3_XXS<>+392(SB)/8, $0x5041501247304712
+DATA bookIQ3_XXS<>+400(SB)/8, $0x5126510651005070
+DATA bookIQ3_XXS<>+408(SB)/8, $0x5272523252145155
+DATA bookIQ3_XXS<>+416(SB)/8, $0x5423541053535302
+DATA bookIQ3_XXS<>+424(SB)/8, $0x5531550254725427
+DATA bookIQ3_XXS<>+432(SB)/8, $0x6024574257245650
+DATA bookIQ3_XXS<>+440(SB)/8, $0x6121606460466044
+DATA bookIQ3_XXS<>+448(SB)/8, $0x6330626462176161
+DATA bookIQ3_XXS<>+456(SB)/8, $0x6552650564446336
+DATA bookIQ3_XXS<>+464(SB)/8, $0x7003672167036633
+DATA bookIQ3_XXS<>+472(SB)/8, $0x7032701070077005
+DATA bookIQ3_XXS<>+480(SB)/8, $0x7212714071267052
+DATA bookIQ3_XXS<>+488(SB)/8, $0x7315730072527245
+DATA bookIQ3_XXS<>+496(SB)/8, $0x7441742173607333
+DATA bookIQ3_XXS<>+504(SB)/8, $0x7630752475027500
+DATA bookIQ3_XXS<>+512(SB)/8, $0x0000000000000000
+GLOBL bookIQ3_XXS<>(SB), RODATA|NOPTR, $520
 
-DATA constant68<>+0(SB)/8, $0x8080800180808000
-DATA constant68<>+8(SB)/8, $0x8080800380808002
-DATA constant68<>+16(SB)/8, $0x8080800580808004
-DATA constant68<>+24(SB)/8, $0x8080800780808006
-DATA constant68<>+32(SB)/8, $0x8080800180808000
-DATA constant68<>+40(SB)/8, $0x8080800380808002
-DATA constant68<>+48(SB)/8, $0x8080800580808004
-DATA constant68<>+56(SB)/8, $0x8080800780808006
-GLOBL constant68<>(SB), RODATA|NOPTR, $64
+DATA constant81<>+0(SB)/8, $0x3f0000003f000000
+DATA constant81<>+8(SB)/8, $0x3f0000003f000000
+DATA constant81<>+16(SB)/8, $0x3f0000003f000000
+DATA constant81<>+24(SB)/8, $0x3f0000003f000000
+GLOBL constant81<>(SB), RODATA|NOPTR, $32
 
-// func matColsIQ3XXSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
-// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, CMOV, F16C, FMA3, MMX+
-TEXT ·matColsIQ3XXSAVX512(SB), $1416-112
+DATA constant82<>+0(SB)/8, $0x4040404040404040
+DATA constant82<>+8(SB)/8, $0x4040404040404040
+DATA constant82<>+16(SB)/8, $0x4040404040404040
+DATA constant82<>+24(SB)/8, $0x4040404040404040
+DATA constant82<>+32(SB)/8, $0x4040404040404040
+DATA constant82<>+40(SB)/8, $0x4040404040404040
+DATA constant82<>+48(SB)/8, $0x4040404040404040
+DATA constant82<>+56(SB)/8, $0x4040404040404040
+GLOBL constant82<>(SB), RODATA|NOPTR, $64
+
+DATA constant83<>+0(SB)/8, $0x8880080088800800
+DATA constant83<>+8(SB)/8, $0x8880080088800800
+DATA constant83<>+16(SB)/8, $0x8880080088800800
+DATA constant83<>+24(SB)/8, $0x8880080088800800
+DATA constant83<>+32(SB)/8, $0x8880080088800800
+DATA constant83<>+40(SB)/8, $0x8880080088800800
+DATA constant83<>+48(SB)/8, $0x8880080088800800
+DATA constant83<>+56(SB)/8, $0x8880080088800800
+GLOBL constant83<>(SB), RODATA|NOPTR, $64
+
+DATA constant84<>+0(SB)/8, $0x7441270353357470
+DATA constant84<>+8(SB)/8, $0x2112100145160301
+DATA constant84<>+16(SB)/8, $0x3120020072655023
+DATA constant84<>+24(SB)/8, $0x7252251003014644
+DATA constant84<>+32(SB)/8, $0x2206007247303311
+DATA constant84<>+40(SB)/8, $0x1704603363361455
+DATA constant84<>+48(SB)/8, $0x4037207457533735
+DATA constant84<>+56(SB)/8, $0x2564510445076660
+GLOBL constant84<>(SB), RODATA|NOPTR, $64
+
+DATA constant85<>+0(SB)/8, $0x4112301210057043
+DATA constant85<>+8(SB)/8, $0x7232145526060070
+DATA constant85<>+16(SB)/8, $0x3102722723105302
+DATA constant85<>+24(SB)/8, $0x2164464424422450
+DATA constant85<>+32(SB)/8, $0x5205443630641761
+DATA constant85<>+40(SB)/8, $0x3210070503210333
+DATA constant85<>+48(SB)/8, $0x1500524512402652
+DATA constant85<>+56(SB)/8, $0x3024020041216033
+GLOBL constant85<>(SB), RODATA|NOPTR, $64
+
+DATA constant86<>+0(SB)/8, $0x2220171311040200
+DATA constant86<>+8(SB)/8, $0x1210030175734231
+DATA constant86<>+16(SB)/8, $0x0070544132302521
+DATA constant86<>+24(SB)/8, $0x3733312220110402
+DATA constant86<>+32(SB)/8, $0x2512100701755751
+DATA constant86<>+40(SB)/8, $0x0175735744371370
+DATA constant86<>+48(SB)/8, $0x1614106435523207
+DATA constant86<>+56(SB)/8, $0x2321121003016143
+GLOBL constant86<>(SB), RODATA|NOPTR, $64
+
+DATA constant87<>+0(SB)/8, $0x1102005047343230
+DATA constant87<>+8(SB)/8, $0x3021121003012220
+DATA constant87<>+16(SB)/8, $0x0166463120020072
+DATA constant87<>+24(SB)/8, $0x2205714624205005
+DATA constant87<>+32(SB)/8, $0x2622201311020040
+DATA constant87<>+40(SB)/8, $0x2112100503014231
+DATA constant87<>+48(SB)/8, $0x1711020070676330
+DATA constant87<>+56(SB)/8, $0x1410015540372220
+GLOBL constant87<>(SB), RODATA|NOPTR, $64
+
+DATA constant88<>+0(SB)/8, $0x9f9a96928e8a8682
+DATA constant88<>+8(SB)/8, $0x61666a6e72767a7e
+DATA constant88<>+16(SB)/8, $0x9f9a96928e8a8682
+DATA constant88<>+24(SB)/8, $0x61666a6e72767a7e
+DATA constant88<>+32(SB)/8, $0x9f9a96928e8a8682
+DATA constant88<>+40(SB)/8, $0x61666a6e72767a7e
+DATA constant88<>+48(SB)/8, $0x9f9a96928e8a8682
+DATA constant88<>+56(SB)/8, $0x61666a6e72767a7e
+GLOBL constant88<>(SB), RODATA|NOPTR, $64
+
+DATA constant89<>+0(SB)/8, $0x0808080800000000
+DATA constant89<>+8(SB)/8, $0x8888888880808080
+DATA constant89<>+16(SB)/8, $0x0808080800000000
+DATA constant89<>+24(SB)/8, $0x8888888880808080
+DATA constant89<>+32(SB)/8, $0x0808080800000000
+DATA constant89<>+40(SB)/8, $0x8888888880808080
+DATA constant89<>+48(SB)/8, $0x0808080800000000
+DATA constant89<>+56(SB)/8, $0x8888888880808080
+GLOBL constant89<>(SB), RODATA|NOPTR, $64
+
+DATA constant90<>+0(SB)/8, $0x2525252524242323
+DATA constant90<>+8(SB)/8, $0x3030303027272727
+DATA constant90<>+16(SB)/8, $0x3131313130303030
+DATA constant90<>+24(SB)/8, $0x3232323232323131
+DATA constant90<>+32(SB)/8, $0x3535353434343333
+DATA constant90<>+40(SB)/8, $0x4040373736363635
+DATA constant90<>+48(SB)/8, $0x4242424140404040
+DATA constant90<>+56(SB)/8, $0x4544444443434242
+GLOBL constant90<>(SB), RODATA|NOPTR, $64
+
+DATA constant91<>+0(SB)/8, $0x5050474747474545
+DATA constant91<>+8(SB)/8, $0x5252525151515150
+DATA constant91<>+16(SB)/8, $0x5555545454545353
+DATA constant91<>+24(SB)/8, $0x6160606060575756
+DATA constant91<>+32(SB)/8, $0x6565646363626261
+DATA constant91<>+40(SB)/8, $0x7070707070676766
+DATA constant91<>+48(SB)/8, $0x7373727272717170
+DATA constant91<>+56(SB)/8, $0x7675757574747373
+GLOBL constant91<>(SB), RODATA|NOPTR, $64
+
+DATA constant92<>+0(SB)/8, $0x0000000000000000
+DATA constant92<>+8(SB)/8, $0x0101010100000000
+DATA constant92<>+16(SB)/8, $0x0201010101010101
+DATA constant92<>+24(SB)/8, $0x0202020202020202
+DATA constant92<>+32(SB)/8, $0x0303030303020202
+DATA constant92<>+40(SB)/8, $0x0504040404040403
+DATA constant92<>+48(SB)/8, $0x0707070606050505
+DATA constant92<>+56(SB)/8, $0x1010101010100707
+GLOBL constant92<>(SB), RODATA|NOPTR, $64
+
+DATA constant93<>+0(SB)/8, $0x1111111010101010
+DATA constant93<>+8(SB)/8, $0x1212121212121111
+DATA constant93<>+16(SB)/8, $0x1413131313131312
+DATA constant93<>+24(SB)/8, $0x1716151515151414
+DATA constant93<>+32(SB)/8, $0x2020202020202017
+DATA constant93<>+40(SB)/8, $0x2121212121212020
+DATA constant93<>+48(SB)/8, $0x2222222221212121
+DATA constant93<>+56(SB)/8, $0x2323232222222222
+GLOBL constant93<>(SB), RODATA|NOPTR, $64
+
+// func matColsIQ3XXSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, MMX+
+TEXT ·matColsIQ3XXSAVX512(SB), $1480-88
 	JMP fill766
 
 start767:
@@ -28474,188 +29259,177 @@ start767:
 	MOVQ         BX, 832(SP)
 	LEAQ         903(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         1191(SP), SI
+	LEAQ         1223(SP), SI
 	ANDQ         $-64, SI
 	MOVL         $0x0000ff00, DI
 	KMOVW        DI, K7
-	MOVQ         book_base+88(FP), DI
+	LEAQ         bookIQ3_XXS<>+0(SB), DI
 	VMOVUPS      66(CX), Y0
-	VPSLLD       $0x02, Y0, Y6
-	VPBLENDW     $0xaa, Y6, Y0, Y6
-	VPAND        constant56<>+0(SB), Y6, Y7
-	VPADDW       Y6, Y6, Y6
-	VPAND        constant57<>+0(SB), Y6, Y6
-	VPOR         Y7, Y6, Y6
-	VPSRLW       $0x04, Y6, Y7
-	VPXOR        Y6, Y7, Y7
-	VPAND        constant29<>+0(SB), Y7, Y7
-	VMOVUPS      constant58<>+0(SB), Y8
-	VPSHUFB      Y7, Y8, Y7
-	VPOR         Y7, Y6, Y6
-	VMOVUPS      Y6, 64(BX)
-	VPBROADCASTW (CX), X6
-	VCVTPH2PS    X6, Y6
-	VMULPS       constant67<>+0(SB), Y6, Y6
+	VPSLLD       $0x02, Y0, Y4
+	VPBLENDW     $0xaa, Y4, Y0, Y4
+	VPAND        constant58<>+0(SB), Y4, Y5
+	VPADDW       Y4, Y4, Y4
+	VPAND        constant59<>+0(SB), Y4, Y4
+	VPOR         Y5, Y4, Y4
+	VPSRLW       $0x04, Y4, Y5
+	VPXOR        Y4, Y5, Y5
+	VPAND        constant29<>+0(SB), Y5, Y5
+	VMOVUPS      constant60<>+0(SB), Y6
+	VPSHUFB      Y5, Y6, Y5
+	VPOR         Y5, Y4, Y4
+	VMOVUPS      Y4, 64(BX)
+	VPBROADCASTW (CX), X4
+	VCVTPH2PS    X4, Y4
+	VMULPS       constant81<>+0(SB), Y4, Y4
 	VPSRLD       $0x1c, Y0, Y0
-	VADDPS       Y6, Y6, Y7
+	VADDPS       Y4, Y4, Y5
 	VCVTDQ2PS    Y0, Y0
-	VFMADD213PS  Y6, Y7, Y0
+	VFMADD213PS  Y4, Y5, Y0
 	VMOVUPS      Y0, (BX)
-	MOVQ         rows+56(FP), R8
+	MOVQ         rows+56(FP), DI
 
 loop768:
-	MOVQ cols+64(FP), R9
-	MOVQ x+72(FP), R10
-	CMPQ R9, $0x00000100
+	MOVQ cols+64(FP), R8
+	MOVQ x+72(FP), R9
+	CMPQ R8, $0x00000100
 	JL   done770
 
 loop769:
 	PREFETCHT0      2048(CX)
 	PREFETCHT0      2112(CX)
-	MOVQ            CX, R11
-	ADDQ            $0x00000062, R11
-	CMPQ            R11, 832(SP)
-	CMOVQHI         CX, R11
-	VMOVUPS         66(R11), Y0
-	VPSLLD          $0x02, Y0, Y6
-	VPBLENDW        $0xaa, Y6, Y0, Y6
-	VPAND           constant56<>+0(SB), Y6, Y7
-	VPADDW          Y6, Y6, Y6
-	VPAND           constant57<>+0(SB), Y6, Y6
-	VPOR            Y7, Y6, Y6
-	VPSRLW          $0x04, Y6, Y7
-	VPXOR           Y6, Y7, Y7
-	VPAND           constant29<>+0(SB), Y7, Y7
-	VMOVUPS         constant58<>+0(SB), Y8
-	VPSHUFB         Y7, Y8, Y7
-	VPOR            Y7, Y6, Y6
-	VMOVUPS         Y6, 64(SI)
-	VPBROADCASTW    (R11), X6
-	VCVTPH2PS       X6, Y6
-	VMULPS          constant67<>+0(SB), Y6, Y6
+	MOVQ            CX, R10
+	ADDQ            $0x00000062, R10
+	CMPQ            R10, 832(SP)
+	CMOVQHI         CX, R10
+	VMOVUPS         66(R10), Y0
+	VPSLLD          $0x02, Y0, Y4
+	VPBLENDW        $0xaa, Y4, Y0, Y4
+	VPAND           constant58<>+0(SB), Y4, Y5
+	VPADDW          Y4, Y4, Y4
+	VPAND           constant59<>+0(SB), Y4, Y4
+	VPOR            Y5, Y4, Y4
+	VPSRLW          $0x04, Y4, Y5
+	VPXOR           Y4, Y5, Y5
+	VPAND           constant29<>+0(SB), Y5, Y5
+	VMOVUPS         constant60<>+0(SB), Y6
+	VPSHUFB         Y5, Y6, Y5
+	VPOR            Y5, Y4, Y4
+	VMOVUPS         Y4, 64(SI)
+	VPBROADCASTW    (R10), X4
+	VCVTPH2PS       X4, Y4
+	VMULPS          constant81<>+0(SB), Y4, Y4
 	VPSRLD          $0x1c, Y0, Y0
-	VADDPS          Y6, Y6, Y7
+	VADDPS          Y4, Y4, Y5
 	VCVTDQ2PS       Y0, Y0
-	VFMADD213PS     Y6, Y7, Y0
+	VFMADD213PS     Y4, Y5, Y0
 	VMOVUPS         Y0, (SI)
-	VBROADCASTI32X2 2(CX), Z0
-	VBROADCASTI32X2 34(CX), K7, Z0
-	VPSHUFB         Z31, Z0, Z0
-	VPXORD          Z1, Z1, Z1
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (DI)(Z0*4), K1, Z1
-	KMOVD           64(BX), K1
-	KMOVD           80(BX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z1, Z30, Z0
-	VPSUBB          Z1, Z30, K1, Z0
-	VBROADCASTI32X2 10(CX), Z6
-	VBROADCASTI32X2 42(CX), K7, Z6
-	VPSHUFB         Z31, Z6, Z6
-	VPXORD          Z2, Z2, Z2
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (DI)(Z6*4), K1, Z2
-	KMOVD           68(BX), K1
-	KMOVD           84(BX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z2, Z30, Z6
-	VPSUBB          Z2, Z30, K1, Z6
-	VBROADCASTI32X2 18(CX), Z7
-	VBROADCASTI32X2 50(CX), K7, Z7
-	VPSHUFB         Z31, Z7, Z7
-	VPXORD          Z3, Z3, Z3
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (DI)(Z7*4), K1, Z3
-	KMOVD           72(BX), K1
-	KMOVD           88(BX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z3, Z30, Z7
-	VPSUBB          Z3, Z30, K1, Z7
-	VBROADCASTI32X2 26(CX), Z8
-	VBROADCASTI32X2 58(CX), K7, Z8
-	VPSHUFB         Z31, Z8, Z8
-	VPXORD          Z4, Z4, Z4
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (DI)(Z8*4), K1, Z4
-	KMOVD           76(BX), K1
-	KMOVD           92(BX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z4, Z30, Z8
-	VPSUBB          Z4, Z30, K1, Z8
-	VPUNPCKLDQ      Z6, Z0, Z9
-	VPUNPCKLDQ      Z8, Z7, Z10
-	VPUNPCKLQDQ     Z10, Z9, Z11
-	VPUNPCKHQDQ     Z10, Z9, Z9
-	VPUNPCKHDQ      Z6, Z0, Z0
-	VPUNPCKHDQ      Z8, Z7, Z6
-	VPUNPCKLQDQ     Z6, Z0, Z7
-	VPUNPCKHQDQ     Z6, Z0, Z0
-	VBROADCASTI32X4 (BX), Z6
-	VBROADCASTI32X4 16(BX), K7, Z6
-	MOVQ            AX, R11
-	MOVQ            columns+80(FP), R12
+	VMOVUPS         2(CX), Z0
+	VPTESTMB        Z31, Z0, K1
+	VPMOVB2M        Z0, K2
+	VBROADCASTI64X4 64(BX), Z4
+	VPERMB          Z4, Z30, Z4
+	VPMULTISHIFTQB  Z4, Z29, Z4
+	VPERMB          Z28, Z4, Z5
+	VPERMB          Z27, Z0, Z6
+	VPERMB          Z26, Z0, K1, Z6
+	VPERMB          Z25, Z0, Z7
+	VPERMB          Z24, Z0, K1, Z7
+	VPBLENDMB       Z6, Z7, K2, Z1
+	VPERMB          Z1, Z23, Z6
+	VPORD           Z6, Z5, Z5
+	VPERMB          Z22, Z5, Z6
+	VPSRLW          $0x04, Z5, Z5
+	VPERMB          Z22, Z5, Z5
+	VPERMB          Z21, Z4, Z4
+	VPERMB          Z20, Z0, Z7
+	VPERMB          Z19, Z0, K1, Z7
+	VPERMB          Z18, Z0, Z8
+	VPERMB          Z17, Z0, K1, Z8
+	VPBLENDMB       Z7, Z8, K2, Z2
+	VPERMB          Z2, Z23, Z0
+	VPORD           Z0, Z4, Z4
+	VPERMB          Z22, Z4, Z0
+	VPSRLW          $0x04, Z4, Z4
+	VPERMB          Z22, Z4, Z4
+	VBROADCASTI32X4 (BX), Z7
+	VBROADCASTI32X4 16(BX), K7, Z7
+	MOVQ            AX, R10
+	MOVQ            columns+80(FP), R11
 
 loop771:
-	VMOVUPS     (R11), Z8
-	VMOVUPS     448(R10), Z10
-	VPDPBUSD    512(R10), Z11, Z10
-	VPDPBUSD    576(R10), Z9, Z10
-	VPDPBUSD    640(R10), Z7, Z10
-	VPDPBUSD    704(R10), Z0, Z10
-	VCVTDQ2PS   Z10, Z10
-	VMULPS      384(R10), Z6, Z12
-	VFMADD231PS Z10, Z12, Z8
-	VMOVUPS     Z8, (R11)
-	ADDQ        $0x00000440, R10
-	ADDQ        $0x40, R11
-	DECQ        R12
+	VMOVUPS     (R10), Z8
+	VMOVUPS     448(R9), Z9
+	VPDPBUSD    768(R9), Z6, Z9
+	VPDPBUSD    832(R9), Z5, Z9
+	VPDPBUSD    896(R9), Z0, Z9
+	VPDPBUSD    960(R9), Z4, Z9
+	VCVTDQ2PS   Z9, Z9
+	VMULPS      384(R9), Z7, Z10
+	VFMADD231PS Z9, Z10, Z8
+	VMOVUPS     Z8, (R10)
+	ADDQ        $0x00000440, R9
+	ADDQ        $0x40, R10
+	DECQ        R11
 	JG          loop771
-	MOVQ        BX, R11
+	MOVQ        BX, R10
 	MOVQ        SI, BX
-	MOVQ        R11, SI
+	MOVQ        R10, SI
 	ADDQ        $0x00000062, CX
-	SUBQ        $0x00000100, R9
-	CMPQ        R9, $0x00000100
+	SUBQ        $0x00000100, R8
+	CMPQ        R8, $0x00000100
 	JGE         loop769
 
 done770:
-	MOVQ   DX, R9
-	MOVQ   outStride+24(FP), R10
-	IMUL3Q $0x00000004, R10, R10
-	MOVQ   AX, R11
-	MOVQ   columns+80(FP), R12
+	MOVQ   DX, R8
+	MOVQ   outStride+24(FP), R9
+	IMUL3Q $0x00000004, R9, R9
+	MOVQ   AX, R10
+	MOVQ   columns+80(FP), R11
 
 loop772:
-	VMOVUPS       (R11), Z0
-	VEXTRACTF64X4 $0x01, Z0, Y6
-	VADDPS        Y6, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X6
-	VADDPS        X6, X0, X0
-	VPERMILPS     $0x4e, X0, X6
-	VADDPS        X6, X0, X0
-	VPERMILPS     $0xb1, X0, X6
-	VADDPS        X6, X0, X0
-	VMOVSS        X0, (R9)
-	VPXORD        Z5, Z5, Z5
-	VMOVUPS       Z5, (R11)
-	ADDQ          R10, R9
-	ADDQ          $0x40, R11
-	DECQ          R12
+	VMOVUPS       (R10), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y4
+	VADDPS        Y4, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X4
+	VADDPS        X4, X0, X0
+	VPERMILPS     $0x4e, X0, X4
+	VADDPS        X4, X0, X0
+	VPERMILPS     $0xb1, X0, X4
+	VADDPS        X4, X0, X0
+	VMOVSS        X0, (R8)
+	VPXORD        Z3, Z3, Z3
+	VMOVUPS       Z3, (R10)
+	ADDQ          R9, R8
+	ADDQ          $0x40, R10
+	DECQ          R11
 	JG            loop772
 	ADDQ          $0x04, DX
-	DECQ          R8
+	DECQ          DI
 	JG            loop768
 	VZEROUPPER
 	RET
 
 fill766:
-	VMOVUPS constant68<>+0(SB), Z31
-	VMOVUPS constant10<>+0(SB), Z30
+	VMOVUPS constant82<>+0(SB), Z31
+	VMOVUPS constant65<>+0(SB), Z30
+	VMOVUPS constant66<>+0(SB), Z29
+	VMOVUPS constant83<>+0(SB), Z28
+	VMOVUPS constant84<>+0(SB), Z27
+	VMOVUPS constant85<>+0(SB), Z26
+	VMOVUPS constant86<>+0(SB), Z25
+	VMOVUPS constant87<>+0(SB), Z24
+	VMOVUPS constant62<>+0(SB), Z23
+	VMOVUPS constant88<>+0(SB), Z22
+	VMOVUPS constant89<>+0(SB), Z21
+	VMOVUPS constant90<>+0(SB), Z20
+	VMOVUPS constant91<>+0(SB), Z19
+	VMOVUPS constant92<>+0(SB), Z18
+	VMOVUPS constant93<>+0(SB), Z17
 	JMP     start767
 
-// func packIQ3XXSAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
-// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, CMOV, F16C, FMA3, MMX+
-TEXT ·packIQ3XXSAVX512(SB), $584-112
+// func packIQ3XXSAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, CMOV, F16C, FMA3, MMX+
+TEXT ·packIQ3XXSAVX512(SB), $648-88
 	JMP fill773
 
 start774:
@@ -28671,122 +29445,114 @@ start774:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         359(SP), DI
+	LEAQ         391(SP), DI
 	ANDQ         $-64, DI
 	MOVL         $0x0000ff00, R8
 	KMOVW        R8, K7
-	MOVQ         book_base+88(FP), R8
-	MOVQ         depth+72(FP), R9
-	SHRQ         $0x08, R9
-	CMPQ         R9, $0x01
+	LEAQ         bookIQ3_XXS<>+0(SB), R8
+	MOVQ         depth+72(FP), R8
+	SHRQ         $0x08, R8
+	CMPQ         R8, $0x01
 	JNE          other776
 	VMOVUPS      66(CX), Y0
 	VPSLLD       $0x02, Y0, Y1
 	VPBLENDW     $0xaa, Y1, Y0, Y1
-	VPAND        constant56<>+0(SB), Y1, Y6
+	VPAND        constant58<>+0(SB), Y1, Y4
 	VPADDW       Y1, Y1, Y1
-	VPAND        constant57<>+0(SB), Y1, Y1
-	VPOR         Y6, Y1, Y1
-	VPSRLW       $0x04, Y1, Y6
-	VPXOR        Y1, Y6, Y6
-	VPAND        constant29<>+0(SB), Y6, Y6
-	VMOVUPS      constant58<>+0(SB), Y7
-	VPSHUFB      Y6, Y7, Y6
-	VPOR         Y6, Y1, Y1
+	VPAND        constant59<>+0(SB), Y1, Y1
+	VPOR         Y4, Y1, Y1
+	VPSRLW       $0x04, Y1, Y4
+	VPXOR        Y1, Y4, Y4
+	VPAND        constant29<>+0(SB), Y4, Y4
+	VMOVUPS      constant60<>+0(SB), Y5
+	VPSHUFB      Y4, Y5, Y4
+	VPOR         Y4, Y1, Y1
 	VMOVUPS      Y1, 64(BX)
 	VPBROADCASTW (CX), X1
 	VCVTPH2PS    X1, Y1
-	VMULPS       constant67<>+0(SB), Y1, Y1
+	VMULPS       constant81<>+0(SB), Y1, Y1
 	VPSRLD       $0x1c, Y0, Y0
-	VADDPS       Y1, Y1, Y6
+	VADDPS       Y1, Y1, Y4
 	VCVTDQ2PS    Y0, Y0
-	VFMADD213PS  Y1, Y6, Y0
+	VFMADD213PS  Y1, Y4, Y0
 	VMOVUPS      Y0, (BX)
-	MOVQ         rows+64(FP), R9
+	MOVQ         rows+64(FP), R8
 
 loop777:
-	IMUL3Q          $0x00000010, DX, R10
-	PREFETCHT0      (CX)(R10*1)
-	PREFETCHT0      64(CX)(R10*1)
-	PREFETCHT0      128(CX)(R10*1)
+	IMUL3Q          $0x00000010, DX, R9
+	PREFETCHT0      (CX)(R9*1)
+	PREFETCHT0      64(CX)(R9*1)
+	PREFETCHT0      128(CX)(R9*1)
 	PREFETCHT1      (SI)
 	PREFETCHT1      64(SI)
-	MOVQ            CX, R10
-	ADDQ            DX, R10
-	CMPQ            R10, (SP)
-	CMOVQHI         CX, R10
-	VMOVUPS         66(R10), Y0
+	MOVQ            CX, R9
+	ADDQ            DX, R9
+	CMPQ            R9, (SP)
+	CMOVQHI         CX, R9
+	VMOVUPS         66(R9), Y0
 	VPSLLD          $0x02, Y0, Y1
 	VPBLENDW        $0xaa, Y1, Y0, Y1
-	VPAND           constant56<>+0(SB), Y1, Y6
+	VPAND           constant58<>+0(SB), Y1, Y4
 	VPADDW          Y1, Y1, Y1
-	VPAND           constant57<>+0(SB), Y1, Y1
-	VPOR            Y6, Y1, Y1
-	VPSRLW          $0x04, Y1, Y6
-	VPXOR           Y1, Y6, Y6
-	VPAND           constant29<>+0(SB), Y6, Y6
-	VMOVUPS         constant58<>+0(SB), Y7
-	VPSHUFB         Y6, Y7, Y6
-	VPOR            Y6, Y1, Y1
+	VPAND           constant59<>+0(SB), Y1, Y1
+	VPOR            Y4, Y1, Y1
+	VPSRLW          $0x04, Y1, Y4
+	VPXOR           Y1, Y4, Y4
+	VPAND           constant29<>+0(SB), Y4, Y4
+	VMOVUPS         constant60<>+0(SB), Y5
+	VPSHUFB         Y4, Y5, Y4
+	VPOR            Y4, Y1, Y1
 	VMOVUPS         Y1, 64(DI)
-	VPBROADCASTW    (R10), X1
+	VPBROADCASTW    (R9), X1
 	VCVTPH2PS       X1, Y1
-	VMULPS          constant67<>+0(SB), Y1, Y1
+	VMULPS          constant81<>+0(SB), Y1, Y1
 	VPSRLD          $0x1c, Y0, Y0
-	VADDPS          Y1, Y1, Y6
+	VADDPS          Y1, Y1, Y4
 	VCVTDQ2PS       Y0, Y0
-	VFMADD213PS     Y1, Y6, Y0
+	VFMADD213PS     Y1, Y4, Y0
 	VMOVUPS         Y0, (DI)
-	VBROADCASTI32X2 2(CX), Z0
-	VBROADCASTI32X2 34(CX), K7, Z0
-	VPSHUFB         Z31, Z0, Z0
-	VPXORD          Z2, Z2, Z2
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (R8)(Z0*4), K1, Z2
-	KMOVD           64(BX), K1
-	KMOVD           80(BX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z2, Z30, Z0
-	VPSUBB          Z2, Z30, K1, Z0
-	VMOVUPS         Y0, (AX)
-	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X2 10(CX), Z0
-	VBROADCASTI32X2 42(CX), K7, Z0
-	VPSHUFB         Z31, Z0, Z0
-	VPXORD          Z3, Z3, Z3
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (R8)(Z0*4), K1, Z3
-	KMOVD           68(BX), K1
-	KMOVD           84(BX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z3, Z30, Z0
-	VPSUBB          Z3, Z30, K1, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X2 18(CX), Z0
-	VBROADCASTI32X2 50(CX), K7, Z0
-	VPSHUFB         Z31, Z0, Z0
-	VPXORD          Z4, Z4, Z4
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (R8)(Z0*4), K1, Z4
-	KMOVD           72(BX), K1
-	KMOVD           88(BX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z4, Z30, Z0
-	VPSUBB          Z4, Z30, K1, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI32X2 26(CX), Z0
-	VBROADCASTI32X2 58(CX), K7, Z0
-	VPSHUFB         Z31, Z0, Z0
-	VPXORD          Z5, Z5, Z5
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (R8)(Z0*4), K1, Z5
-	KMOVD           76(BX), K1
-	KMOVD           92(BX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z5, Z30, Z0
-	VPSUBB          Z5, Z30, K1, Z0
+	VMOVUPS         2(CX), Z0
+	VPTESTMB        Z31, Z0, K1
+	VPMOVB2M        Z0, K2
+	VBROADCASTI64X4 64(BX), Z1
+	VPERMB          Z1, Z30, Z1
+	VPMULTISHIFTQB  Z1, Z29, Z1
+	VPERMB          Z28, Z1, Z4
+	VPERMB          Z27, Z0, Z5
+	VPERMB          Z26, Z0, K1, Z5
+	VPERMB          Z25, Z0, Z6
+	VPERMB          Z24, Z0, K1, Z6
+	VPBLENDMB       Z5, Z6, K2, Z2
+	VPERMB          Z2, Z23, Z5
+	VPORD           Z5, Z4, Z4
+	VPERMB          Z22, Z4, Z5
+	VPSRLW          $0x04, Z4, Z4
+	VPERMB          Z22, Z4, Z4
+	VPERMB          Z21, Z1, Z1
+	VPERMB          Z20, Z0, Z6
+	VPERMB          Z19, Z0, K1, Z6
+	VPERMB          Z18, Z0, Z7
+	VPERMB          Z17, Z0, K1, Z7
+	VPBLENDMB       Z6, Z7, K2, Z3
+	VPERMB          Z3, Z23, Z0
+	VPORD           Z0, Z1, Z1
+	VPERMB          Z22, Z1, Z0
+	VPSRLW          $0x04, Z1, Z1
+	VPERMB          Z22, Z1, Z1
+	VPUNPCKLBW      Z4, Z5, Z6
+	VPUNPCKLBW      Z1, Z0, Z7
+	VPUNPCKLWD      Z7, Z6, Z8
+	VPUNPCKHWD      Z7, Z6, Z6
+	VPUNPCKHBW      Z4, Z5, Z4
+	VPUNPCKHBW      Z1, Z0, Z0
+	VPUNPCKLWD      Z0, Z4, Z1
+	VPUNPCKHWD      Z0, Z4, Z0
+	VMOVUPS         Y8, (AX)
+	VEXTRACTI64X4   $0x01, Z8, 128(AX)
+	VMOVUPS         Y6, 32(AX)
+	VEXTRACTI64X4   $0x01, Z6, 160(AX)
+	VMOVUPS         Y1, 64(AX)
+	VEXTRACTI64X4   $0x01, Z1, 192(AX)
 	VMOVUPS         Y0, 96(AX)
 	VEXTRACTI64X4   $0x01, Z0, 224(AX)
 	VMOVUPS         (BX), Y0
@@ -28794,12 +29560,12 @@ loop777:
 	VMOVUPS         32(BX), Y0
 	VMOVUPS         Y0, 288(AX)
 	ADDQ            $0x00000140, AX
-	MOVQ            BX, R10
+	MOVQ            BX, R9
 	MOVQ            DI, BX
-	MOVQ            R10, DI
+	MOVQ            R9, DI
 	ADDQ            DX, CX
 	ADDQ            $0x00000062, SI
-	DECQ            R9
+	DECQ            R8
 	JG              loop777
 	JMP             chosen775
 
@@ -28809,13 +29575,26 @@ chosen775:
 	RET
 
 fill773:
-	VMOVUPS constant68<>+0(SB), Z31
-	VMOVUPS constant10<>+0(SB), Z30
+	VMOVUPS constant82<>+0(SB), Z31
+	VMOVUPS constant65<>+0(SB), Z30
+	VMOVUPS constant66<>+0(SB), Z29
+	VMOVUPS constant83<>+0(SB), Z28
+	VMOVUPS constant84<>+0(SB), Z27
+	VMOVUPS constant85<>+0(SB), Z26
+	VMOVUPS constant86<>+0(SB), Z25
+	VMOVUPS constant87<>+0(SB), Z24
+	VMOVUPS constant62<>+0(SB), Z23
+	VMOVUPS constant88<>+0(SB), Z22
+	VMOVUPS constant89<>+0(SB), Z21
+	VMOVUPS constant90<>+0(SB), Z20
+	VMOVUPS constant91<>+0(SB), Z19
+	VMOVUPS constant92<>+0(SB), Z18
+	VMOVUPS constant93<>+0(SB), Z17
 	JMP     start774
 
-// func matVecIQ3SAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, CMOV, F16C, FMA3, MMX+
-TEXT ·matVecIQ3SAVX512(SB), $584-112
+// func matVecIQ3SAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, MMX+
+TEXT ·matVecIQ3SAVX512(SB), $648-88
 	JMP fill778
 
 start779:
@@ -28828,169 +29607,102 @@ start779:
 	MOVQ         DX, (SP)
 	LEAQ         71(SP), DX
 	ANDQ         $-64, DX
-	LEAQ         359(SP), BX
+	LEAQ         391(SP), BX
 	ANDQ         $-64, BX
 	MOVL         $0x0000ff00, SI
 	KMOVW        SI, K7
-	MOVQ         book_base+88(FP), SI
-	VPBROADCASTQ 66(AX), Y2
-	VPSHUFB      constant69<>+0(SB), Y2, Y2
-	VPMULLW      constant70<>+0(SB), Y2, Y2
-	VPAND        constant71<>+0(SB), Y2, Y2
-	VPMOVZXBW    2(AX), Y7
-	VPOR         Y7, Y2, Y2
-	VMOVUPS      Y2, 96(DX)
-	VPBROADCASTQ 68(AX), Y2
-	VPSHUFB      constant69<>+0(SB), Y2, Y2
-	VPMULLW      constant70<>+0(SB), Y2, Y2
-	VPAND        constant71<>+0(SB), Y2, Y2
-	VPMOVZXBW    18(AX), Y7
-	VPOR         Y7, Y2, Y2
-	VMOVUPS      Y2, 128(DX)
-	VPBROADCASTQ 70(AX), Y2
-	VPSHUFB      constant69<>+0(SB), Y2, Y2
-	VPMULLW      constant70<>+0(SB), Y2, Y2
-	VPAND        constant71<>+0(SB), Y2, Y2
-	VPMOVZXBW    34(AX), Y7
-	VPOR         Y7, Y2, Y2
-	VMOVUPS      Y2, 160(DX)
-	VPBROADCASTQ 72(AX), Y2
-	VPSHUFB      constant69<>+0(SB), Y2, Y2
-	VPMULLW      constant70<>+0(SB), Y2, Y2
-	VPAND        constant71<>+0(SB), Y2, Y2
-	VPMOVZXBW    50(AX), Y7
-	VPOR         Y7, Y2, Y2
-	VMOVUPS      Y2, 192(DX)
+	LEAQ         bookIQ3_S<>+0(SB), SI
 	VPBROADCASTW (AX), X2
 	VCVTPH2PS    X2, Y2
-	VPBROADCASTD 106(AX), Y7
-	VPSRLVD      constant72<>+0(SB), Y7, Y7
-	VPAND        constant52<>+0(SB), Y7, Y7
-	VADDPS       Y2, Y2, Y8
-	VCVTDQ2PS    Y7, Y7
-	VFMADD213PS  Y2, Y8, Y7
-	VMOVUPS      Y7, (DX)
-	MOVQ         rows+56(FP), DI
+	VPBROADCASTD 106(AX), Y3
+	VPSRLVD      constant95<>+0(SB), Y3, Y3
+	VPAND        constant52<>+0(SB), Y3, Y3
+	VADDPS       Y2, Y2, Y10
+	VCVTDQ2PS    Y3, Y3
+	VFMADD213PS  Y2, Y10, Y3
+	VMOVUPS      Y3, (DX)
+	MOVQ         rows+56(FP), SI
 
 loop780:
-	MOVQ cols+64(FP), R8
-	MOVQ x+72(FP), R9
-	CMPQ R8, $0x00000100
+	MOVQ cols+64(FP), DI
+	MOVQ x+72(FP), R8
+	CMPQ DI, $0x00000100
 	JL   done782
 
 loop781:
 	PREFETCHT0      2048(AX)
 	PREFETCHT0      2112(AX)
-	MOVQ            AX, R10
-	ADDQ            $0x0000006e, R10
-	CMPQ            R10, (SP)
-	CMOVQHI         AX, R10
-	VPBROADCASTQ    66(R10), Y2
-	VPSHUFB         constant69<>+0(SB), Y2, Y2
-	VPMULLW         constant70<>+0(SB), Y2, Y2
-	VPAND           constant71<>+0(SB), Y2, Y2
-	VPMOVZXBW       2(R10), Y7
-	VPOR            Y7, Y2, Y2
-	VMOVUPS         Y2, 96(BX)
-	VPBROADCASTQ    68(R10), Y2
-	VPSHUFB         constant69<>+0(SB), Y2, Y2
-	VPMULLW         constant70<>+0(SB), Y2, Y2
-	VPAND           constant71<>+0(SB), Y2, Y2
-	VPMOVZXBW       18(R10), Y7
-	VPOR            Y7, Y2, Y2
-	VMOVUPS         Y2, 128(BX)
-	VPBROADCASTQ    70(R10), Y2
-	VPSHUFB         constant69<>+0(SB), Y2, Y2
-	VPMULLW         constant70<>+0(SB), Y2, Y2
-	VPAND           constant71<>+0(SB), Y2, Y2
-	VPMOVZXBW       34(R10), Y7
-	VPOR            Y7, Y2, Y2
-	VMOVUPS         Y2, 160(BX)
-	VPBROADCASTQ    72(R10), Y2
-	VPSHUFB         constant69<>+0(SB), Y2, Y2
-	VPMULLW         constant70<>+0(SB), Y2, Y2
-	VPAND           constant71<>+0(SB), Y2, Y2
-	VPMOVZXBW       50(R10), Y7
-	VPOR            Y7, Y2, Y2
-	VMOVUPS         Y2, 192(BX)
-	VPBROADCASTW    (R10), X2
+	MOVQ            AX, R9
+	ADDQ            $0x0000006e, R9
+	CMPQ            R9, (SP)
+	CMOVQHI         AX, R9
+	VPBROADCASTW    (R9), X2
 	VCVTPH2PS       X2, Y2
-	VPBROADCASTD    106(R10), Y7
-	VPSRLVD         constant72<>+0(SB), Y7, Y7
-	VPAND           constant52<>+0(SB), Y7, Y7
-	VADDPS          Y2, Y2, Y8
-	VCVTDQ2PS       Y7, Y7
-	VFMADD213PS     Y2, Y8, Y7
-	VMOVUPS         Y7, (BX)
-	VBROADCASTI32X4 96(DX), Z2
-	VBROADCASTI32X4 160(DX), K7, Z2
-	VPSHUFB         Z31, Z2, Z2
-	VPXORD          Z3, Z3, Z3
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (SI)(Z2*4), K1, Z3
-	KMOVD           74(AX), K1
-	KMOVD           90(AX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z3, Z30, Z2
-	VPSUBB          Z3, Z30, K1, Z2
-	VBROADCASTI32X4 112(DX), Z7
-	VBROADCASTI32X4 176(DX), K7, Z7
-	VPSHUFB         Z31, Z7, Z7
-	VPXORD          Z4, Z4, Z4
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (SI)(Z7*4), K1, Z4
-	KMOVD           78(AX), K1
-	KMOVD           94(AX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z4, Z30, Z7
-	VPSUBB          Z4, Z30, K1, Z7
-	VBROADCASTI32X4 128(DX), Z8
-	VBROADCASTI32X4 192(DX), K7, Z8
-	VPSHUFB         Z31, Z8, Z8
-	VPXORD          Z5, Z5, Z5
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (SI)(Z8*4), K1, Z5
-	KMOVD           82(AX), K1
-	KMOVD           98(AX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z5, Z30, Z8
-	VPSUBB          Z5, Z30, K1, Z8
-	VBROADCASTI32X4 144(DX), Z9
-	VBROADCASTI32X4 208(DX), K7, Z9
-	VPSHUFB         Z31, Z9, Z9
-	VPXORD          Z6, Z6, Z6
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (SI)(Z9*4), K1, Z6
-	KMOVD           86(AX), K1
-	KMOVD           102(AX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z6, Z30, Z9
-	VPSUBB          Z6, Z30, K1, Z9
-	VPUNPCKLDQ      Z7, Z2, Z10
-	VPUNPCKLDQ      Z9, Z8, Z11
-	VPUNPCKLQDQ     Z11, Z10, Z12
-	VPUNPCKHQDQ     Z11, Z10, Z10
-	VPUNPCKHDQ      Z7, Z2, Z2
-	VPUNPCKHDQ      Z9, Z8, Z7
-	VPUNPCKLQDQ     Z7, Z2, Z8
-	VPUNPCKHQDQ     Z7, Z2, Z2
-	VMOVUPS         448(R9), Z7
-	VPDPBUSD        512(R9), Z12, Z7
-	VPDPBUSD        576(R9), Z10, Z7
-	VPDPBUSD        640(R9), Z8, Z7
-	VPDPBUSD        704(R9), Z2, Z7
+	VPBROADCASTD    106(R9), Y3
+	VPSRLVD         constant95<>+0(SB), Y3, Y3
+	VPAND           constant52<>+0(SB), Y3, Y3
+	VADDPS          Y2, Y2, Y10
+	VCVTDQ2PS       Y3, Y3
+	VFMADD213PS     Y2, Y10, Y3
+	VMOVUPS         Y3, (BX)
+	VMOVUPS         2(AX), Z2
+	VPTESTMB        Z31, Z2, K1
+	VPMOVB2M        Z2, K2
+	KMOVQ           66(AX), K3
+	VBROADCASTI64X4 74(AX), Z3
+	VPERMB          Z3, Z30, Z3
+	VPMULTISHIFTQB  Z3, Z29, Z3
+	VPERMB          Z28, Z3, Z10
+	VPERMB          Z27, Z2, Z11
+	VPERMB          Z26, Z2, K1, Z11
+	VPERMB          Z25, Z2, Z12
+	VPERMB          Z24, Z2, K1, Z12
+	VPBLENDMB       Z11, Z12, K2, Z4
+	VPERMB          Z23, Z2, Z11
+	VPERMB          Z22, Z2, K1, Z11
+	VPERMB          Z21, Z2, Z12
+	VPERMB          Z20, Z2, K1, Z12
+	VPBLENDMB       Z11, Z12, K2, Z5
+	VPBLENDMB       Z4, Z5, K3, Z6
+	VPERMB          Z6, Z19, Z11
+	VPORD           Z11, Z10, Z10
+	VPERMB          Z18, Z10, Z11
+	VPSRLW          $0x04, Z10, Z10
+	VPERMB          Z18, Z10, Z10
+	VPERMB          Z17, Z3, Z3
+	VPERMB          Z16, Z2, Z12
+	VPERMB          constant106<>+0(SB), Z2, K1, Z12
+	VPERMB          constant107<>+0(SB), Z2, Z13
+	VPERMB          constant108<>+0(SB), Z2, K1, Z13
+	VPBLENDMB       Z12, Z13, K2, Z7
+	VPERMB          constant109<>+0(SB), Z2, Z12
+	VPERMB          constant110<>+0(SB), Z2, K1, Z12
+	VPERMB          constant111<>+0(SB), Z2, Z13
+	VPERMB          constant112<>+0(SB), Z2, K1, Z13
+	VPBLENDMB       Z12, Z13, K2, Z8
+	VPBLENDMB       Z7, Z8, K3, Z9
+	VPERMB          Z9, Z19, Z2
+	VPORD           Z2, Z3, Z3
+	VPERMB          Z18, Z3, Z2
+	VPSRLW          $0x04, Z3, Z3
+	VPERMB          Z18, Z3, Z3
+	VMOVUPS         448(R8), Z12
+	VPDPBUSD        768(R8), Z11, Z12
+	VPDPBUSD        832(R8), Z10, Z12
+	VPDPBUSD        896(R8), Z2, Z12
+	VPDPBUSD        960(R8), Z3, Z12
 	VBROADCASTI32X4 (DX), Z2
 	VBROADCASTI32X4 16(DX), K7, Z2
-	VCVTDQ2PS       Z7, Z7
-	VMULPS          384(R9), Z2, Z2
-	VFMADD231PS     Z7, Z2, Z0
-	ADDQ            $0x00000440, R9
-	MOVQ            DX, R10
+	VCVTDQ2PS       Z12, Z3
+	VMULPS          384(R8), Z2, Z2
+	VFMADD231PS     Z3, Z2, Z0
+	ADDQ            $0x00000440, R8
+	MOVQ            DX, R9
 	MOVQ            BX, DX
-	MOVQ            R10, BX
+	MOVQ            R9, BX
 	ADDQ            $0x0000006e, AX
-	SUBQ            $0x00000100, R8
-	CMPQ            R8, $0x00000100
+	SUBQ            $0x00000100, DI
+	CMPQ            DI, $0x00000100
 	JGE             loop781
 
 done782:
@@ -29007,53 +29719,340 @@ done782:
 	VPXORD        Z0, Z0, Z0
 	VPXORD        Z1, Z1, Z1
 	ADDQ          $0x04, CX
-	DECQ          DI
+	DECQ          SI
 	JG            loop780
 	VZEROUPPER
 	RET
 
 fill778:
-	VMOVUPS constant73<>+0(SB), Z31
-	VMOVUPS constant10<>+0(SB), Z30
+	VMOVUPS constant82<>+0(SB), Z31
+	VMOVUPS constant65<>+0(SB), Z30
+	VMOVUPS constant66<>+0(SB), Z29
+	VMOVUPS constant83<>+0(SB), Z28
+	VMOVUPS constant96<>+0(SB), Z27
+	VMOVUPS constant97<>+0(SB), Z26
+	VMOVUPS constant98<>+0(SB), Z25
+	VMOVUPS constant99<>+0(SB), Z24
+	VMOVUPS constant100<>+0(SB), Z23
+	VMOVUPS constant101<>+0(SB), Z22
+	VMOVUPS constant102<>+0(SB), Z21
+	VMOVUPS constant103<>+0(SB), Z20
+	VMOVUPS constant62<>+0(SB), Z19
+	VMOVUPS constant104<>+0(SB), Z18
+	VMOVUPS constant89<>+0(SB), Z17
+	VMOVUPS constant105<>+0(SB), Z16
 	JMP     start779
 
-DATA constant69<>+0(SB)/8, $0x8000800080008000
-DATA constant69<>+8(SB)/8, $0x8000800080008000
-DATA constant69<>+16(SB)/8, $0x8101810181018101
-DATA constant69<>+24(SB)/8, $0x8101810181018101
-GLOBL constant69<>(SB), RODATA|NOPTR, $32
+DATA bookIQ3_S<>+0(SB)/8, $0x0005000200010000
+DATA bookIQ3_S<>+8(SB)/8, $0x0012001100100007
+DATA bookIQ3_S<>+16(SB)/8, $0x0021002000160014
+DATA bookIQ3_S<>+24(SB)/8, $0x0042004000330025
+DATA bookIQ3_S<>+32(SB)/8, $0x0053005100470045
+DATA bookIQ3_S<>+40(SB)/8, $0x0074007100620060
+DATA bookIQ3_S<>+48(SB)/8, $0x0102010101000077
+DATA bookIQ3_S<>+56(SB)/8, $0x0115011101100104
+DATA bookIQ3_S<>+64(SB)/8, $0x0131012701230120
+DATA bookIQ3_S<>+72(SB)/8, $0x0165016101440135
+DATA bookIQ3_S<>+80(SB)/8, $0x0205020102000172
+DATA bookIQ3_S<>+88(SB)/8, $0x0216021302100207
+DATA bookIQ3_S<>+96(SB)/8, $0x0234023002250221
+DATA bookIQ3_S<>+104(SB)/8, $0x0251024702450242
+DATA bookIQ3_S<>+112(SB)/8, $0x0303027302700253
+DATA bookIQ3_S<>+120(SB)/8, $0x0322032003150311
+DATA bookIQ3_S<>+128(SB)/8, $0x0344033603330331
+DATA bookIQ3_S<>+136(SB)/8, $0x0371036703520350
+DATA bookIQ3_S<>+144(SB)/8, $0x0417041304000375
+DATA bookIQ3_S<>+152(SB)/8, $0x0440043204240421
+DATA bookIQ3_S<>+160(SB)/8, $0x0502047004510443
+DATA bookIQ3_S<>+168(SB)/8, $0x0526052205200504
+DATA bookIQ3_S<>+176(SB)/8, $0x0547054505410533
+DATA bookIQ3_S<>+184(SB)/8, $0x0611060605730566
+DATA bookIQ3_S<>+192(SB)/8, $0x0671065206310613
+DATA bookIQ3_S<>+200(SB)/8, $0x0720070407020700
+DATA bookIQ3_S<>+208(SB)/8, $0x0750073307260722
+DATA bookIQ3_S<>+216(SB)/8, $0x1002100110000754
+DATA bookIQ3_S<>+224(SB)/8, $0x1013101110101004
+DATA bookIQ3_S<>+232(SB)/8, $0x1022102010171015
+DATA bookIQ3_S<>+240(SB)/8, $0x1054103610341031
+DATA bookIQ3_S<>+248(SB)/8, $0x1100107210611056
+DATA bookIQ3_S<>+256(SB)/8, $0x1110110611031101
+DATA bookIQ3_S<>+264(SB)/8, $0x1133113011211114
+DATA bookIQ3_S<>+272(SB)/8, $0x1170115211501141
+DATA bookIQ3_S<>+280(SB)/8, $0x1215121212001176
+DATA bookIQ3_S<>+288(SB)/8, $0x1232122412201217
+DATA bookIQ3_S<>+296(SB)/8, $0x1260125512431240
+DATA bookIQ3_S<>+304(SB)/8, $0x1307130413011272
+DATA bookIQ3_S<>+312(SB)/8, $0x1327132113131310
+DATA bookIQ3_S<>+320(SB)/8, $0x1362134113341330
+DATA bookIQ3_S<>+328(SB)/8, $0x1412140514031370
+DATA bookIQ3_S<>+336(SB)/8, $0x1442143314311414
+DATA bookIQ3_S<>+344(SB)/8, $0x1501145414501446
+DATA bookIQ3_S<>+352(SB)/8, $0x1530152115131510
+DATA bookIQ3_S<>+360(SB)/8, $0x1624162015511532
+DATA bookIQ3_S<>+368(SB)/8, $0x1701164616441627
+DATA bookIQ3_S<>+376(SB)/8, $0x1721171217101703
+DATA bookIQ3_S<>+384(SB)/8, $0x1770176217411735
+DATA bookIQ3_S<>+392(SB)/8, $0x2005200320012000
+DATA bookIQ3_S<>+400(SB)/8, $0x2014201220102007
+DATA bookIQ3_S<>+408(SB)/8, $0x2027202320212016
+DATA bookIQ3_S<>+416(SB)/8, $0x2043204120322030
+DATA bookIQ3_S<>+424(SB)/8, $0x2067205220502045
+DATA bookIQ3_S<>+432(SB)/8, $0x2100207520732070
+DATA bookIQ3_S<>+440(SB)/8, $0x2117211321102102
+DATA bookIQ3_S<>+448(SB)/8, $0x2134213121252122
+DATA bookIQ3_S<>+456(SB)/8, $0x2204220121512142
+DATA bookIQ3_S<>+464(SB)/8, $0x2230222322212207
+DATA bookIQ3_S<>+472(SB)/8, $0x2257225322412237
+DATA bookIQ3_S<>+480(SB)/8, $0x2302230022742271
+DATA bookIQ3_S<>+488(SB)/8, $0x2324232223112305
+DATA bookIQ3_S<>+496(SB)/8, $0x2350234223332331
+DATA bookIQ3_S<>+504(SB)/8, $0x2420240724012366
+DATA bookIQ3_S<>+512(SB)/8, $0x2441243524322423
+DATA bookIQ3_S<>+520(SB)/8, $0x2511250424752472
+DATA bookIQ3_S<>+528(SB)/8, $0x2553254025372522
+DATA bookIQ3_S<>+536(SB)/8, $0x2607260226002570
+DATA bookIQ3_S<>+544(SB)/8, $0x2705266126552621
+DATA bookIQ3_S<>+552(SB)/8, $0x2743273027262711
+DATA bookIQ3_S<>+560(SB)/8, $0x3013301130022750
+DATA bookIQ3_S<>+568(SB)/8, $0x3031302230173015
+DATA bookIQ3_S<>+576(SB)/8, $0x3044304230353033
+DATA bookIQ3_S<>+584(SB)/8, $0x3071306330513047
+DATA bookIQ3_S<>+592(SB)/8, $0x3114310531033101
+DATA bookIQ3_S<>+600(SB)/8, $0x3160314031233121
+DATA bookIQ3_S<>+608(SB)/8, $0x3212320031763172
+DATA bookIQ3_S<>+616(SB)/8, $0x3250323432323220
+DATA bookIQ3_S<>+624(SB)/8, $0x3321331433103301
+DATA bookIQ3_S<>+632(SB)/8, $0x3341333033273323
+DATA bookIQ3_S<>+640(SB)/8, $0x3373335533473343
+DATA bookIQ3_S<>+648(SB)/8, $0x3422341634113403
+DATA bookIQ3_S<>+656(SB)/8, $0x3464346034523431
+DATA bookIQ3_S<>+664(SB)/8, $0x3525351235103501
+DATA bookIQ3_S<>+672(SB)/8, $0x3573355635443532
+DATA bookIQ3_S<>+680(SB)/8, $0x3703370136413616
+DATA bookIQ3_S<>+688(SB)/8, $0x4000373537223720
+DATA bookIQ3_S<>+696(SB)/8, $0x4024402040124004
+DATA bookIQ3_S<>+704(SB)/8, $0x4050404140324027
+DATA bookIQ3_S<>+712(SB)/8, $0x4111410741024070
+DATA bookIQ3_S<>+720(SB)/8, $0x4135413041224113
+DATA bookIQ3_S<>+728(SB)/8, $0x4201415541514143
+DATA bookIQ3_S<>+736(SB)/8, $0x4221421542104203
+DATA bookIQ3_S<>+744(SB)/8, $0x4262425742404233
+DATA bookIQ3_S<>+752(SB)/8, $0x4313431143044270
+DATA bookIQ3_S<>+760(SB)/8, $0x4335433143224320
+DATA bookIQ3_S<>+768(SB)/8, $0x4437442444024400
+DATA bookIQ3_S<>+776(SB)/8, $0x4507450544714440
+DATA bookIQ3_S<>+784(SB)/8, $0x4634461345624521
+DATA bookIQ3_S<>+792(SB)/8, $0x4730471547104660
+DATA bookIQ3_S<>+800(SB)/8, $0x5010500247514743
+DATA bookIQ3_S<>+808(SB)/8, $0x5044504050225014
+DATA bookIQ3_S<>+816(SB)/8, $0x5074506650525047
+DATA bookIQ3_S<>+824(SB)/8, $0x5112510551035101
+DATA bookIQ3_S<>+832(SB)/8, $0x5200517251325121
+DATA bookIQ3_S<>+840(SB)/8, $0x5236523052235211
+DATA bookIQ3_S<>+848(SB)/8, $0x5310530753025253
+DATA bookIQ3_S<>+856(SB)/8, $0x5365535153445327
+DATA bookIQ3_S<>+864(SB)/8, $0x5420540454015373
+DATA bookIQ3_S<>+872(SB)/8, $0x5526551254465432
+DATA bookIQ3_S<>+880(SB)/8, $0x5702564255535551
+DATA bookIQ3_S<>+888(SB)/8, $0x6013601157225704
+DATA bookIQ3_S<>+896(SB)/8, $0x6060603360316015
+DATA bookIQ3_S<>+904(SB)/8, $0x6164612761206100
+DATA bookIQ3_S<>+912(SB)/8, $0x6255624262346212
+DATA bookIQ3_S<>+920(SB)/8, $0x6314630062706262
+DATA bookIQ3_S<>+928(SB)/8, $0x6443642563406321
+DATA bookIQ3_S<>+936(SB)/8, $0x6534650365006462
+DATA bookIQ3_S<>+944(SB)/8, $0x6711664066056560
+DATA bookIQ3_S<>+952(SB)/8, $0x7007700470006713
+DATA bookIQ3_S<>+960(SB)/8, $0x7040703670227020
+DATA bookIQ3_S<>+968(SB)/8, $0x7111710270627054
+DATA bookIQ3_S<>+976(SB)/8, $0x7201714571437124
+DATA bookIQ3_S<>+984(SB)/8, $0x7221721672107204
+DATA bookIQ3_S<>+992(SB)/8, $0x7332730272517230
+DATA bookIQ3_S<>+1000(SB)/8, $0x7405740173537335
+DATA bookIQ3_S<>+1008(SB)/8, $0x7522745074207413
+DATA bookIQ3_S<>+1016(SB)/8, $0x7700763176027542
+DATA bookIQ3_S<>+1024(SB)/8, $0x0000000000000000
+GLOBL bookIQ3_S<>(SB), RODATA|NOPTR, $1032
 
-DATA constant70<>+0(SB)/8, $0x0020004000800100
-DATA constant70<>+8(SB)/8, $0x0002000400080010
-DATA constant70<>+16(SB)/8, $0x0020004000800100
-DATA constant70<>+24(SB)/8, $0x0002000400080010
-GLOBL constant70<>(SB), RODATA|NOPTR, $32
+DATA constant95<>+0(SB)/8, $0x0000000400000000
+DATA constant95<>+8(SB)/8, $0x0000000c00000008
+DATA constant95<>+16(SB)/8, $0x0000001400000010
+DATA constant95<>+24(SB)/8, $0x0000001c00000018
+GLOBL constant95<>(SB), RODATA|NOPTR, $32
 
-DATA constant71<>+0(SB)/8, $0x0100010001000100
-DATA constant71<>+8(SB)/8, $0x0100010001000100
-DATA constant71<>+16(SB)/8, $0x0100010001000100
-DATA constant71<>+24(SB)/8, $0x0100010001000100
-GLOBL constant71<>(SB), RODATA|NOPTR, $32
+DATA constant96<>+0(SB)/8, $0x0705714037240200
+DATA constant96<>+8(SB)/8, $0x3015106034136221
+DATA constant96<>+16(SB)/8, $0x4440221410025143
+DATA constant96<>+24(SB)/8, $0x1205030174665247
+DATA constant96<>+32(SB)/8, $0x3630231100723221
+DATA constant96<>+40(SB)/8, $0x6551442710070253
+DATA constant96<>+48(SB)/8, $0x2612463220040173
+DATA constant96<>+56(SB)/8, $0x1311220402425351
+GLOBL constant96<>(SB), RODATA|NOPTR, $64
 
-DATA constant72<>+0(SB)/8, $0x0000000400000000
-DATA constant72<>+8(SB)/8, $0x0000000c00000008
-DATA constant72<>+16(SB)/8, $0x0000001400000010
-DATA constant72<>+24(SB)/8, $0x0000001c00000018
-GLOBL constant72<>(SB), RODATA|NOPTR, $32
+DATA constant97<>+0(SB)/8, $0x6427200060333115
+DATA constant97<>+8(SB)/8, $0x1400706255423412
+DATA constant97<>+16(SB)/8, $0x3403006243254021
+DATA constant97<>+24(SB)/8, $0x0704001311400560
+DATA constant97<>+32(SB)/8, $0x1102625440362220
+DATA constant97<>+40(SB)/8, $0x2116100401454324
+DATA constant97<>+48(SB)/8, $0x0501533532025130
+DATA constant97<>+56(SB)/8, $0x0031024222502013
+GLOBL constant97<>(SB), RODATA|NOPTR, $64
 
-DATA constant73<>+0(SB)/8, $0x8080030280800100
-DATA constant73<>+8(SB)/8, $0x8080070680800504
-DATA constant73<>+16(SB)/8, $0x80800b0a80800908
-DATA constant73<>+24(SB)/8, $0x80800f0e80800d0c
-DATA constant73<>+32(SB)/8, $0x8080030280800100
-DATA constant73<>+40(SB)/8, $0x8080070680800504
-DATA constant73<>+48(SB)/8, $0x80800b0a80800908
-DATA constant73<>+56(SB)/8, $0x80800f0e80800d0c
-GLOBL constant73<>(SB), RODATA|NOPTR, $64
+DATA constant98<>+0(SB)/8, $0x1104757241353223
+DATA constant98<>+8(SB)/8, $0x0702007053403722
+DATA constant98<>+16(SB)/8, $0x4330261105615521
+DATA constant98<>+24(SB)/8, $0x3122171513110250
+DATA constant98<>+32(SB)/8, $0x7163514744423533
+DATA constant98<>+40(SB)/8, $0x6040232114050301
+DATA constant98<>+48(SB)/8, $0x5034322012007672
+DATA constant98<>+56(SB)/8, $0x4130272321141001
+GLOBL constant98<>(SB), RODATA|NOPTR, $64
 
-// func matColsIQ3SAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, CMOV, F16C, FMA3, MMX+
-TEXT ·matColsIQ3SAVX512(SB), $1416-112
+DATA constant99<>+0(SB)/8, $0x2216110373554743
+DATA constant99<>+8(SB)/8, $0x2512100164605231
+DATA constant99<>+16(SB)/8, $0x0301411673564432
+DATA constant99<>+24(SB)/8, $0x2420120400352220
+DATA constant99<>+32(SB)/8, $0x1107027050413227
+DATA constant99<>+40(SB)/8, $0x0155514335302213
+DATA constant99<>+48(SB)/8, $0x6257403321151003
+DATA constant99<>+56(SB)/8, $0x3531222013110470
+GLOBL constant99<>(SB), RODATA|NOPTR, $64
+
+DATA constant100<>+0(SB)/8, $0x3330211410060301
+DATA constant100<>+8(SB)/8, $0x1512007670525041
+DATA constant100<>+16(SB)/8, $0x6055434032242017
+DATA constant100<>+24(SB)/8, $0x2721131007040172
+DATA constant100<>+32(SB)/8, $0x1205037062413430
+DATA constant100<>+40(SB)/8, $0x0154504642333114
+DATA constant100<>+48(SB)/8, $0x2420513230211310
+DATA constant100<>+56(SB)/8, $0x2112100301464427
+GLOBL constant100<>(SB), RODATA|NOPTR, $64
+
+DATA constant101<>+0(SB)/8, $0x0503010070624135
+DATA constant101<>+8(SB)/8, $0x2723211614121007
+DATA constant101<>+16(SB)/8, $0x6752504543413230
+DATA constant101<>+24(SB)/8, $0x1713100200757370
+DATA constant101<>+32(SB)/8, $0x0401514234312522
+DATA constant101<>+40(SB)/8, $0x5753413730232107
+DATA constant101<>+48(SB)/8, $0x2422110502007471
+DATA constant101<>+56(SB)/8, $0x2007016650423331
+GLOBL constant101<>(SB), RODATA|NOPTR, $64
+
+DATA constant102<>+0(SB)/8, $0x1211100705020100
+DATA constant102<>+8(SB)/8, $0x4240332521201614
+DATA constant102<>+16(SB)/8, $0x7471626053514745
+DATA constant102<>+24(SB)/8, $0x1511100402010077
+DATA constant102<>+32(SB)/8, $0x6561443531272320
+DATA constant102<>+40(SB)/8, $0x1613100705010072
+DATA constant102<>+48(SB)/8, $0x5147454234302521
+DATA constant102<>+56(SB)/8, $0x2220151103737053
+GLOBL constant102<>(SB), RODATA|NOPTR, $64
+
+DATA constant103<>+0(SB)/8, $0x7167525044363331
+DATA constant103<>+8(SB)/8, $0x4032242117130075
+DATA constant103<>+16(SB)/8, $0x2622200402705143
+DATA constant103<>+24(SB)/8, $0x1106736647454133
+DATA constant103<>+32(SB)/8, $0x2004020071523113
+DATA constant103<>+40(SB)/8, $0x0201005450332622
+DATA constant103<>+48(SB)/8, $0x2220171513111004
+DATA constant103<>+56(SB)/8, $0x0072615654363431
+GLOBL constant103<>(SB), RODATA|NOPTR, $64
+
+DATA constant104<>+0(SB)/8, $0x8f8d8b8987858381
+DATA constant104<>+8(SB)/8, $0x71737577797b7d7f
+DATA constant104<>+16(SB)/8, $0x8f8d8b8987858381
+DATA constant104<>+24(SB)/8, $0x71737577797b7d7f
+DATA constant104<>+32(SB)/8, $0x8f8d8b8987858381
+DATA constant104<>+40(SB)/8, $0x71737577797b7d7f
+DATA constant104<>+48(SB)/8, $0x8f8d8b8987858381
+DATA constant104<>+56(SB)/8, $0x71737577797b7d7f
+GLOBL constant104<>(SB), RODATA|NOPTR, $64
+
+DATA constant105<>+0(SB)/8, $0x4545444444444444
+DATA constant105<>+8(SB)/8, $0x4747474646464545
+DATA constant105<>+16(SB)/8, $0x5050505050504747
+DATA constant105<>+24(SB)/8, $0x5151515150505050
+DATA constant105<>+32(SB)/8, $0x5252525252515151
+DATA constant105<>+40(SB)/8, $0x5353535353535352
+DATA constant105<>+48(SB)/8, $0x5555545454545453
+DATA constant105<>+56(SB)/8, $0x6060575757565555
+GLOBL constant105<>(SB), RODATA|NOPTR, $64
+
+DATA constant106<>+0(SB)/8, $0x6161616160606060
+DATA constant106<>+8(SB)/8, $0x6363626262626262
+DATA constant106<>+16(SB)/8, $0x6565656464646363
+DATA constant106<>+24(SB)/8, $0x7070706767666665
+DATA constant106<>+32(SB)/8, $0x7171707070707070
+DATA constant106<>+40(SB)/8, $0x7272727272717171
+DATA constant106<>+48(SB)/8, $0x7474737373737272
+DATA constant106<>+56(SB)/8, $0x7776767575747474
+GLOBL constant106<>(SB), RODATA|NOPTR, $64
+
+DATA constant107<>+0(SB)/8, $0x2525242424242424
+DATA constant107<>+8(SB)/8, $0x2626262525252525
+DATA constant107<>+16(SB)/8, $0x2727272727262626
+DATA constant107<>+24(SB)/8, $0x3030303030303027
+DATA constant107<>+32(SB)/8, $0x3030303030303030
+DATA constant107<>+40(SB)/8, $0x3131313131313131
+DATA constant107<>+48(SB)/8, $0x3232323232323131
+DATA constant107<>+56(SB)/8, $0x3333333333333333
+GLOBL constant107<>(SB), RODATA|NOPTR, $64
+
+DATA constant108<>+0(SB)/8, $0x3434343433333333
+DATA constant108<>+8(SB)/8, $0x3535353534343434
+DATA constant108<>+16(SB)/8, $0x3737363635353535
+DATA constant108<>+24(SB)/8, $0x4040404040373737
+DATA constant108<>+32(SB)/8, $0x4141414040404040
+DATA constant108<>+40(SB)/8, $0x4241414141414141
+DATA constant108<>+48(SB)/8, $0x4242424242424242
+DATA constant108<>+56(SB)/8, $0x4343434343434342
+GLOBL constant108<>(SB), RODATA|NOPTR, $64
+
+DATA constant109<>+0(SB)/8, $0x1111111111111111
+DATA constant109<>+8(SB)/8, $0x1212121111111111
+DATA constant109<>+16(SB)/8, $0x1212121212121212
+DATA constant109<>+24(SB)/8, $0x1313131313131312
+DATA constant109<>+32(SB)/8, $0x1414141313131313
+DATA constant109<>+40(SB)/8, $0x1514141414141414
+DATA constant109<>+48(SB)/8, $0x1616151515151515
+DATA constant109<>+56(SB)/8, $0x1717171717161616
+GLOBL constant109<>(SB), RODATA|NOPTR, $64
+
+DATA constant110<>+0(SB)/8, $0x2020202017171717
+DATA constant110<>+8(SB)/8, $0x2020202020202020
+DATA constant110<>+16(SB)/8, $0x2020202020202020
+DATA constant110<>+24(SB)/8, $0x2121212121202020
+DATA constant110<>+32(SB)/8, $0x2222212121212121
+DATA constant110<>+40(SB)/8, $0x2222222222222222
+DATA constant110<>+48(SB)/8, $0x2323232323232222
+DATA constant110<>+56(SB)/8, $0x2424242323232323
+GLOBL constant110<>(SB), RODATA|NOPTR, $64
+
+DATA constant111<>+0(SB)/8, $0x0000000000000000
+DATA constant111<>+8(SB)/8, $0x0000000000000000
+DATA constant111<>+16(SB)/8, $0x0000000000000000
+DATA constant111<>+24(SB)/8, $0x0101010101010100
+DATA constant111<>+32(SB)/8, $0x0101010101010101
+DATA constant111<>+40(SB)/8, $0x0202020202020201
+DATA constant111<>+48(SB)/8, $0x0202020202020202
+DATA constant111<>+56(SB)/8, $0x0303030303020202
+GLOBL constant111<>(SB), RODATA|NOPTR, $64
+
+DATA constant112<>+0(SB)/8, $0x0303030303030303
+DATA constant112<>+8(SB)/8, $0x0404040404040403
+DATA constant112<>+16(SB)/8, $0x0505050505040404
+DATA constant112<>+24(SB)/8, $0x0606050505050505
+DATA constant112<>+32(SB)/8, $0x0707070706060606
+DATA constant112<>+40(SB)/8, $0x1010100707070707
+DATA constant112<>+48(SB)/8, $0x1010101010101010
+DATA constant112<>+56(SB)/8, $0x1110101010101010
+GLOBL constant112<>(SB), RODATA|NOPTR, $64
+
+// func matColsIQ3SAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, MMX+
+TEXT ·matColsIQ3SAVX512(SB), $1480-88
 	JMP fill783
 
 start784:
@@ -29075,218 +30074,165 @@ start784:
 	MOVQ         BX, 832(SP)
 	LEAQ         903(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         1191(SP), SI
+	LEAQ         1223(SP), SI
 	ANDQ         $-64, SI
 	MOVL         $0x0000ff00, DI
 	KMOVW        DI, K7
-	MOVQ         book_base+88(FP), DI
-	VPBROADCASTQ 66(CX), Y0
-	VPSHUFB      constant69<>+0(SB), Y0, Y0
-	VPMULLW      constant70<>+0(SB), Y0, Y0
-	VPAND        constant71<>+0(SB), Y0, Y0
-	VPMOVZXBW    2(CX), Y6
-	VPOR         Y6, Y0, Y0
-	VMOVUPS      Y0, 96(BX)
-	VPBROADCASTQ 68(CX), Y0
-	VPSHUFB      constant69<>+0(SB), Y0, Y0
-	VPMULLW      constant70<>+0(SB), Y0, Y0
-	VPAND        constant71<>+0(SB), Y0, Y0
-	VPMOVZXBW    18(CX), Y6
-	VPOR         Y6, Y0, Y0
-	VMOVUPS      Y0, 128(BX)
-	VPBROADCASTQ 70(CX), Y0
-	VPSHUFB      constant69<>+0(SB), Y0, Y0
-	VPMULLW      constant70<>+0(SB), Y0, Y0
-	VPAND        constant71<>+0(SB), Y0, Y0
-	VPMOVZXBW    34(CX), Y6
-	VPOR         Y6, Y0, Y0
-	VMOVUPS      Y0, 160(BX)
-	VPBROADCASTQ 72(CX), Y0
-	VPSHUFB      constant69<>+0(SB), Y0, Y0
-	VPMULLW      constant70<>+0(SB), Y0, Y0
-	VPAND        constant71<>+0(SB), Y0, Y0
-	VPMOVZXBW    50(CX), Y6
-	VPOR         Y6, Y0, Y0
-	VMOVUPS      Y0, 192(BX)
+	LEAQ         bookIQ3_S<>+0(SB), DI
 	VPBROADCASTW (CX), X0
 	VCVTPH2PS    X0, Y0
-	VPBROADCASTD 106(CX), Y6
-	VPSRLVD      constant72<>+0(SB), Y6, Y6
-	VPAND        constant52<>+0(SB), Y6, Y6
-	VADDPS       Y0, Y0, Y7
-	VCVTDQ2PS    Y6, Y6
-	VFMADD213PS  Y0, Y7, Y6
-	VMOVUPS      Y6, (BX)
-	MOVQ         rows+56(FP), R8
+	VPBROADCASTD 106(CX), Y8
+	VPSRLVD      constant95<>+0(SB), Y8, Y8
+	VPAND        constant52<>+0(SB), Y8, Y8
+	VADDPS       Y0, Y0, Y9
+	VCVTDQ2PS    Y8, Y8
+	VFMADD213PS  Y0, Y9, Y8
+	VMOVUPS      Y8, (BX)
+	MOVQ         rows+56(FP), DI
 
 loop785:
-	MOVQ cols+64(FP), R9
-	MOVQ x+72(FP), R10
-	CMPQ R9, $0x00000100
+	MOVQ cols+64(FP), R8
+	MOVQ x+72(FP), R9
+	CMPQ R8, $0x00000100
 	JL   done787
 
 loop786:
 	PREFETCHT0      2048(CX)
 	PREFETCHT0      2112(CX)
-	MOVQ            CX, R11
-	ADDQ            $0x0000006e, R11
-	CMPQ            R11, 832(SP)
-	CMOVQHI         CX, R11
-	VPBROADCASTQ    66(R11), Y0
-	VPSHUFB         constant69<>+0(SB), Y0, Y0
-	VPMULLW         constant70<>+0(SB), Y0, Y0
-	VPAND           constant71<>+0(SB), Y0, Y0
-	VPMOVZXBW       2(R11), Y6
-	VPOR            Y6, Y0, Y0
-	VMOVUPS         Y0, 96(SI)
-	VPBROADCASTQ    68(R11), Y0
-	VPSHUFB         constant69<>+0(SB), Y0, Y0
-	VPMULLW         constant70<>+0(SB), Y0, Y0
-	VPAND           constant71<>+0(SB), Y0, Y0
-	VPMOVZXBW       18(R11), Y6
-	VPOR            Y6, Y0, Y0
-	VMOVUPS         Y0, 128(SI)
-	VPBROADCASTQ    70(R11), Y0
-	VPSHUFB         constant69<>+0(SB), Y0, Y0
-	VPMULLW         constant70<>+0(SB), Y0, Y0
-	VPAND           constant71<>+0(SB), Y0, Y0
-	VPMOVZXBW       34(R11), Y6
-	VPOR            Y6, Y0, Y0
-	VMOVUPS         Y0, 160(SI)
-	VPBROADCASTQ    72(R11), Y0
-	VPSHUFB         constant69<>+0(SB), Y0, Y0
-	VPMULLW         constant70<>+0(SB), Y0, Y0
-	VPAND           constant71<>+0(SB), Y0, Y0
-	VPMOVZXBW       50(R11), Y6
-	VPOR            Y6, Y0, Y0
-	VMOVUPS         Y0, 192(SI)
-	VPBROADCASTW    (R11), X0
+	MOVQ            CX, R10
+	ADDQ            $0x0000006e, R10
+	CMPQ            R10, 832(SP)
+	CMOVQHI         CX, R10
+	VPBROADCASTW    (R10), X0
 	VCVTPH2PS       X0, Y0
-	VPBROADCASTD    106(R11), Y6
-	VPSRLVD         constant72<>+0(SB), Y6, Y6
-	VPAND           constant52<>+0(SB), Y6, Y6
-	VADDPS          Y0, Y0, Y7
-	VCVTDQ2PS       Y6, Y6
-	VFMADD213PS     Y0, Y7, Y6
-	VMOVUPS         Y6, (SI)
-	VBROADCASTI32X4 96(BX), Z0
-	VBROADCASTI32X4 160(BX), K7, Z0
-	VPSHUFB         Z31, Z0, Z0
-	VPXORD          Z1, Z1, Z1
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (DI)(Z0*4), K1, Z1
-	KMOVD           74(CX), K1
-	KMOVD           90(CX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z1, Z30, Z0
-	VPSUBB          Z1, Z30, K1, Z0
-	VBROADCASTI32X4 112(BX), Z6
-	VBROADCASTI32X4 176(BX), K7, Z6
-	VPSHUFB         Z31, Z6, Z6
-	VPXORD          Z2, Z2, Z2
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (DI)(Z6*4), K1, Z2
-	KMOVD           78(CX), K1
-	KMOVD           94(CX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z2, Z30, Z6
-	VPSUBB          Z2, Z30, K1, Z6
-	VBROADCASTI32X4 128(BX), Z7
-	VBROADCASTI32X4 192(BX), K7, Z7
-	VPSHUFB         Z31, Z7, Z7
-	VPXORD          Z3, Z3, Z3
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (DI)(Z7*4), K1, Z3
-	KMOVD           82(CX), K1
-	KMOVD           98(CX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z3, Z30, Z7
-	VPSUBB          Z3, Z30, K1, Z7
-	VBROADCASTI32X4 144(BX), Z8
-	VBROADCASTI32X4 208(BX), K7, Z8
-	VPSHUFB         Z31, Z8, Z8
-	VPXORD          Z4, Z4, Z4
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (DI)(Z8*4), K1, Z4
-	KMOVD           86(CX), K1
-	KMOVD           102(CX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z4, Z30, Z8
-	VPSUBB          Z4, Z30, K1, Z8
-	VPUNPCKLDQ      Z6, Z0, Z9
-	VPUNPCKLDQ      Z8, Z7, Z10
-	VPUNPCKLQDQ     Z10, Z9, Z11
-	VPUNPCKHQDQ     Z10, Z9, Z9
-	VPUNPCKHDQ      Z6, Z0, Z0
-	VPUNPCKHDQ      Z8, Z7, Z6
-	VPUNPCKLQDQ     Z6, Z0, Z7
-	VPUNPCKHQDQ     Z6, Z0, Z0
-	VBROADCASTI32X4 (BX), Z6
-	VBROADCASTI32X4 16(BX), K7, Z6
-	MOVQ            AX, R11
-	MOVQ            columns+80(FP), R12
+	VPBROADCASTD    106(R10), Y8
+	VPSRLVD         constant95<>+0(SB), Y8, Y8
+	VPAND           constant52<>+0(SB), Y8, Y8
+	VADDPS          Y0, Y0, Y9
+	VCVTDQ2PS       Y8, Y8
+	VFMADD213PS     Y0, Y9, Y8
+	VMOVUPS         Y8, (SI)
+	VMOVUPS         2(CX), Z0
+	VPTESTMB        Z31, Z0, K1
+	VPMOVB2M        Z0, K2
+	KMOVQ           66(CX), K3
+	VBROADCASTI64X4 74(CX), Z8
+	VPERMB          Z8, Z30, Z8
+	VPMULTISHIFTQB  Z8, Z29, Z8
+	VPERMB          Z28, Z8, Z9
+	VPERMB          Z27, Z0, Z10
+	VPERMB          Z26, Z0, K1, Z10
+	VPERMB          Z25, Z0, Z11
+	VPERMB          Z24, Z0, K1, Z11
+	VPBLENDMB       Z10, Z11, K2, Z1
+	VPERMB          Z23, Z0, Z10
+	VPERMB          Z22, Z0, K1, Z10
+	VPERMB          Z21, Z0, Z11
+	VPERMB          Z20, Z0, K1, Z11
+	VPBLENDMB       Z10, Z11, K2, Z2
+	VPBLENDMB       Z1, Z2, K3, Z3
+	VPERMB          Z3, Z19, Z10
+	VPORD           Z10, Z9, Z9
+	VPERMB          Z18, Z9, Z10
+	VPSRLW          $0x04, Z9, Z9
+	VPERMB          Z18, Z9, Z9
+	VPERMB          Z17, Z8, Z8
+	VPERMB          Z16, Z0, Z11
+	VPERMB          constant106<>+0(SB), Z0, K1, Z11
+	VPERMB          constant107<>+0(SB), Z0, Z12
+	VPERMB          constant108<>+0(SB), Z0, K1, Z12
+	VPBLENDMB       Z11, Z12, K2, Z4
+	VPERMB          constant109<>+0(SB), Z0, Z11
+	VPERMB          constant110<>+0(SB), Z0, K1, Z11
+	VPERMB          constant111<>+0(SB), Z0, Z12
+	VPERMB          constant112<>+0(SB), Z0, K1, Z12
+	VPBLENDMB       Z11, Z12, K2, Z5
+	VPBLENDMB       Z4, Z5, K3, Z6
+	VPERMB          Z6, Z19, Z0
+	VPORD           Z0, Z8, Z8
+	VPERMB          Z18, Z8, Z0
+	VPSRLW          $0x04, Z8, Z8
+	VPERMB          Z18, Z8, Z8
+	VBROADCASTI32X4 (BX), Z11
+	VBROADCASTI32X4 16(BX), K7, Z11
+	MOVQ            AX, R10
+	MOVQ            columns+80(FP), R11
 
 loop788:
-	VMOVUPS     (R11), Z8
-	VMOVUPS     448(R10), Z10
-	VPDPBUSD    512(R10), Z11, Z10
-	VPDPBUSD    576(R10), Z9, Z10
-	VPDPBUSD    640(R10), Z7, Z10
-	VPDPBUSD    704(R10), Z0, Z10
-	VCVTDQ2PS   Z10, Z10
-	VMULPS      384(R10), Z6, Z12
-	VFMADD231PS Z10, Z12, Z8
-	VMOVUPS     Z8, (R11)
-	ADDQ        $0x00000440, R10
-	ADDQ        $0x40, R11
-	DECQ        R12
+	VMOVUPS     (R10), Z12
+	VMOVUPS     448(R9), Z13
+	VPDPBUSD    768(R9), Z10, Z13
+	VPDPBUSD    832(R9), Z9, Z13
+	VPDPBUSD    896(R9), Z0, Z13
+	VPDPBUSD    960(R9), Z8, Z13
+	VCVTDQ2PS   Z13, Z13
+	VMULPS      384(R9), Z11, Z14
+	VFMADD231PS Z13, Z14, Z12
+	VMOVUPS     Z12, (R10)
+	ADDQ        $0x00000440, R9
+	ADDQ        $0x40, R10
+	DECQ        R11
 	JG          loop788
-	MOVQ        BX, R11
+	MOVQ        BX, R10
 	MOVQ        SI, BX
-	MOVQ        R11, SI
+	MOVQ        R10, SI
 	ADDQ        $0x0000006e, CX
-	SUBQ        $0x00000100, R9
-	CMPQ        R9, $0x00000100
+	SUBQ        $0x00000100, R8
+	CMPQ        R8, $0x00000100
 	JGE         loop786
 
 done787:
-	MOVQ   DX, R9
-	MOVQ   outStride+24(FP), R10
-	IMUL3Q $0x00000004, R10, R10
-	MOVQ   AX, R11
-	MOVQ   columns+80(FP), R12
+	MOVQ   DX, R8
+	MOVQ   outStride+24(FP), R9
+	IMUL3Q $0x00000004, R9, R9
+	MOVQ   AX, R10
+	MOVQ   columns+80(FP), R11
 
 loop789:
-	VMOVUPS       (R11), Z0
-	VEXTRACTF64X4 $0x01, Z0, Y6
-	VADDPS        Y6, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X6
-	VADDPS        X6, X0, X0
-	VPERMILPS     $0x4e, X0, X6
-	VADDPS        X6, X0, X0
-	VPERMILPS     $0xb1, X0, X6
-	VADDPS        X6, X0, X0
-	VMOVSS        X0, (R9)
-	VPXORD        Z5, Z5, Z5
-	VMOVUPS       Z5, (R11)
-	ADDQ          R10, R9
-	ADDQ          $0x40, R11
-	DECQ          R12
+	VMOVUPS       (R10), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y8
+	VADDPS        Y8, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X8
+	VADDPS        X8, X0, X0
+	VPERMILPS     $0x4e, X0, X8
+	VADDPS        X8, X0, X0
+	VPERMILPS     $0xb1, X0, X8
+	VADDPS        X8, X0, X0
+	VMOVSS        X0, (R8)
+	VPXORD        Z7, Z7, Z7
+	VMOVUPS       Z7, (R10)
+	ADDQ          R9, R8
+	ADDQ          $0x40, R10
+	DECQ          R11
 	JG            loop789
 	ADDQ          $0x04, DX
-	DECQ          R8
+	DECQ          DI
 	JG            loop785
 	VZEROUPPER
 	RET
 
 fill783:
-	VMOVUPS constant73<>+0(SB), Z31
-	VMOVUPS constant10<>+0(SB), Z30
+	VMOVUPS constant82<>+0(SB), Z31
+	VMOVUPS constant65<>+0(SB), Z30
+	VMOVUPS constant66<>+0(SB), Z29
+	VMOVUPS constant83<>+0(SB), Z28
+	VMOVUPS constant96<>+0(SB), Z27
+	VMOVUPS constant97<>+0(SB), Z26
+	VMOVUPS constant98<>+0(SB), Z25
+	VMOVUPS constant99<>+0(SB), Z24
+	VMOVUPS constant100<>+0(SB), Z23
+	VMOVUPS constant101<>+0(SB), Z22
+	VMOVUPS constant102<>+0(SB), Z21
+	VMOVUPS constant103<>+0(SB), Z20
+	VMOVUPS constant62<>+0(SB), Z19
+	VMOVUPS constant104<>+0(SB), Z18
+	VMOVUPS constant89<>+0(SB), Z17
+	VMOVUPS constant105<>+0(SB), Z16
 	JMP     start784
 
-// func packIQ3SAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, CMOV, F16C, FMA3, MMX+
-TEXT ·packIQ3SAVX512(SB), $584-112
+// func packIQ3SAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, CMOV, F16C, FMA3, MMX+
+TEXT ·packIQ3SAVX512(SB), $648-88
 	JMP fill790
 
 start791:
@@ -29302,152 +30248,101 @@ start791:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         359(SP), DI
+	LEAQ         391(SP), DI
 	ANDQ         $-64, DI
 	MOVL         $0x0000ff00, R8
 	KMOVW        R8, K7
-	MOVQ         book_base+88(FP), R8
-	MOVQ         depth+72(FP), R9
-	SHRQ         $0x08, R9
-	CMPQ         R9, $0x01
+	LEAQ         bookIQ3_S<>+0(SB), R8
+	MOVQ         depth+72(FP), R8
+	SHRQ         $0x08, R8
+	CMPQ         R8, $0x01
 	JNE          other793
-	VPBROADCASTQ 66(CX), Y0
-	VPSHUFB      constant69<>+0(SB), Y0, Y0
-	VPMULLW      constant70<>+0(SB), Y0, Y0
-	VPAND        constant71<>+0(SB), Y0, Y0
-	VPMOVZXBW    2(CX), Y5
-	VPOR         Y5, Y0, Y0
-	VMOVUPS      Y0, 96(BX)
-	VPBROADCASTQ 68(CX), Y0
-	VPSHUFB      constant69<>+0(SB), Y0, Y0
-	VPMULLW      constant70<>+0(SB), Y0, Y0
-	VPAND        constant71<>+0(SB), Y0, Y0
-	VPMOVZXBW    18(CX), Y5
-	VPOR         Y5, Y0, Y0
-	VMOVUPS      Y0, 128(BX)
-	VPBROADCASTQ 70(CX), Y0
-	VPSHUFB      constant69<>+0(SB), Y0, Y0
-	VPMULLW      constant70<>+0(SB), Y0, Y0
-	VPAND        constant71<>+0(SB), Y0, Y0
-	VPMOVZXBW    34(CX), Y5
-	VPOR         Y5, Y0, Y0
-	VMOVUPS      Y0, 160(BX)
-	VPBROADCASTQ 72(CX), Y0
-	VPSHUFB      constant69<>+0(SB), Y0, Y0
-	VPMULLW      constant70<>+0(SB), Y0, Y0
-	VPAND        constant71<>+0(SB), Y0, Y0
-	VPMOVZXBW    50(CX), Y5
-	VPOR         Y5, Y0, Y0
-	VMOVUPS      Y0, 192(BX)
 	VPBROADCASTW (CX), X0
 	VCVTPH2PS    X0, Y0
-	VPBROADCASTD 106(CX), Y5
-	VPSRLVD      constant72<>+0(SB), Y5, Y5
-	VPAND        constant52<>+0(SB), Y5, Y5
-	VADDPS       Y0, Y0, Y6
-	VCVTDQ2PS    Y5, Y5
-	VFMADD213PS  Y0, Y6, Y5
-	VMOVUPS      Y5, (BX)
-	MOVQ         rows+64(FP), R9
+	VPBROADCASTD 106(CX), Y1
+	VPSRLVD      constant95<>+0(SB), Y1, Y1
+	VPAND        constant52<>+0(SB), Y1, Y1
+	VADDPS       Y0, Y0, Y8
+	VCVTDQ2PS    Y1, Y1
+	VFMADD213PS  Y0, Y8, Y1
+	VMOVUPS      Y1, (BX)
+	MOVQ         rows+64(FP), R8
 
 loop794:
-	IMUL3Q          $0x00000010, DX, R10
-	PREFETCHT0      (CX)(R10*1)
-	PREFETCHT0      64(CX)(R10*1)
-	PREFETCHT0      128(CX)(R10*1)
+	IMUL3Q          $0x00000010, DX, R9
+	PREFETCHT0      (CX)(R9*1)
+	PREFETCHT0      64(CX)(R9*1)
+	PREFETCHT0      128(CX)(R9*1)
 	PREFETCHT1      (SI)
 	PREFETCHT1      64(SI)
-	MOVQ            CX, R10
-	ADDQ            DX, R10
-	CMPQ            R10, (SP)
-	CMOVQHI         CX, R10
-	VPBROADCASTQ    66(R10), Y0
-	VPSHUFB         constant69<>+0(SB), Y0, Y0
-	VPMULLW         constant70<>+0(SB), Y0, Y0
-	VPAND           constant71<>+0(SB), Y0, Y0
-	VPMOVZXBW       2(R10), Y5
-	VPOR            Y5, Y0, Y0
-	VMOVUPS         Y0, 96(DI)
-	VPBROADCASTQ    68(R10), Y0
-	VPSHUFB         constant69<>+0(SB), Y0, Y0
-	VPMULLW         constant70<>+0(SB), Y0, Y0
-	VPAND           constant71<>+0(SB), Y0, Y0
-	VPMOVZXBW       18(R10), Y5
-	VPOR            Y5, Y0, Y0
-	VMOVUPS         Y0, 128(DI)
-	VPBROADCASTQ    70(R10), Y0
-	VPSHUFB         constant69<>+0(SB), Y0, Y0
-	VPMULLW         constant70<>+0(SB), Y0, Y0
-	VPAND           constant71<>+0(SB), Y0, Y0
-	VPMOVZXBW       34(R10), Y5
-	VPOR            Y5, Y0, Y0
-	VMOVUPS         Y0, 160(DI)
-	VPBROADCASTQ    72(R10), Y0
-	VPSHUFB         constant69<>+0(SB), Y0, Y0
-	VPMULLW         constant70<>+0(SB), Y0, Y0
-	VPAND           constant71<>+0(SB), Y0, Y0
-	VPMOVZXBW       50(R10), Y5
-	VPOR            Y5, Y0, Y0
-	VMOVUPS         Y0, 192(DI)
-	VPBROADCASTW    (R10), X0
+	MOVQ            CX, R9
+	ADDQ            DX, R9
+	CMPQ            R9, (SP)
+	CMOVQHI         CX, R9
+	VPBROADCASTW    (R9), X0
 	VCVTPH2PS       X0, Y0
-	VPBROADCASTD    106(R10), Y5
-	VPSRLVD         constant72<>+0(SB), Y5, Y5
-	VPAND           constant52<>+0(SB), Y5, Y5
-	VADDPS          Y0, Y0, Y6
-	VCVTDQ2PS       Y5, Y5
-	VFMADD213PS     Y0, Y6, Y5
-	VMOVUPS         Y5, (DI)
-	VBROADCASTI32X4 96(BX), Z0
-	VBROADCASTI32X4 160(BX), K7, Z0
-	VPSHUFB         Z31, Z0, Z0
-	VPXORD          Z1, Z1, Z1
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (R8)(Z0*4), K1, Z1
-	KMOVD           74(CX), K1
-	KMOVD           90(CX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z1, Z30, Z0
-	VPSUBB          Z1, Z30, K1, Z0
-	VMOVUPS         Y0, (AX)
-	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X4 112(BX), Z0
-	VBROADCASTI32X4 176(BX), K7, Z0
-	VPSHUFB         Z31, Z0, Z0
-	VPXORD          Z2, Z2, Z2
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (R8)(Z0*4), K1, Z2
-	KMOVD           78(CX), K1
-	KMOVD           94(CX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z2, Z30, Z0
-	VPSUBB          Z2, Z30, K1, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X4 128(BX), Z0
-	VBROADCASTI32X4 192(BX), K7, Z0
-	VPSHUFB         Z31, Z0, Z0
-	VPXORD          Z3, Z3, Z3
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (R8)(Z0*4), K1, Z3
-	KMOVD           82(CX), K1
-	KMOVD           98(CX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z3, Z30, Z0
-	VPSUBB          Z3, Z30, K1, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI32X4 144(BX), Z0
-	VBROADCASTI32X4 208(BX), K7, Z0
-	VPSHUFB         Z31, Z0, Z0
-	VPXORD          Z4, Z4, Z4
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (R8)(Z0*4), K1, Z4
-	KMOVD           86(CX), K1
-	KMOVD           102(CX), K2
-	KUNPCKDQ        K1, K2, K1
-	VPADDB          Z4, Z30, Z0
-	VPSUBB          Z4, Z30, K1, Z0
+	VPBROADCASTD    106(R9), Y1
+	VPSRLVD         constant95<>+0(SB), Y1, Y1
+	VPAND           constant52<>+0(SB), Y1, Y1
+	VADDPS          Y0, Y0, Y8
+	VCVTDQ2PS       Y1, Y1
+	VFMADD213PS     Y0, Y8, Y1
+	VMOVUPS         Y1, (DI)
+	VMOVUPS         2(CX), Z0
+	VPTESTMB        Z31, Z0, K1
+	VPMOVB2M        Z0, K2
+	KMOVQ           66(CX), K3
+	VBROADCASTI64X4 74(CX), Z1
+	VPERMB          Z1, Z30, Z1
+	VPMULTISHIFTQB  Z1, Z29, Z1
+	VPERMB          Z28, Z1, Z8
+	VPERMB          Z27, Z0, Z9
+	VPERMB          Z26, Z0, K1, Z9
+	VPERMB          Z25, Z0, Z10
+	VPERMB          Z24, Z0, K1, Z10
+	VPBLENDMB       Z9, Z10, K2, Z2
+	VPERMB          Z23, Z0, Z9
+	VPERMB          Z22, Z0, K1, Z9
+	VPERMB          Z21, Z0, Z10
+	VPERMB          Z20, Z0, K1, Z10
+	VPBLENDMB       Z9, Z10, K2, Z3
+	VPBLENDMB       Z2, Z3, K3, Z4
+	VPERMB          Z4, Z19, Z9
+	VPORD           Z9, Z8, Z8
+	VPERMB          Z18, Z8, Z9
+	VPSRLW          $0x04, Z8, Z8
+	VPERMB          Z18, Z8, Z8
+	VPERMB          Z17, Z1, Z1
+	VPERMB          Z16, Z0, Z10
+	VPERMB          constant106<>+0(SB), Z0, K1, Z10
+	VPERMB          constant107<>+0(SB), Z0, Z11
+	VPERMB          constant108<>+0(SB), Z0, K1, Z11
+	VPBLENDMB       Z10, Z11, K2, Z5
+	VPERMB          constant109<>+0(SB), Z0, Z10
+	VPERMB          constant110<>+0(SB), Z0, K1, Z10
+	VPERMB          constant111<>+0(SB), Z0, Z11
+	VPERMB          constant112<>+0(SB), Z0, K1, Z11
+	VPBLENDMB       Z10, Z11, K2, Z6
+	VPBLENDMB       Z5, Z6, K3, Z7
+	VPERMB          Z7, Z19, Z0
+	VPORD           Z0, Z1, Z1
+	VPERMB          Z18, Z1, Z0
+	VPSRLW          $0x04, Z1, Z1
+	VPERMB          Z18, Z1, Z1
+	VPUNPCKLBW      Z8, Z9, Z10
+	VPUNPCKLBW      Z1, Z0, Z11
+	VPUNPCKLWD      Z11, Z10, Z12
+	VPUNPCKHWD      Z11, Z10, Z10
+	VPUNPCKHBW      Z8, Z9, Z8
+	VPUNPCKHBW      Z1, Z0, Z0
+	VPUNPCKLWD      Z0, Z8, Z1
+	VPUNPCKHWD      Z0, Z8, Z0
+	VMOVUPS         Y12, (AX)
+	VEXTRACTI64X4   $0x01, Z12, 128(AX)
+	VMOVUPS         Y10, 32(AX)
+	VEXTRACTI64X4   $0x01, Z10, 160(AX)
+	VMOVUPS         Y1, 64(AX)
+	VEXTRACTI64X4   $0x01, Z1, 192(AX)
 	VMOVUPS         Y0, 96(AX)
 	VEXTRACTI64X4   $0x01, Z0, 224(AX)
 	VMOVUPS         (BX), Y0
@@ -29455,12 +30350,12 @@ loop794:
 	VMOVUPS         32(BX), Y0
 	VMOVUPS         Y0, 288(AX)
 	ADDQ            $0x00000140, AX
-	MOVQ            BX, R10
+	MOVQ            BX, R9
 	MOVQ            DI, BX
-	MOVQ            R10, DI
+	MOVQ            R9, DI
 	ADDQ            DX, CX
 	ADDQ            $0x0000006e, SI
-	DECQ            R9
+	DECQ            R8
 	JG              loop794
 	JMP             chosen792
 
@@ -29470,64 +30365,83 @@ chosen792:
 	RET
 
 fill790:
-	VMOVUPS constant73<>+0(SB), Z31
-	VMOVUPS constant10<>+0(SB), Z30
+	VMOVUPS constant82<>+0(SB), Z31
+	VMOVUPS constant65<>+0(SB), Z30
+	VMOVUPS constant66<>+0(SB), Z29
+	VMOVUPS constant83<>+0(SB), Z28
+	VMOVUPS constant96<>+0(SB), Z27
+	VMOVUPS constant97<>+0(SB), Z26
+	VMOVUPS constant98<>+0(SB), Z25
+	VMOVUPS constant99<>+0(SB), Z24
+	VMOVUPS constant100<>+0(SB), Z23
+	VMOVUPS constant101<>+0(SB), Z22
+	VMOVUPS constant102<>+0(SB), Z21
+	VMOVUPS constant103<>+0(SB), Z20
+	VMOVUPS constant62<>+0(SB), Z19
+	VMOVUPS constant104<>+0(SB), Z18
+	VMOVUPS constant89<>+0(SB), Z17
+	VMOVUPS constant105<>+0(SB), Z16
 	JMP     start791
 
-// func matVecIQ1MAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
-// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, CMOV, F16C, FMA3, MMX+
-TEXT ·matVecIQ1MAVX512(SB), $584-112
+// func matVecIQ1MAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, MMX+
+TEXT ·matVecIQ1MAVX512(SB), $648-88
 	JMP fill795
 
 start796:
-	VPXORD       Z0, Z0, Z0
-	VPXORD       Z1, Z1, Z1
-	MOVQ         w_base+32(FP), AX
-	MOVQ         out_base+0(FP), CX
-	MOVQ         w_len+40(FP), DX
-	LEAQ         -56(AX)(DX*1), DX
-	MOVQ         DX, (SP)
-	LEAQ         71(SP), DX
-	ANDQ         $-64, DX
-	LEAQ         359(SP), BX
-	ANDQ         $-64, BX
-	MOVL         $0x0000ff00, SI
-	KMOVW        SI, K7
-	MOVQ         book_base+88(FP), SI
-	VPBROADCASTQ 32(AX), Y2
-	VPSHUFB      constant74<>+0(SB), Y2, Y2
-	VPMULLW      constant75<>+0(SB), Y2, Y2
-	VPAND        constant76<>+0(SB), Y2, Y2
-	VPMOVZXBW    (AX), Y7
-	VPOR         Y7, Y2, Y2
-	VMOVUPS      Y2, 96(DX)
-	VPBROADCASTQ 40(AX), Y2
-	VPSHUFB      constant74<>+0(SB), Y2, Y2
-	VPMULLW      constant75<>+0(SB), Y2, Y2
-	VPAND        constant76<>+0(SB), Y2, Y2
-	VPMOVZXBW    16(AX), Y7
-	VPOR         Y7, Y2, Y2
-	VMOVUPS      Y2, 128(DX)
-	VPBROADCASTQ 48(AX), Y2
-	VPSRLW       $0x0c, Y2, Y7
-	VPMADDWD     constant77<>+0(SB), Y7, Y7
-	VPSHUFB      constant78<>+0(SB), Y7, Y7
-	VCVTPH2PS    X7, Y7
-	VMULPS       constant59<>+0(SB), Y7, Y7
-	VPSHUFB      constant79<>+0(SB), Y2, Y8
-	VPSRLVD      constant80<>+0(SB), Y8, Y8
-	VPAND        constant81<>+0(SB), Y8, Y8
-	VPSHUFB      constant82<>+0(SB), Y2, Y2
-	VPSRLVD      constant80<>+0(SB), Y2, Y2
-	VPAND        constant81<>+0(SB), Y2, Y2
-	VADDPS       Y7, Y7, Y9
-	VCVTDQ2PS    Y8, Y8
-	VFMADD213PS  Y7, Y9, Y8
-	VCVTDQ2PS    Y2, Y2
-	VFMADD213PS  Y7, Y9, Y2
-	VMOVUPS      Y8, (DX)
-	VMOVUPS      Y2, 32(DX)
-	MOVQ         rows+56(FP), DI
+	VPXORD         Z0, Z0, Z0
+	VPXORD         Z1, Z1, Z1
+	MOVQ           w_base+32(FP), AX
+	MOVQ           out_base+0(FP), CX
+	MOVQ           w_len+40(FP), DX
+	LEAQ           -56(AX)(DX*1), DX
+	MOVQ           DX, (SP)
+	LEAQ           71(SP), DX
+	ANDQ           $-64, DX
+	LEAQ           391(SP), BX
+	ANDQ           $-64, BX
+	MOVL           $0x0000ff00, SI
+	KMOVW          SI, K7
+	LEAQ           bookIQ1_M<>+0(SB), SI
+	VPBROADCASTQ   32(AX), Y2
+	VPSHUFB        constant114<>+0(SB), Y2, Y2
+	VPMULLW        constant115<>+0(SB), Y2, Y2
+	VPAND          constant116<>+0(SB), Y2, Y2
+	VPMOVZXBW      (AX), Y5
+	VPOR           Y5, Y2, Y2
+	VMOVUPS        Y2, 128(DX)
+	VPBROADCASTQ   40(AX), Y2
+	VPSHUFB        constant114<>+0(SB), Y2, Y2
+	VPMULLW        constant115<>+0(SB), Y2, Y2
+	VPAND          constant116<>+0(SB), Y2, Y2
+	VPMOVZXBW      16(AX), Y5
+	VPOR           Y5, Y2, Y2
+	VMOVUPS        Y2, 160(DX)
+	VBROADCASTI128 32(AX), Y2
+	VPSHUFB        constant117<>+0(SB), Y2, Y2
+	VPAND          constant118<>+0(SB), Y2, Y2
+	VPCMPEQB       constant118<>+0(SB), Y2, Y2
+	VMOVUPS        Y2, 64(DX)
+	VPBROADCASTQ   48(AX), Y2
+	VPSRLW         $0x0c, Y2, Y5
+	VPMADDWD       constant119<>+0(SB), Y5, Y5
+	VPSHUFB        constant120<>+0(SB), Y5, Y5
+	VCVTPH2PS      X5, Y5
+	VMULPS         constant61<>+0(SB), Y5, Y5
+	VPSHUFB        constant121<>+0(SB), Y2, Y6
+	VPSRLVD        constant122<>+0(SB), Y6, Y6
+	VPAND          constant123<>+0(SB), Y6, Y6
+	VPSHUFB        constant124<>+0(SB), Y2, Y2
+	VPSRLVD        constant122<>+0(SB), Y2, Y2
+	VPAND          constant123<>+0(SB), Y2, Y2
+	VADDPS         Y5, Y5, Y7
+	VCVTDQ2PS      Y6, Y6
+	VFMADD213PS    Y5, Y7, Y6
+	VCVTDQ2PS      Y2, Y2
+	VFMADD213PS    Y5, Y7, Y2
+	VMOVUPS        Y6, (DX)
+	VMOVUPS        Y2, 32(DX)
+	MOVQ           rows+56(FP), DI
 
 loop797:
 	MOVQ cols+64(FP), R8
@@ -29542,84 +30456,81 @@ loop798:
 	CMPQ            R10, (SP)
 	CMOVQHI         AX, R10
 	VPBROADCASTQ    32(R10), Y2
-	VPSHUFB         constant74<>+0(SB), Y2, Y2
-	VPMULLW         constant75<>+0(SB), Y2, Y2
-	VPAND           constant76<>+0(SB), Y2, Y2
-	VPMOVZXBW       (R10), Y7
-	VPOR            Y7, Y2, Y2
-	VMOVUPS         Y2, 96(BX)
-	VPBROADCASTQ    40(R10), Y2
-	VPSHUFB         constant74<>+0(SB), Y2, Y2
-	VPMULLW         constant75<>+0(SB), Y2, Y2
-	VPAND           constant76<>+0(SB), Y2, Y2
-	VPMOVZXBW       16(R10), Y7
-	VPOR            Y7, Y2, Y2
+	VPSHUFB         constant114<>+0(SB), Y2, Y2
+	VPMULLW         constant115<>+0(SB), Y2, Y2
+	VPAND           constant116<>+0(SB), Y2, Y2
+	VPMOVZXBW       (R10), Y5
+	VPOR            Y5, Y2, Y2
 	VMOVUPS         Y2, 128(BX)
+	VPBROADCASTQ    40(R10), Y2
+	VPSHUFB         constant114<>+0(SB), Y2, Y2
+	VPMULLW         constant115<>+0(SB), Y2, Y2
+	VPAND           constant116<>+0(SB), Y2, Y2
+	VPMOVZXBW       16(R10), Y5
+	VPOR            Y5, Y2, Y2
+	VMOVUPS         Y2, 160(BX)
+	VBROADCASTI128  32(R10), Y2
+	VPSHUFB         constant117<>+0(SB), Y2, Y2
+	VPAND           constant118<>+0(SB), Y2, Y2
+	VPCMPEQB        constant118<>+0(SB), Y2, Y2
+	VMOVUPS         Y2, 64(BX)
 	VPBROADCASTQ    48(R10), Y2
-	VPSRLW          $0x0c, Y2, Y7
-	VPMADDWD        constant77<>+0(SB), Y7, Y7
-	VPSHUFB         constant78<>+0(SB), Y7, Y7
-	VCVTPH2PS       X7, Y7
-	VMULPS          constant59<>+0(SB), Y7, Y7
-	VPSHUFB         constant79<>+0(SB), Y2, Y8
-	VPSRLVD         constant80<>+0(SB), Y8, Y8
-	VPAND           constant81<>+0(SB), Y8, Y8
-	VPSHUFB         constant82<>+0(SB), Y2, Y2
-	VPSRLVD         constant80<>+0(SB), Y2, Y2
-	VPAND           constant81<>+0(SB), Y2, Y2
-	VADDPS          Y7, Y7, Y9
-	VCVTDQ2PS       Y8, Y8
-	VFMADD213PS     Y7, Y9, Y8
+	VPSRLW          $0x0c, Y2, Y5
+	VPMADDWD        constant119<>+0(SB), Y5, Y5
+	VPSHUFB         constant120<>+0(SB), Y5, Y5
+	VCVTPH2PS       X5, Y5
+	VMULPS          constant61<>+0(SB), Y5, Y5
+	VPSHUFB         constant121<>+0(SB), Y2, Y6
+	VPSRLVD         constant122<>+0(SB), Y6, Y6
+	VPAND           constant123<>+0(SB), Y6, Y6
+	VPSHUFB         constant124<>+0(SB), Y2, Y2
+	VPSRLVD         constant122<>+0(SB), Y2, Y2
+	VPAND           constant123<>+0(SB), Y2, Y2
+	VADDPS          Y5, Y5, Y7
+	VCVTDQ2PS       Y6, Y6
+	VFMADD213PS     Y5, Y7, Y6
 	VCVTDQ2PS       Y2, Y2
-	VFMADD213PS     Y7, Y9, Y2
-	VMOVUPS         Y8, (BX)
+	VFMADD213PS     Y5, Y7, Y2
+	VMOVUPS         Y6, (BX)
 	VMOVUPS         Y2, 32(BX)
-	VBROADCASTI32X2 96(DX), Z2
-	VBROADCASTI32X2 128(DX), K7, Z2
-	VPSHUFB         Z31, Z2, Z2
+	VBROADCASTI64X4 128(DX), Z2
+	VINSERTI64X4    $0x01, 160(DX), Z2, Z2
+	VPERMB          Z2, Z31, Z2
+	VPSRLD          $0x10, Z2, Z5
+	VPANDD          Z30, Z2, Z2
 	VPXORD          Z3, Z3, Z3
 	KXNORW          K7, K7, K1
-	VPGATHERQQ      (SI)(Z2*8), K1, Z3
-	VPADDB          Z30, Z3, Z2
-	VBROADCASTI32X2 104(DX), Z7
-	VBROADCASTI32X2 136(DX), K7, Z7
-	VPSHUFB         Z31, Z7, Z7
+	VPGATHERDD      (SI)(Z2*2), K1, Z3
+	VPANDD          Z30, Z5, Z2
 	VPXORD          Z4, Z4, Z4
 	KXNORW          K7, K7, K1
-	VPGATHERQQ      (SI)(Z7*8), K1, Z4
-	VPADDB          Z30, Z4, Z7
-	VBROADCASTI32X2 112(DX), Z8
-	VBROADCASTI32X2 144(DX), K7, Z8
-	VPSHUFB         Z31, Z8, Z8
-	VPXORD          Z5, Z5, Z5
-	KXNORW          K7, K7, K1
-	VPGATHERQQ      (SI)(Z8*8), K1, Z5
-	VPADDB          Z30, Z5, Z8
-	VBROADCASTI32X2 120(DX), Z9
-	VBROADCASTI32X2 152(DX), K7, Z9
-	VPSHUFB         Z31, Z9, Z9
-	VPXORD          Z6, Z6, Z6
-	KXNORW          K7, K7, K1
-	VPGATHERQQ      (SI)(Z9*8), K1, Z6
-	VPADDB          Z30, Z6, Z9
-	VPUNPCKLDQ      Z7, Z2, Z10
-	VPUNPCKLDQ      Z9, Z8, Z11
-	VPUNPCKLQDQ     Z11, Z10, Z12
-	VPUNPCKHQDQ     Z11, Z10, Z10
-	VPUNPCKHDQ      Z7, Z2, Z2
-	VPUNPCKHDQ      Z9, Z8, Z7
-	VPUNPCKLQDQ     Z7, Z2, Z8
-	VPUNPCKHQDQ     Z7, Z2, Z2
-	VMOVUPS         448(R9), Z7
-	VPDPBUSD        512(R9), Z12, Z7
-	VPDPBUSD        576(R9), Z10, Z7
-	VPDPBUSD        640(R9), Z8, Z7
-	VPDPBUSD        704(R9), Z2, Z7
+	VPGATHERDD      (SI)(Z2*2), K1, Z4
+	VPSLLD          $0x10, Z4, Z2
+	VPTERNLOGD      $0xf8, Z29, Z3, Z2
+	VBROADCASTI64X4 64(DX), Z5
+	VPERMB          Z5, Z28, Z5
+	VPMULTISHIFTQB  Z5, Z27, Z5
+	VPERMB          Z26, Z5, Z6
+	VPTERNLOGD      $0xf8, Z25, Z2, Z6
+	VPERMB          Z24, Z6, Z7
+	VPSRLW          $0x04, Z6, Z6
+	VPERMB          Z24, Z6, Z6
+	VPERMB          Z23, Z5, Z5
+	VPSRLW          $0x02, Z2, Z2
+	VPTERNLOGD      $0xf8, Z25, Z2, Z5
+	VPERMB          Z24, Z5, Z2
+	VPSRLW          $0x04, Z5, Z5
+	VPERMB          Z24, Z5, Z5
+	VMOVUPS         448(R9), Z8
+	VPDPBUSD        768(R9), Z7, Z8
+	VPDPBUSD        832(R9), Z6, Z8
+	VPDPBUSD        896(R9), Z2, Z8
+	VPDPBUSD        960(R9), Z5, Z8
 	VBROADCASTI64X4 (DX), Z2
 	VINSERTI64X4    $0x01, 32(DX), Z2, Z2
-	VCVTDQ2PS       Z7, Z7
+	VCVTDQ2PS       Z8, Z5
 	VMULPS          384(R9), Z2, Z2
-	VFMADD231PS     Z7, Z2, Z0
+	VFMADD231PS     Z5, Z2, Z0
 	ADDQ            $0x00000440, R9
 	MOVQ            DX, R10
 	MOVQ            BX, DX
@@ -29649,127 +30560,686 @@ done799:
 	RET
 
 fill795:
-	VMOVUPS constant63<>+0(SB), Z31
-	VMOVUPS constant10<>+0(SB), Z30
+	VMOVUPS constant62<>+0(SB), Z31
+	VMOVUPS constant125<>+0(SB), Z30
+	VMOVUPS constant64<>+0(SB), Z29
+	VMOVUPS constant65<>+0(SB), Z28
+	VMOVUPS constant66<>+0(SB), Z27
+	VMOVUPS constant67<>+0(SB), Z26
+	VMOVUPS constant68<>+0(SB), Z25
+	VMOVUPS constant126<>+0(SB), Z24
+	VMOVUPS constant70<>+0(SB), Z23
 	JMP     start796
 
-DATA constant74<>+0(SB)/8, $0x8101810180008000
-DATA constant74<>+8(SB)/8, $0x8303830382028202
-DATA constant74<>+16(SB)/8, $0x8505850584048404
-DATA constant74<>+24(SB)/8, $0x8707870786068606
-GLOBL constant74<>(SB), RODATA|NOPTR, $32
+DATA bookIQ1_M<>+0(SB)/8, $0x0020001100020000
+DATA bookIQ1_M<>+8(SB)/8, $0x0008001500050022
+DATA bookIQ1_M<>+16(SB)/8, $0x0051002a0028000a
+DATA bookIQ1_M<>+24(SB)/8, $0x0059005600540045
+DATA bookIQ1_M<>+32(SB)/8, $0x00a200a000820080
+DATA bookIQ1_M<>+40(SB)/8, $0x00a8008a00880095
+DATA bookIQ1_M<>+48(SB)/8, $0x01050111011000aa
+DATA bookIQ1_M<>+56(SB)/8, $0x0126012501160114
+DATA bookIQ1_M<>+64(SB)/8, $0x0161015201410119
+DATA bookIQ1_M<>+72(SB)/8, $0x0149016601550146
+DATA bookIQ1_M<>+80(SB)/8, $0x01910168015a0158
+DATA bookIQ1_M<>+88(SB)/8, $0x0199019601940185
+DATA bookIQ1_M<>+96(SB)/8, $0x0222022002020200
+DATA bookIQ1_M<>+104(SB)/8, $0x0228020a02080215
+DATA bookIQ1_M<>+112(SB)/8, $0x026502450251022a
+DATA bookIQ1_M<>+120(SB)/8, $0x0282028002690258
+DATA bookIQ1_M<>+128(SB)/8, $0x0295028502a202a0
+DATA bookIQ1_M<>+136(SB)/8, $0x02a8028a028802a5
+DATA bookIQ1_M<>+144(SB)/8, $0x10161014100502aa
+DATA bookIQ1_M<>+152(SB)/8, $0x1055106110411019
+DATA bookIQ1_M<>+160(SB)/8, $0x1085105910581066
+DATA bookIQ1_M<>+168(SB)/8, $0x11101101109910a5
+DATA bookIQ1_M<>+176(SB)/8, $0x1124111511121111
+DATA bookIQ1_M<>+184(SB)/8, $0x1151114011291126
+DATA bookIQ1_M<>+192(SB)/8, $0x1154114511441162
+DATA bookIQ1_M<>+200(SB)/8, $0x1148116511561155
+DATA bookIQ1_M<>+208(SB)/8, $0x116a11681159114a
+DATA bookIQ1_M<>+216(SB)/8, $0x11a4119511851181
+DATA bookIQ1_M<>+224(SB)/8, $0x11991198118911a6
+DATA bookIQ1_M<>+232(SB)/8, $0x1225121411a9119a
+DATA bookIQ1_M<>+240(SB)/8, $0x1246124412501241
+DATA bookIQ1_M<>+248(SB)/8, $0x1249124812641255
+DATA bookIQ1_M<>+256(SB)/8, $0x128512911269125a
+DATA bookIQ1_M<>+264(SB)/8, $0x2002200012a51294
+DATA bookIQ1_M<>+272(SB)/8, $0x2008201520222020
+DATA bookIQ1_M<>+280(SB)/8, $0x2051202a2028200a
+DATA bookIQ1_M<>+288(SB)/8, $0x2080205920562045
+DATA bookIQ1_M<>+296(SB)/8, $0x209520a220a02082
+DATA bookIQ1_M<>+304(SB)/8, $0x20aa20a8208a2088
+DATA bookIQ1_M<>+312(SB)/8, $0x2125211421052111
+DATA bookIQ1_M<>+320(SB)/8, $0x2144214121192118
+DATA bookIQ1_M<>+328(SB)/8, $0x2158214921552145
+DATA bookIQ1_M<>+336(SB)/8, $0x2196219421852169
+DATA bookIQ1_M<>+344(SB)/8, $0x22022200219921a5
+DATA bookIQ1_M<>+352(SB)/8, $0x2208221522222220
+DATA bookIQ1_M<>+360(SB)/8, $0x2251222a2228220a
+DATA bookIQ1_M<>+368(SB)/8, $0x2259224922652245
+DATA bookIQ1_M<>+376(SB)/8, $0x22a0229122822280
+DATA bookIQ1_M<>+384(SB)/8, $0x228a2288229522a2
+DATA bookIQ1_M<>+392(SB)/8, $0x0405040422aa22a8
+DATA bookIQ1_M<>+400(SB)/8, $0x0419041804250414
+DATA bookIQ1_M<>+408(SB)/8, $0x0455044404500441
+DATA bookIQ1_M<>+416(SB)/8, $0x0459045804490464
+DATA bookIQ1_M<>+424(SB)/8, $0x0496049404850469
+DATA bookIQ1_M<>+432(SB)/8, $0x0510050104990489
+DATA bookIQ1_M<>+440(SB)/8, $0x0506050405210512
+DATA bookIQ1_M<>+448(SB)/8, $0x0518050905240515
+DATA bookIQ1_M<>+456(SB)/8, $0x0544056205510529
+DATA bookIQ1_M<>+464(SB)/8, $0x0555055405460545
+DATA bookIQ1_M<>+472(SB)/8, $0x0559054805650556
+DATA bookIQ1_M<>+480(SB)/8, $0x0589059505860590
+DATA bookIQ1_M<>+488(SB)/8, $0x0616061406050598
+DATA bookIQ1_M<>+496(SB)/8, $0x0661065206400619
+DATA bookIQ1_M<>+504(SB)/8, $0x0666066406550646
+DATA bookIQ1_M<>+512(SB)/8, $0x06850691065a0658
+DATA bookIQ1_M<>+520(SB)/8, $0x1401069906960694
+DATA bookIQ1_M<>+528(SB)/8, $0x1415141414211412
+DATA bookIQ1_M<>+536(SB)/8, $0x141a140914251424
+DATA bookIQ1_M<>+544(SB)/8, $0x1460145214511441
+DATA bookIQ1_M<>+552(SB)/8, $0x1455145414451462
+DATA bookIQ1_M<>+560(SB)/8, $0x1459144a14651456
+DATA bookIQ1_M<>+568(SB)/8, $0x148414a114901468
+DATA bookIQ1_M<>+576(SB)/8, $0x14a514a414951494
+DATA bookIQ1_M<>+584(SB)/8, $0x14991498148914a6
+DATA bookIQ1_M<>+592(SB)/8, $0x15221511150214a9
+DATA bookIQ1_M<>+600(SB)/8, $0x1516151515141505
+DATA bookIQ1_M<>+608(SB)/8, $0x1519150a15081525
+DATA bookIQ1_M<>+616(SB)/8, $0x15501541152a1528
+DATA bookIQ1_M<>+624(SB)/8, $0x1546154515521551
+DATA bookIQ1_M<>+632(SB)/8, $0x1565155615551554
+DATA bookIQ1_M<>+640(SB)/8, $0x1559155815491566
+DATA bookIQ1_M<>+648(SB)/8, $0x158215801569155a
+DATA bookIQ1_M<>+656(SB)/8, $0x15a215a015911590
+DATA bookIQ1_M<>+664(SB)/8, $0x1595159415851584
+DATA bookIQ1_M<>+672(SB)/8, $0x158815a615a51596
+DATA bookIQ1_M<>+680(SB)/8, $0x161016011599158a
+DATA bookIQ1_M<>+688(SB)/8, $0x1616161516121611
+DATA bookIQ1_M<>+696(SB)/8, $0x161a160916261624
+DATA bookIQ1_M<>+704(SB)/8, $0x1651165016421640
+DATA bookIQ1_M<>+712(SB)/8, $0x1655164516621660
+DATA bookIQ1_M<>+720(SB)/8, $0x1649166516641656
+DATA bookIQ1_M<>+728(SB)/8, $0x1669166816591658
+DATA bookIQ1_M<>+736(SB)/8, $0x168616a21692166a
+DATA bookIQ1_M<>+744(SB)/8, $0x240516a916981695
+DATA bookIQ1_M<>+752(SB)/8, $0x2450244124192416
+DATA bookIQ1_M<>+760(SB)/8, $0x2455244424612452
+DATA bookIQ1_M<>+768(SB)/8, $0x2449244824662464
+DATA bookIQ1_M<>+776(SB)/8, $0x24912469245a2458
+DATA bookIQ1_M<>+784(SB)/8, $0x2504249924942485
+DATA bookIQ1_M<>+792(SB)/8, $0x2509252625152506
+DATA bookIQ1_M<>+800(SB)/8, $0x2551255025422519
+DATA bookIQ1_M<>+808(SB)/8, $0x2555255425452560
+DATA bookIQ1_M<>+816(SB)/8, $0x2548256625652556
+DATA bookIQ1_M<>+824(SB)/8, $0x258525a1256a2559
+DATA bookIQ1_M<>+832(SB)/8, $0x258925a425952586
+DATA bookIQ1_M<>+840(SB)/8, $0x2616262125a9259a
+DATA bookIQ1_M<>+848(SB)/8, $0x26522650261a2618
+DATA bookIQ1_M<>+856(SB)/8, $0x2655264626442661
+DATA bookIQ1_M<>+864(SB)/8, $0x2669265a26492664
+DATA bookIQ1_M<>+872(SB)/8, $0x26a6269626852691
+DATA bookIQ1_M<>+880(SB)/8, $0x0822082008020800
+DATA bookIQ1_M<>+888(SB)/8, $0x0819080a08080815
+DATA bookIQ1_M<>+896(SB)/8, $0x08450851082a0828
+DATA bookIQ1_M<>+904(SB)/8, $0x0880085908490865
+DATA bookIQ1_M<>+912(SB)/8, $0x089508a208a00882
+DATA bookIQ1_M<>+920(SB)/8, $0x08a80899088a0888
+DATA bookIQ1_M<>+928(SB)/8, $0x09140905091108aa
+DATA bookIQ1_M<>+936(SB)/8, $0x0950094209190925
+DATA bookIQ1_M<>+944(SB)/8, $0x0966096409550961
+DATA bookIQ1_M<>+952(SB)/8, $0x095a095909580949
+DATA bookIQ1_M<>+960(SB)/8, $0x09a5099609840991
+DATA bookIQ1_M<>+968(SB)/8, $0x0a220a200a010999
+DATA bookIQ1_M<>+976(SB)/8, $0x0a0a0a080a150a05
+DATA bookIQ1_M<>+984(SB)/8, $0x0a450a510a2a0a28
+DATA bookIQ1_M<>+992(SB)/8, $0x0a810a590a650a56
+DATA bookIQ1_M<>+1000(SB)/8, $0x0a950a850aa20aa0
+DATA bookIQ1_M<>+1008(SB)/8, $0x0aaa0aa80a8a0a88
+DATA bookIQ1_M<>+1016(SB)/8, $0x1825181618141811
+DATA bookIQ1_M<>+1024(SB)/8, $0x1852185118501819
+DATA bookIQ1_M<>+1032(SB)/8, $0x1864185518461861
+DATA bookIQ1_M<>+1040(SB)/8, $0x18851891185a1866
+DATA bookIQ1_M<>+1048(SB)/8, $0x1899188918a51894
+DATA bookIQ1_M<>+1056(SB)/8, $0x1929190919151921
+DATA bookIQ1_M<>+1064(SB)/8, $0x1945196019511940
+DATA bookIQ1_M<>+1072(SB)/8, $0x194a196519551954
+DATA bookIQ1_M<>+1080(SB)/8, $0x198419a119681959
+DATA bookIQ1_M<>+1088(SB)/8, $0x19a619a419951994
+DATA bookIQ1_M<>+1096(SB)/8, $0x19a9199a19981989
+DATA bookIQ1_M<>+1104(SB)/8, $0x1a251a061a041a11
+DATA bookIQ1_M<>+1112(SB)/8, $0x1a551a611a411a19
+DATA bookIQ1_M<>+1120(SB)/8, $0x1a901a691a491a48
+DATA bookIQ1_M<>+1128(SB)/8, $0x28001aa61a841a92
+DATA bookIQ1_M<>+1136(SB)/8, $0x2815282228202802
+DATA bookIQ1_M<>+1144(SB)/8, $0x282a2828280a2808
+DATA bookIQ1_M<>+1152(SB)/8, $0x2859285428452851
+DATA bookIQ1_M<>+1160(SB)/8, $0x28a228a028822880
+DATA bookIQ1_M<>+1168(SB)/8, $0x28aa28a8288a2888
+DATA bookIQ1_M<>+1176(SB)/8, $0x2925291429052921
+DATA bookIQ1_M<>+1184(SB)/8, $0x2946296129522919
+DATA bookIQ1_M<>+1192(SB)/8, $0x295a295829492955
+DATA bookIQ1_M<>+1200(SB)/8, $0x2996298429912969
+DATA bookIQ1_M<>+1208(SB)/8, $0x2a002999299829a5
+DATA bookIQ1_M<>+1216(SB)/8, $0x2a082a222a202a02
+DATA bookIQ1_M<>+1224(SB)/8, $0x2a512a2a2a282a0a
+DATA bookIQ1_M<>+1232(SB)/8, $0x2a592a652a562a45
+DATA bookIQ1_M<>+1240(SB)/8, $0x2aa22aa02a822a80
+DATA bookIQ1_M<>+1248(SB)/8, $0x2aa82a8a2a882a95
+DATA bookIQ1_M<>+1256(SB)/8, $0x4016400540112aaa
+DATA bookIQ1_M<>+1264(SB)/8, $0x4055404640614019
+DATA bookIQ1_M<>+1272(SB)/8, $0x4058404940664064
+DATA bookIQ1_M<>+1280(SB)/8, $0x408940a54094405a
+DATA bookIQ1_M<>+1288(SB)/8, $0x411041014100409a
+DATA bookIQ1_M<>+1296(SB)/8, $0x4115410641214112
+DATA bookIQ1_M<>+1304(SB)/8, $0x4109412641244116
+DATA bookIQ1_M<>+1312(SB)/8, $0x416041514129411a
+DATA bookIQ1_M<>+1320(SB)/8, $0x4155415441454162
+DATA bookIQ1_M<>+1328(SB)/8, $0x4159416641654156
+DATA bookIQ1_M<>+1336(SB)/8, $0x41904181416a4168
+DATA bookIQ1_M<>+1344(SB)/8, $0x4195418641844192
+DATA bookIQ1_M<>+1352(SB)/8, $0x4211418a41894188
+DATA bookIQ1_M<>+1360(SB)/8, $0x4219421642144205
+DATA bookIQ1_M<>+1368(SB)/8, $0x4266425542464241
+DATA bookIQ1_M<>+1376(SB)/8, $0x429442a142694258
+DATA bookIQ1_M<>+1384(SB)/8, $0x5025501550014299
+DATA bookIQ1_M<>+1392(SB)/8, $0x5062506050515029
+DATA bookIQ1_M<>+1400(SB)/8, $0x5056505550545045
+DATA bookIQ1_M<>+1408(SB)/8, $0x50685059504a5049
+DATA bookIQ1_M<>+1416(SB)/8, $0x50a150925081506a
+DATA bookIQ1_M<>+1424(SB)/8, $0x5088509550865084
+DATA bookIQ1_M<>+1432(SB)/8, $0x5102510150a95089
+DATA bookIQ1_M<>+1440(SB)/8, $0x5114510551225111
+DATA bookIQ1_M<>+1448(SB)/8, $0x5108512551165115
+DATA bookIQ1_M<>+1456(SB)/8, $0x51505141512a5119
+DATA bookIQ1_M<>+1464(SB)/8, $0x5144516151525151
+DATA bookIQ1_M<>+1472(SB)/8, $0x5156515551545145
+DATA bookIQ1_M<>+1480(SB)/8, $0x5158514951655164
+DATA bookIQ1_M<>+1488(SB)/8, $0x51825169515a5159
+DATA bookIQ1_M<>+1496(SB)/8, $0x518551a051915190
+DATA bookIQ1_M<>+1504(SB)/8, $0x51a5519651955194
+DATA bookIQ1_M<>+1512(SB)/8, $0x51aa51a8519951a6
+DATA bookIQ1_M<>+1520(SB)/8, $0x5214522152115201
+DATA bookIQ1_M<>+1528(SB)/8, $0x5209522652245215
+DATA bookIQ1_M<>+1536(SB)/8, $0x5242524052295218
+DATA bookIQ1_M<>+1544(SB)/8, $0x5245524452605251
+DATA bookIQ1_M<>+1552(SB)/8, $0x5265525652555246
+DATA bookIQ1_M<>+1560(SB)/8, $0x528152685259524a
+DATA bookIQ1_M<>+1568(SB)/8, $0x5295529452a25291
+DATA bookIQ1_M<>+1576(SB)/8, $0x6011529a52985289
+DATA bookIQ1_M<>+1584(SB)/8, $0x6019602660156005
+DATA bookIQ1_M<>+1592(SB)/8, $0x6055604460616042
+DATA bookIQ1_M<>+1600(SB)/8, $0x605a605860496064
+DATA bookIQ1_M<>+1608(SB)/8, $0x6094608560916069
+DATA bookIQ1_M<>+1616(SB)/8, $0x6101609960a56096
+DATA bookIQ1_M<>+1624(SB)/8, $0x6104612261126111
+DATA bookIQ1_M<>+1632(SB)/8, $0x6109612461156114
+DATA bookIQ1_M<>+1640(SB)/8, $0x61516140611a6118
+DATA bookIQ1_M<>+1648(SB)/8, $0x6154614661456162
+DATA bookIQ1_M<>+1656(SB)/8, $0x6148616561566155
+DATA bookIQ1_M<>+1664(SB)/8, $0x616a615a6159614a
+DATA bookIQ1_M<>+1672(SB)/8, $0x6195618661a16192
+DATA bookIQ1_M<>+1680(SB)/8, $0x6198618961a46196
+DATA bookIQ1_M<>+1688(SB)/8, $0x6250621661a9619a
+DATA bookIQ1_M<>+1696(SB)/8, $0x6264625562616252
+DATA bookIQ1_M<>+1704(SB)/8, $0x6294626962586266
+DATA bookIQ1_M<>+1712(SB)/8, $0x4411441044016299
+DATA bookIQ1_M<>+1720(SB)/8, $0x4415440644214412
+DATA bookIQ1_M<>+1728(SB)/8, $0x4429441844094426
+DATA bookIQ1_M<>+1736(SB)/8, $0x4445446044514440
+DATA bookIQ1_M<>+1744(SB)/8, $0x4465445644554454
+DATA bookIQ1_M<>+1752(SB)/8, $0x44a1449244684459
+DATA bookIQ1_M<>+1760(SB)/8, $0x4489448844a44495
+DATA bookIQ1_M<>+1768(SB)/8, $0x4520451144a9449a
+DATA bookIQ1_M<>+1776(SB)/8, $0x4514450545224521
+DATA bookIQ1_M<>+1784(SB)/8, $0x4525452445164515
+DATA bookIQ1_M<>+1792(SB)/8, $0x4528451a45194508
+DATA bookIQ1_M<>+1800(SB)/8, $0x455145504541452a
+DATA bookIQ1_M<>+1808(SB)/8, $0x4545454445614552
+DATA bookIQ1_M<>+1816(SB)/8, $0x4556455545544546
+DATA bookIQ1_M<>+1824(SB)/8, $0x4549456645654564
+DATA bookIQ1_M<>+1832(SB)/8, $0x4569455a45594558
+DATA bookIQ1_M<>+1840(SB)/8, $0x4594458545914582
+DATA bookIQ1_M<>+1848(SB)/8, $0x458845a545964595
+DATA bookIQ1_M<>+1856(SB)/8, $0x4612460145aa4599
+DATA bookIQ1_M<>+1864(SB)/8, $0x4609462646154606
+DATA bookIQ1_M<>+1872(SB)/8, $0x4662465146424618
+DATA bookIQ1_M<>+1880(SB)/8, $0x4656465546544645
+DATA bookIQ1_M<>+1888(SB)/8, $0x46914659464a4665
+DATA bookIQ1_M<>+1896(SB)/8, $0x46a5469546864684
+DATA bookIQ1_M<>+1904(SB)/8, $0x54115410469846a6
+DATA bookIQ1_M<>+1912(SB)/8, $0x5416541554145405
+DATA bookIQ1_M<>+1920(SB)/8, $0x5419540954255424
+DATA bookIQ1_M<>+1928(SB)/8, $0x54505441542a5428
+DATA bookIQ1_M<>+1936(SB)/8, $0x5462546154525451
+DATA bookIQ1_M<>+1944(SB)/8, $0x5455545454455444
+DATA bookIQ1_M<>+1952(SB)/8, $0x5466546554645456
+DATA bookIQ1_M<>+1960(SB)/8, $0x54595458544a5449
+DATA bookIQ1_M<>+1968(SB)/8, $0x54a054805469545a
+DATA bookIQ1_M<>+1976(SB)/8, $0x54955494548554a2
+DATA bookIQ1_M<>+1984(SB)/8, $0x5498548954a55496
+DATA bookIQ1_M<>+1992(SB)/8, $0x5502550154aa5499
+DATA bookIQ1_M<>+2000(SB)/8, $0x5521551255115510
+DATA bookIQ1_M<>+2008(SB)/8, $0x5514550655055504
+DATA bookIQ1_M<>+2016(SB)/8, $0x5526552555165515
+DATA bookIQ1_M<>+2024(SB)/8, $0x551a551955185509
+DATA bookIQ1_M<>+2032(SB)/8, $0x5542554155405529
+DATA bookIQ1_M<>+2040(SB)/8, $0x5560555255515550
+DATA bookIQ1_M<>+2048(SB)/8, $0x5546554555445561
+DATA bookIQ1_M<>+2056(SB)/8, $0x5564555655555554
+DATA bookIQ1_M<>+2064(SB)/8, $0x5549554855665565
+DATA bookIQ1_M<>+2072(SB)/8, $0x5568555a55595558
+DATA bookIQ1_M<>+2080(SB)/8, $0x55905581556a5569
+DATA bookIQ1_M<>+2088(SB)/8, $0x558455a255a15591
+DATA bookIQ1_M<>+2096(SB)/8, $0x5596559555945585
+DATA bookIQ1_M<>+2104(SB)/8, $0x5598558955a555a4
+DATA bookIQ1_M<>+2112(SB)/8, $0x560055a9559a5599
+DATA bookIQ1_M<>+2120(SB)/8, $0x5612561056025601
+DATA bookIQ1_M<>+2128(SB)/8, $0x5614560556215620
+DATA bookIQ1_M<>+2136(SB)/8, $0x5608562556245615
+DATA bookIQ1_M<>+2144(SB)/8, $0x56195618560a5609
+DATA bookIQ1_M<>+2152(SB)/8, $0x564156295628561a
+DATA bookIQ1_M<>+2160(SB)/8, $0x5661566056525651
+DATA bookIQ1_M<>+2168(SB)/8, $0x5646564556445662
+DATA bookIQ1_M<>+2176(SB)/8, $0x5664565656555654
+DATA bookIQ1_M<>+2184(SB)/8, $0x5658564956665665
+DATA bookIQ1_M<>+2192(SB)/8, $0x5691568256695659
+DATA bookIQ1_M<>+2200(SB)/8, $0x56a256a156a05692
+DATA bookIQ1_M<>+2208(SB)/8, $0x568a56a656955685
+DATA bookIQ1_M<>+2216(SB)/8, $0x56a956a8569a5699
+DATA bookIQ1_M<>+2224(SB)/8, $0x6421641264116410
+DATA bookIQ1_M<>+2232(SB)/8, $0x6409642464156404
+DATA bookIQ1_M<>+2240(SB)/8, $0x646264606451642a
+DATA bookIQ1_M<>+2248(SB)/8, $0x6456645564546445
+DATA bookIQ1_M<>+2256(SB)/8, $0x644a644864656464
+DATA bookIQ1_M<>+2264(SB)/8, $0x64a1648264596458
+DATA bookIQ1_M<>+2272(SB)/8, $0x64a4649564866484
+DATA bookIQ1_M<>+2280(SB)/8, $0x6502650164a96489
+DATA bookIQ1_M<>+2288(SB)/8, $0x6514650565226511
+DATA bookIQ1_M<>+2296(SB)/8, $0x6519652565166515
+DATA bookIQ1_M<>+2304(SB)/8, $0x6552655165506541
+DATA bookIQ1_M<>+2312(SB)/8, $0x6546654565446561
+DATA bookIQ1_M<>+2320(SB)/8, $0x6564655665556554
+DATA bookIQ1_M<>+2328(SB)/8, $0x6558654965666565
+DATA bookIQ1_M<>+2336(SB)/8, $0x65816569655a6559
+DATA bookIQ1_M<>+2344(SB)/8, $0x6594658565a16591
+DATA bookIQ1_M<>+2352(SB)/8, $0x65a565a465966595
+DATA bookIQ1_M<>+2360(SB)/8, $0x6615662066106599
+DATA bookIQ1_M<>+2368(SB)/8, $0x661a661966086626
+DATA bookIQ1_M<>+2376(SB)/8, $0x6661666066516629
+DATA bookIQ1_M<>+2384(SB)/8, $0x6664665666556645
+DATA bookIQ1_M<>+2392(SB)/8, $0x66686659664a6665
+DATA bookIQ1_M<>+2400(SB)/8, $0x668666a26681666a
+DATA bookIQ1_M<>+2408(SB)/8, $0x66a666a466966695
+DATA bookIQ1_M<>+2416(SB)/8, $0x4816481448116689
+DATA bookIQ1_M<>+2424(SB)/8, $0x4844485048194825
+DATA bookIQ1_M<>+2432(SB)/8, $0x4866486448564855
+DATA bookIQ1_M<>+2440(SB)/8, $0x4869485a48584849
+DATA bookIQ1_M<>+2448(SB)/8, $0x4901489948964881
+DATA bookIQ1_M<>+2456(SB)/8, $0x4906492149124910
+DATA bookIQ1_M<>+2464(SB)/8, $0x491a490a49094915
+DATA bookIQ1_M<>+2472(SB)/8, $0x4945496149514929
+DATA bookIQ1_M<>+2480(SB)/8, $0x4959496549564955
+DATA bookIQ1_M<>+2488(SB)/8, $0x49a24990496a495a
+DATA bookIQ1_M<>+2496(SB)/8, $0x499a498949954986
+DATA bookIQ1_M<>+2504(SB)/8, $0x4a254a164a0549a9
+DATA bookIQ1_M<>+2512(SB)/8, $0x4a554a524a414a40
+DATA bookIQ1_M<>+2520(SB)/8, $0x4a914a484a644a56
+DATA bookIQ1_M<>+2528(SB)/8, $0x58054a994a964a85
+DATA bookIQ1_M<>+2536(SB)/8, $0x5826581658155806
+DATA bookIQ1_M<>+2544(SB)/8, $0x58405829581a5809
+DATA bookIQ1_M<>+2552(SB)/8, $0x5862586058515842
+DATA bookIQ1_M<>+2560(SB)/8, $0x5856585558545845
+DATA bookIQ1_M<>+2568(SB)/8, $0x584a584858665865
+DATA bookIQ1_M<>+2576(SB)/8, $0x58a1589158905859
+DATA bookIQ1_M<>+2584(SB)/8, $0x5895589458865884
+DATA bookIQ1_M<>+2592(SB)/8, $0x588958a658a45896
+DATA bookIQ1_M<>+2600(SB)/8, $0x5920591158a95898
+DATA bookIQ1_M<>+2608(SB)/8, $0x5916591559055922
+DATA bookIQ1_M<>+2616(SB)/8, $0x5952595159505925
+DATA bookIQ1_M<>+2624(SB)/8, $0x5954594559445961
+DATA bookIQ1_M<>+2632(SB)/8, $0x5949596559565955
+DATA bookIQ1_M<>+2640(SB)/8, $0x5969595a59595958
+DATA bookIQ1_M<>+2648(SB)/8, $0x598559a259a15992
+DATA bookIQ1_M<>+2656(SB)/8, $0x59a659a559965995
+DATA bookIQ1_M<>+2664(SB)/8, $0x59a8599a5999598a
+DATA bookIQ1_M<>+2672(SB)/8, $0x5a085a155a215a02
+DATA bookIQ1_M<>+2680(SB)/8, $0x5a405a295a285a1a
+DATA bookIQ1_M<>+2688(SB)/8, $0x5a455a625a605a51
+DATA bookIQ1_M<>+2696(SB)/8, $0x5a645a565a555a54
+DATA bookIQ1_M<>+2704(SB)/8, $0x5a685a595a485a66
+DATA bookIQ1_M<>+2712(SB)/8, $0x5aa25a915a825a80
+DATA bookIQ1_M<>+2720(SB)/8, $0x5aa55aa45a965a94
+DATA bookIQ1_M<>+2728(SB)/8, $0x5aaa5a9a5a985a88
+DATA bookIQ1_M<>+2736(SB)/8, $0x6841681968256816
+DATA bookIQ1_M<>+2744(SB)/8, $0x6849686668556846
+DATA bookIQ1_M<>+2752(SB)/8, $0x68a4688568916869
+DATA bookIQ1_M<>+2760(SB)/8, $0x690469106901689a
+DATA bookIQ1_M<>+2768(SB)/8, $0x691a691869096915
+DATA bookIQ1_M<>+2776(SB)/8, $0x6951694169406929
+DATA bookIQ1_M<>+2784(SB)/8, $0x6954694569606952
+DATA bookIQ1_M<>+2792(SB)/8, $0x6948696569566955
+DATA bookIQ1_M<>+2800(SB)/8, $0x69906982696a6959
+DATA bookIQ1_M<>+2808(SB)/8, $0x69986989699569a2
+DATA bookIQ1_M<>+2816(SB)/8, $0x6a166a0569a96999
+DATA bookIQ1_M<>+2824(SB)/8, $0x6a616a506a416a24
+DATA bookIQ1_M<>+2832(SB)/8, $0x6a666a646a556a44
+DATA bookIQ1_M<>+2840(SB)/8, $0x6a926a696a596a58
+DATA bookIQ1_M<>+2848(SB)/8, $0x6a9a6aa66aa46a94
+DATA bookIQ1_M<>+2856(SB)/8, $0x8022802080028000
+DATA bookIQ1_M<>+2864(SB)/8, $0x802a8028800a8008
+DATA bookIQ1_M<>+2872(SB)/8, $0x8054804580448051
+DATA bookIQ1_M<>+2880(SB)/8, $0x8080805980658056
+DATA bookIQ1_M<>+2888(SB)/8, $0x809580a280a08082
+DATA bookIQ1_M<>+2896(SB)/8, $0x80aa80a8808a8088
+DATA bookIQ1_M<>+2904(SB)/8, $0x8116811481058111
+DATA bookIQ1_M<>+2912(SB)/8, $0x8150814181198125
+DATA bookIQ1_M<>+2920(SB)/8, $0x8155814681448161
+DATA bookIQ1_M<>+2928(SB)/8, $0x8158816581648156
+DATA bookIQ1_M<>+2936(SB)/8, $0x81a181918169815a
+DATA bookIQ1_M<>+2944(SB)/8, $0x819981a581968194
+DATA bookIQ1_M<>+2952(SB)/8, $0x8222822082028200
+DATA bookIQ1_M<>+2960(SB)/8, $0x8228820a82088215
+DATA bookIQ1_M<>+2968(SB)/8, $0x826582548245822a
+DATA bookIQ1_M<>+2976(SB)/8, $0x82a0828282808259
+DATA bookIQ1_M<>+2984(SB)/8, $0x828a8288829582a2
+DATA bookIQ1_M<>+2992(SB)/8, $0x9025901482aa82a8
+DATA bookIQ1_M<>+3000(SB)/8, $0x9055904590509041
+DATA bookIQ1_M<>+3008(SB)/8, $0x9069905890499066
+DATA bookIQ1_M<>+3016(SB)/8, $0x9121910190a59094
+DATA bookIQ1_M<>+3024(SB)/8, $0x911a912691159106
+DATA bookIQ1_M<>+3032(SB)/8, $0x9151914191409129
+DATA bookIQ1_M<>+3040(SB)/8, $0x9155915491459160
+DATA bookIQ1_M<>+3048(SB)/8, $0x9159916691659156
+DATA bookIQ1_M<>+3056(SB)/8, $0x9181916a9168915a
+DATA bookIQ1_M<>+3064(SB)/8, $0x918491a191929190
+DATA bookIQ1_M<>+3072(SB)/8, $0x919a91a491959186
+DATA bookIQ1_M<>+3080(SB)/8, $0x9219922592169205
+DATA bookIQ1_M<>+3088(SB)/8, $0x9262926192509241
+DATA bookIQ1_M<>+3096(SB)/8, $0x9266926592559244
+DATA bookIQ1_M<>+3104(SB)/8, $0x9291926a925a9249
+DATA bookIQ1_M<>+3112(SB)/8, $0xa000929892a69285
+DATA bookIQ1_M<>+3120(SB)/8, $0xa015a022a020a002
+DATA bookIQ1_M<>+3128(SB)/8, $0xa02aa028a00aa008
+DATA bookIQ1_M<>+3136(SB)/8, $0xa054a045a051a041
+DATA bookIQ1_M<>+3144(SB)/8, $0xa080a069a059a065
+DATA bookIQ1_M<>+3152(SB)/8, $0xa095a0a2a0a0a082
+DATA bookIQ1_M<>+3160(SB)/8, $0xa0aaa0a8a08aa088
+DATA bookIQ1_M<>+3168(SB)/8, $0xa114a105a112a111
+DATA bookIQ1_M<>+3176(SB)/8, $0xa150a141a119a116
+DATA bookIQ1_M<>+3184(SB)/8, $0xa146a144a161a152
+DATA bookIQ1_M<>+3192(SB)/8, $0xa158a149a166a155
+DATA bookIQ1_M<>+3200(SB)/8, $0xa199a1a5a196a191
+DATA bookIQ1_M<>+3208(SB)/8, $0xa222a220a202a200
+DATA bookIQ1_M<>+3216(SB)/8, $0xa228a20aa208a215
+DATA bookIQ1_M<>+3224(SB)/8, $0xa254a245a251a22a
+DATA bookIQ1_M<>+3232(SB)/8, $0xa2a0a282a280a256
+DATA bookIQ1_M<>+3240(SB)/8, $0xa28aa288a295a2a2
+DATA bookIQ1_M<>+3248(SB)/8, $0x84058411a2aaa2a8
+DATA bookIQ1_M<>+3256(SB)/8, $0x8419842584248416
+DATA bookIQ1_M<>+3264(SB)/8, $0x8455846184528441
+DATA bookIQ1_M<>+3272(SB)/8, $0x846a846984668464
+DATA bookIQ1_M<>+3280(SB)/8, $0x8496849484858491
+DATA bookIQ1_M<>+3288(SB)/8, $0x85108501849984a5
+DATA bookIQ1_M<>+3296(SB)/8, $0x8515850485218512
+DATA bookIQ1_M<>+3304(SB)/8, $0x8518850985268524
+DATA bookIQ1_M<>+3312(SB)/8, $0x855185408529851a
+DATA bookIQ1_M<>+3320(SB)/8, $0x8555855485458544
+DATA bookIQ1_M<>+3328(SB)/8, $0x8559854a85658556
+DATA bookIQ1_M<>+3336(SB)/8, $0x8595858685928590
+DATA bookIQ1_M<>+3344(SB)/8, $0x859a8598858985a4
+DATA bookIQ1_M<>+3352(SB)/8, $0x86148605861185a9
+DATA bookIQ1_M<>+3360(SB)/8, $0x8652865086198625
+DATA bookIQ1_M<>+3368(SB)/8, $0x8655864686448661
+DATA bookIQ1_M<>+3376(SB)/8, $0x86918669865a8664
+DATA bookIQ1_M<>+3384(SB)/8, $0x940186a986968694
+DATA bookIQ1_M<>+3392(SB)/8, $0x9415940494129410
+DATA bookIQ1_M<>+3400(SB)/8, $0x94629440941a9424
+DATA bookIQ1_M<>+3408(SB)/8, $0x9456945594549445
+DATA bookIQ1_M<>+3416(SB)/8, $0x9449944894659464
+DATA bookIQ1_M<>+3424(SB)/8, $0x949294909459944a
+DATA bookIQ1_M<>+3432(SB)/8, $0x94a4949594949486
+DATA bookIQ1_M<>+3440(SB)/8, $0x9511950094a99489
+DATA bookIQ1_M<>+3448(SB)/8, $0x9505950495229520
+DATA bookIQ1_M<>+3456(SB)/8, $0x9525951695159514
+DATA bookIQ1_M<>+3464(SB)/8, $0x952a952995199509
+DATA bookIQ1_M<>+3472(SB)/8, $0x9552955195509541
+DATA bookIQ1_M<>+3480(SB)/8, $0x9546954595449561
+DATA bookIQ1_M<>+3488(SB)/8, $0x9564955695559554
+DATA bookIQ1_M<>+3496(SB)/8, $0x9558954995669565
+DATA bookIQ1_M<>+3504(SB)/8, $0x95819569955a9559
+DATA bookIQ1_M<>+3512(SB)/8, $0x9586958595a09591
+DATA bookIQ1_M<>+3520(SB)/8, $0x95a5959695959594
+DATA bookIQ1_M<>+3528(SB)/8, $0x9599958a958895a6
+DATA bookIQ1_M<>+3536(SB)/8, $0x9610960195aa95a8
+DATA bookIQ1_M<>+3544(SB)/8, $0x9608962596159604
+DATA bookIQ1_M<>+3552(SB)/8, $0x966096519629961a
+DATA bookIQ1_M<>+3560(SB)/8, $0x9655964696459661
+DATA bookIQ1_M<>+3568(SB)/8, $0x9668965996659656
+DATA bookIQ1_M<>+3576(SB)/8, $0x96a296a196909682
+DATA bookIQ1_M<>+3584(SB)/8, $0x9698969596949686
+DATA bookIQ1_M<>+3592(SB)/8, $0xa416a41196a9969a
+DATA bookIQ1_M<>+3600(SB)/8, $0xa452a441a419a425
+DATA bookIQ1_M<>+3608(SB)/8, $0xa456a455a446a444
+DATA bookIQ1_M<>+3616(SB)/8, $0xa491a459a458a466
+DATA bookIQ1_M<>+3624(SB)/8, $0xa499a4a5a496a485
+DATA bookIQ1_M<>+3632(SB)/8, $0xa504a521a512a510
+DATA bookIQ1_M<>+3640(SB)/8, $0xa526a524a515a506
+DATA bookIQ1_M<>+3648(SB)/8, $0xa51aa518a509a508
+DATA bookIQ1_M<>+3656(SB)/8, $0xa560a551a542a540
+DATA bookIQ1_M<>+3664(SB)/8, $0xa555a554a545a562
+DATA bookIQ1_M<>+3672(SB)/8, $0xa559a54aa565a556
+DATA bookIQ1_M<>+3680(SB)/8, $0xa590a581a56aa55a
+DATA bookIQ1_M<>+3688(SB)/8, $0xa5a6a595a586a584
+DATA bookIQ1_M<>+3696(SB)/8, $0xa615a611a59aa589
+DATA bookIQ1_M<>+3704(SB)/8, $0xa661a652a650a619
+DATA bookIQ1_M<>+3712(SB)/8, $0xa649a664a655a644
+DATA bookIQ1_M<>+3720(SB)/8, $0xa695a694a685a691
+DATA bookIQ1_M<>+3728(SB)/8, $0x882088028800a696
+DATA bookIQ1_M<>+3736(SB)/8, $0x880a880888158822
+DATA bookIQ1_M<>+3744(SB)/8, $0x88458851882a8828
+DATA bookIQ1_M<>+3752(SB)/8, $0x8880886588568854
+DATA bookIQ1_M<>+3760(SB)/8, $0x889588a288a08882
+DATA bookIQ1_M<>+3768(SB)/8, $0x88aa88a8888a8888
+DATA bookIQ1_M<>+3776(SB)/8, $0x8914890589218911
+DATA bookIQ1_M<>+3784(SB)/8, $0x8952892689258916
+DATA bookIQ1_M<>+3792(SB)/8, $0x8964895589458961
+DATA bookIQ1_M<>+3800(SB)/8, $0x8991895889498966
+DATA bookIQ1_M<>+3808(SB)/8, $0x89a5899689868984
+DATA bookIQ1_M<>+3816(SB)/8, $0x8a048a228a208a02
+DATA bookIQ1_M<>+3824(SB)/8, $0x8a2a8a288a0a8a25
+DATA bookIQ1_M<>+3832(SB)/8, $0x8a658a568a458a51
+DATA bookIQ1_M<>+3840(SB)/8, $0x8aa08a828a808a59
+DATA bookIQ1_M<>+3848(SB)/8, $0x8a8a8a888a958aa2
+DATA bookIQ1_M<>+3856(SB)/8, $0x981998258aaa8aa8
+DATA bookIQ1_M<>+3864(SB)/8, $0x9854984498509841
+DATA bookIQ1_M<>+3872(SB)/8, $0x9849986698649855
+DATA bookIQ1_M<>+3880(SB)/8, $0x98699868985a9859
+DATA bookIQ1_M<>+3888(SB)/8, $0x9904992199129891
+DATA bookIQ1_M<>+3896(SB)/8, $0x991a992499159906
+DATA bookIQ1_M<>+3904(SB)/8, $0x9945995199429929
+DATA bookIQ1_M<>+3912(SB)/8, $0x9965995699559954
+DATA bookIQ1_M<>+3920(SB)/8, $0x99909981996a9959
+DATA bookIQ1_M<>+3928(SB)/8, $0x998699a199929991
+DATA bookIQ1_M<>+3936(SB)/8, $0x9a059a1199a49995
+DATA bookIQ1_M<>+3944(SB)/8, $0x9a199a099a269a16
+DATA bookIQ1_M<>+3952(SB)/8, $0x9a469a629a529a50
+DATA bookIQ1_M<>+3960(SB)/8, $0x9a489a649a569a55
+DATA bookIQ1_M<>+3968(SB)/8, $0x9a959a849a929a4a
+DATA bookIQ1_M<>+3976(SB)/8, $0x9a989a899aa59a96
+DATA bookIQ1_M<>+3984(SB)/8, $0xa820a802a8009a9a
+DATA bookIQ1_M<>+3992(SB)/8, $0xa828a80aa808a822
+DATA bookIQ1_M<>+4000(SB)/8, $0xa856a854a845a82a
+DATA bookIQ1_M<>+4008(SB)/8, $0xa8a0a882a880a865
+DATA bookIQ1_M<>+4016(SB)/8, $0xa88aa888a895a8a2
+DATA bookIQ1_M<>+4024(SB)/8, $0xa914a911a8aaa8a8
+DATA bookIQ1_M<>+4032(SB)/8, $0xa941a919a909a925
+DATA bookIQ1_M<>+4040(SB)/8, $0xa949a966a955a944
+DATA bookIQ1_M<>+4048(SB)/8, $0xa996a984a969a95a
+DATA bookIQ1_M<>+4056(SB)/8, $0xaa22aa20aa02aa00
+DATA bookIQ1_M<>+4064(SB)/8, $0xaa2aaa28aa0aaa08
+DATA bookIQ1_M<>+4072(SB)/8, $0xaa80aa56aa54aa45
+DATA bookIQ1_M<>+4080(SB)/8, $0xaa95aaa2aaa0aa82
+DATA bookIQ1_M<>+4088(SB)/8, $0xaaaaaaa8aa8aaa88
+DATA bookIQ1_M<>+4096(SB)/8, $0x0000000000000000
+GLOBL bookIQ1_M<>(SB), RODATA|NOPTR, $4104
 
-DATA constant75<>+0(SB)/8, $0x0010010000100100
-DATA constant75<>+8(SB)/8, $0x0010010000100100
-DATA constant75<>+16(SB)/8, $0x0010010000100100
-DATA constant75<>+24(SB)/8, $0x0010010000100100
-GLOBL constant75<>(SB), RODATA|NOPTR, $32
+DATA constant114<>+0(SB)/8, $0x8101810180008000
+DATA constant114<>+8(SB)/8, $0x8303830382028202
+DATA constant114<>+16(SB)/8, $0x8505850584048404
+DATA constant114<>+24(SB)/8, $0x8707870786068606
+GLOBL constant114<>(SB), RODATA|NOPTR, $32
 
-DATA constant76<>+0(SB)/8, $0x0f000f000f000f00
-DATA constant76<>+8(SB)/8, $0x0f000f000f000f00
-DATA constant76<>+16(SB)/8, $0x0f000f000f000f00
-DATA constant76<>+24(SB)/8, $0x0f000f000f000f00
-GLOBL constant76<>(SB), RODATA|NOPTR, $32
+DATA constant115<>+0(SB)/8, $0x0010010000100100
+DATA constant115<>+8(SB)/8, $0x0010010000100100
+DATA constant115<>+16(SB)/8, $0x0010010000100100
+DATA constant115<>+24(SB)/8, $0x0010010000100100
+GLOBL constant115<>(SB), RODATA|NOPTR, $32
 
-DATA constant77<>+0(SB)/8, $0x0010000100100001
-DATA constant77<>+8(SB)/8, $0x0010000100100001
-DATA constant77<>+16(SB)/8, $0x0010000100100001
-DATA constant77<>+24(SB)/8, $0x0010000100100001
-GLOBL constant77<>(SB), RODATA|NOPTR, $32
+DATA constant116<>+0(SB)/8, $0x0f000f000f000f00
+DATA constant116<>+8(SB)/8, $0x0f000f000f000f00
+DATA constant116<>+16(SB)/8, $0x0f000f000f000f00
+DATA constant116<>+24(SB)/8, $0x0f000f000f000f00
+GLOBL constant116<>(SB), RODATA|NOPTR, $32
 
-DATA constant78<>+0(SB)/8, $0x0400040004000400
-DATA constant78<>+8(SB)/8, $0x0400040004000400
-DATA constant78<>+16(SB)/8, $0x0400040004000400
-DATA constant78<>+24(SB)/8, $0x0400040004000400
-GLOBL constant78<>(SB), RODATA|NOPTR, $32
+DATA constant117<>+0(SB)/8, $0x0303020201010000
+DATA constant117<>+8(SB)/8, $0x0707060605050404
+DATA constant117<>+16(SB)/8, $0x0b0b0a0a09090808
+DATA constant117<>+24(SB)/8, $0x0f0f0e0e0d0d0c0c
+GLOBL constant117<>(SB), RODATA|NOPTR, $32
 
-DATA constant79<>+0(SB)/8, $0x0302010003020100
-DATA constant79<>+8(SB)/8, $0x0504030205040302
-DATA constant79<>+16(SB)/8, $0x0403020103020100
-DATA constant79<>+24(SB)/8, $0x0605040305040302
-GLOBL constant79<>(SB), RODATA|NOPTR, $32
+DATA constant118<>+0(SB)/8, $0x8008800880088008
+DATA constant118<>+8(SB)/8, $0x8008800880088008
+DATA constant118<>+16(SB)/8, $0x8008800880088008
+DATA constant118<>+24(SB)/8, $0x8008800880088008
+GLOBL constant118<>(SB), RODATA|NOPTR, $32
 
-DATA constant80<>+0(SB)/8, $0x0000000600000000
-DATA constant80<>+8(SB)/8, $0x0000000600000000
-DATA constant80<>+16(SB)/8, $0x0000000100000003
-DATA constant80<>+24(SB)/8, $0x0000000100000003
-GLOBL constant80<>(SB), RODATA|NOPTR, $32
+DATA constant119<>+0(SB)/8, $0x0010000100100001
+DATA constant119<>+8(SB)/8, $0x0010000100100001
+DATA constant119<>+16(SB)/8, $0x0010000100100001
+DATA constant119<>+24(SB)/8, $0x0010000100100001
+GLOBL constant119<>(SB), RODATA|NOPTR, $32
 
-DATA constant81<>+0(SB)/8, $0x0000000700000007
-DATA constant81<>+8(SB)/8, $0x0000000700000007
-DATA constant81<>+16(SB)/8, $0x0000000700000007
-DATA constant81<>+24(SB)/8, $0x0000000700000007
-GLOBL constant81<>(SB), RODATA|NOPTR, $32
+DATA constant120<>+0(SB)/8, $0x0400040004000400
+DATA constant120<>+8(SB)/8, $0x0400040004000400
+DATA constant120<>+16(SB)/8, $0x0400040004000400
+DATA constant120<>+24(SB)/8, $0x0400040004000400
+GLOBL constant120<>(SB), RODATA|NOPTR, $32
 
-DATA constant82<>+0(SB)/8, $0x0706050407060504
-DATA constant82<>+8(SB)/8, $0x0908070609080706
-DATA constant82<>+16(SB)/8, $0x0807060507060504
-DATA constant82<>+24(SB)/8, $0x0a09080709080706
-GLOBL constant82<>(SB), RODATA|NOPTR, $32
+DATA constant121<>+0(SB)/8, $0x0302010003020100
+DATA constant121<>+8(SB)/8, $0x0504030205040302
+DATA constant121<>+16(SB)/8, $0x0403020103020100
+DATA constant121<>+24(SB)/8, $0x0605040305040302
+GLOBL constant121<>(SB), RODATA|NOPTR, $32
 
-// func matColsIQ1MAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
-// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VNNI, CMOV, F16C, FMA3, MMX+
-TEXT ·matColsIQ1MAVX512(SB), $1416-112
+DATA constant122<>+0(SB)/8, $0x0000000600000000
+DATA constant122<>+8(SB)/8, $0x0000000600000000
+DATA constant122<>+16(SB)/8, $0x0000000100000003
+DATA constant122<>+24(SB)/8, $0x0000000100000003
+GLOBL constant122<>(SB), RODATA|NOPTR, $32
+
+DATA constant123<>+0(SB)/8, $0x0000000700000007
+DATA constant123<>+8(SB)/8, $0x0000000700000007
+DATA constant123<>+16(SB)/8, $0x0000000700000007
+DATA constant123<>+24(SB)/8, $0x0000000700000007
+GLOBL constant123<>(SB), RODATA|NOPTR, $32
+
+DATA constant124<>+0(SB)/8, $0x0706050407060504
+DATA constant124<>+8(SB)/8, $0x0908070609080706
+DATA constant124<>+16(SB)/8, $0x0807060507060504
+DATA constant124<>+24(SB)/8, $0x0a09080709080706
+GLOBL constant124<>(SB), RODATA|NOPTR, $32
+
+DATA constant125<>+0(SB)/8, $0x000007ff000007ff
+DATA constant125<>+8(SB)/8, $0x000007ff000007ff
+DATA constant125<>+16(SB)/8, $0x000007ff000007ff
+DATA constant125<>+24(SB)/8, $0x000007ff000007ff
+DATA constant125<>+32(SB)/8, $0x000007ff000007ff
+DATA constant125<>+40(SB)/8, $0x000007ff000007ff
+DATA constant125<>+48(SB)/8, $0x000007ff000007ff
+DATA constant125<>+56(SB)/8, $0x000007ff000007ff
+GLOBL constant125<>(SB), RODATA|NOPTR, $64
+
+DATA constant126<>+0(SB)/8, $0x87877f7789898179
+DATA constant126<>+8(SB)/8, $0x87877f7789898179
+DATA constant126<>+16(SB)/8, $0x87877f7789898179
+DATA constant126<>+24(SB)/8, $0x87877f7789898179
+DATA constant126<>+32(SB)/8, $0x87877f7789898179
+DATA constant126<>+40(SB)/8, $0x87877f7789898179
+DATA constant126<>+48(SB)/8, $0x87877f7789898179
+DATA constant126<>+56(SB)/8, $0x87877f7789898179
+GLOBL constant126<>(SB), RODATA|NOPTR, $64
+
+// func matColsIQ1MAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, MMX+
+TEXT ·matColsIQ1MAVX512(SB), $1480-88
 	JMP fill800
 
 start801:
-	LEAQ         63(SP), AX
-	ANDQ         $-64, AX
-	VPXORD       Z0, Z0, Z0
-	VMOVUPS      Z0, (AX)
-	VMOVUPS      Z0, 64(AX)
-	VMOVUPS      Z0, 128(AX)
-	VMOVUPS      Z0, 192(AX)
-	VMOVUPS      Z0, 256(AX)
-	VMOVUPS      Z0, 320(AX)
-	VMOVUPS      Z0, 384(AX)
-	VMOVUPS      Z0, 448(AX)
-	MOVQ         w_base+32(FP), CX
-	MOVQ         out_base+0(FP), DX
-	MOVQ         w_len+40(FP), BX
-	LEAQ         -56(CX)(BX*1), BX
-	MOVQ         BX, 832(SP)
-	LEAQ         903(SP), BX
-	ANDQ         $-64, BX
-	LEAQ         1191(SP), SI
-	ANDQ         $-64, SI
-	MOVL         $0x0000ff00, DI
-	KMOVW        DI, K7
-	MOVQ         book_base+88(FP), DI
-	VPBROADCASTQ 32(CX), Y0
-	VPSHUFB      constant74<>+0(SB), Y0, Y0
-	VPMULLW      constant75<>+0(SB), Y0, Y0
-	VPAND        constant76<>+0(SB), Y0, Y0
-	VPMOVZXBW    (CX), Y6
-	VPOR         Y6, Y0, Y0
-	VMOVUPS      Y0, 96(BX)
-	VPBROADCASTQ 40(CX), Y0
-	VPSHUFB      constant74<>+0(SB), Y0, Y0
-	VPMULLW      constant75<>+0(SB), Y0, Y0
-	VPAND        constant76<>+0(SB), Y0, Y0
-	VPMOVZXBW    16(CX), Y6
-	VPOR         Y6, Y0, Y0
-	VMOVUPS      Y0, 128(BX)
-	VPBROADCASTQ 48(CX), Y0
-	VPSRLW       $0x0c, Y0, Y6
-	VPMADDWD     constant77<>+0(SB), Y6, Y6
-	VPSHUFB      constant78<>+0(SB), Y6, Y6
-	VCVTPH2PS    X6, Y6
-	VMULPS       constant59<>+0(SB), Y6, Y6
-	VPSHUFB      constant79<>+0(SB), Y0, Y7
-	VPSRLVD      constant80<>+0(SB), Y7, Y7
-	VPAND        constant81<>+0(SB), Y7, Y7
-	VPSHUFB      constant82<>+0(SB), Y0, Y0
-	VPSRLVD      constant80<>+0(SB), Y0, Y0
-	VPAND        constant81<>+0(SB), Y0, Y0
-	VADDPS       Y6, Y6, Y8
-	VCVTDQ2PS    Y7, Y7
-	VFMADD213PS  Y6, Y8, Y7
-	VCVTDQ2PS    Y0, Y0
-	VFMADD213PS  Y6, Y8, Y0
-	VMOVUPS      Y7, (BX)
-	VMOVUPS      Y0, 32(BX)
-	MOVQ         rows+56(FP), R8
+	LEAQ           63(SP), AX
+	ANDQ           $-64, AX
+	VPXORD         Z0, Z0, Z0
+	VMOVUPS        Z0, (AX)
+	VMOVUPS        Z0, 64(AX)
+	VMOVUPS        Z0, 128(AX)
+	VMOVUPS        Z0, 192(AX)
+	VMOVUPS        Z0, 256(AX)
+	VMOVUPS        Z0, 320(AX)
+	VMOVUPS        Z0, 384(AX)
+	VMOVUPS        Z0, 448(AX)
+	MOVQ           w_base+32(FP), CX
+	MOVQ           out_base+0(FP), DX
+	MOVQ           w_len+40(FP), BX
+	LEAQ           -56(CX)(BX*1), BX
+	MOVQ           BX, 832(SP)
+	LEAQ           903(SP), BX
+	ANDQ           $-64, BX
+	LEAQ           1223(SP), SI
+	ANDQ           $-64, SI
+	MOVL           $0x0000ff00, DI
+	KMOVW          DI, K7
+	LEAQ           bookIQ1_M<>+0(SB), DI
+	VPBROADCASTQ   32(CX), Y0
+	VPSHUFB        constant114<>+0(SB), Y0, Y0
+	VPMULLW        constant115<>+0(SB), Y0, Y0
+	VPAND          constant116<>+0(SB), Y0, Y0
+	VPMOVZXBW      (CX), Y4
+	VPOR           Y4, Y0, Y0
+	VMOVUPS        Y0, 128(BX)
+	VPBROADCASTQ   40(CX), Y0
+	VPSHUFB        constant114<>+0(SB), Y0, Y0
+	VPMULLW        constant115<>+0(SB), Y0, Y0
+	VPAND          constant116<>+0(SB), Y0, Y0
+	VPMOVZXBW      16(CX), Y4
+	VPOR           Y4, Y0, Y0
+	VMOVUPS        Y0, 160(BX)
+	VBROADCASTI128 32(CX), Y0
+	VPSHUFB        constant117<>+0(SB), Y0, Y0
+	VPAND          constant118<>+0(SB), Y0, Y0
+	VPCMPEQB       constant118<>+0(SB), Y0, Y0
+	VMOVUPS        Y0, 64(BX)
+	VPBROADCASTQ   48(CX), Y0
+	VPSRLW         $0x0c, Y0, Y4
+	VPMADDWD       constant119<>+0(SB), Y4, Y4
+	VPSHUFB        constant120<>+0(SB), Y4, Y4
+	VCVTPH2PS      X4, Y4
+	VMULPS         constant61<>+0(SB), Y4, Y4
+	VPSHUFB        constant121<>+0(SB), Y0, Y5
+	VPSRLVD        constant122<>+0(SB), Y5, Y5
+	VPAND          constant123<>+0(SB), Y5, Y5
+	VPSHUFB        constant124<>+0(SB), Y0, Y0
+	VPSRLVD        constant122<>+0(SB), Y0, Y0
+	VPAND          constant123<>+0(SB), Y0, Y0
+	VADDPS         Y4, Y4, Y6
+	VCVTDQ2PS      Y5, Y5
+	VFMADD213PS    Y4, Y6, Y5
+	VCVTDQ2PS      Y0, Y0
+	VFMADD213PS    Y4, Y6, Y0
+	VMOVUPS        Y5, (BX)
+	VMOVUPS        Y0, 32(BX)
+	MOVQ           rows+56(FP), R8
 
 loop802:
 	MOVQ cols+64(FP), R9
@@ -29784,89 +31254,86 @@ loop803:
 	CMPQ            R11, 832(SP)
 	CMOVQHI         CX, R11
 	VPBROADCASTQ    32(R11), Y0
-	VPSHUFB         constant74<>+0(SB), Y0, Y0
-	VPMULLW         constant75<>+0(SB), Y0, Y0
-	VPAND           constant76<>+0(SB), Y0, Y0
-	VPMOVZXBW       (R11), Y6
-	VPOR            Y6, Y0, Y0
-	VMOVUPS         Y0, 96(SI)
-	VPBROADCASTQ    40(R11), Y0
-	VPSHUFB         constant74<>+0(SB), Y0, Y0
-	VPMULLW         constant75<>+0(SB), Y0, Y0
-	VPAND           constant76<>+0(SB), Y0, Y0
-	VPMOVZXBW       16(R11), Y6
-	VPOR            Y6, Y0, Y0
+	VPSHUFB         constant114<>+0(SB), Y0, Y0
+	VPMULLW         constant115<>+0(SB), Y0, Y0
+	VPAND           constant116<>+0(SB), Y0, Y0
+	VPMOVZXBW       (R11), Y4
+	VPOR            Y4, Y0, Y0
 	VMOVUPS         Y0, 128(SI)
+	VPBROADCASTQ    40(R11), Y0
+	VPSHUFB         constant114<>+0(SB), Y0, Y0
+	VPMULLW         constant115<>+0(SB), Y0, Y0
+	VPAND           constant116<>+0(SB), Y0, Y0
+	VPMOVZXBW       16(R11), Y4
+	VPOR            Y4, Y0, Y0
+	VMOVUPS         Y0, 160(SI)
+	VBROADCASTI128  32(R11), Y0
+	VPSHUFB         constant117<>+0(SB), Y0, Y0
+	VPAND           constant118<>+0(SB), Y0, Y0
+	VPCMPEQB        constant118<>+0(SB), Y0, Y0
+	VMOVUPS         Y0, 64(SI)
 	VPBROADCASTQ    48(R11), Y0
-	VPSRLW          $0x0c, Y0, Y6
-	VPMADDWD        constant77<>+0(SB), Y6, Y6
-	VPSHUFB         constant78<>+0(SB), Y6, Y6
-	VCVTPH2PS       X6, Y6
-	VMULPS          constant59<>+0(SB), Y6, Y6
-	VPSHUFB         constant79<>+0(SB), Y0, Y7
-	VPSRLVD         constant80<>+0(SB), Y7, Y7
-	VPAND           constant81<>+0(SB), Y7, Y7
-	VPSHUFB         constant82<>+0(SB), Y0, Y0
-	VPSRLVD         constant80<>+0(SB), Y0, Y0
-	VPAND           constant81<>+0(SB), Y0, Y0
-	VADDPS          Y6, Y6, Y8
-	VCVTDQ2PS       Y7, Y7
-	VFMADD213PS     Y6, Y8, Y7
+	VPSRLW          $0x0c, Y0, Y4
+	VPMADDWD        constant119<>+0(SB), Y4, Y4
+	VPSHUFB         constant120<>+0(SB), Y4, Y4
+	VCVTPH2PS       X4, Y4
+	VMULPS          constant61<>+0(SB), Y4, Y4
+	VPSHUFB         constant121<>+0(SB), Y0, Y5
+	VPSRLVD         constant122<>+0(SB), Y5, Y5
+	VPAND           constant123<>+0(SB), Y5, Y5
+	VPSHUFB         constant124<>+0(SB), Y0, Y0
+	VPSRLVD         constant122<>+0(SB), Y0, Y0
+	VPAND           constant123<>+0(SB), Y0, Y0
+	VADDPS          Y4, Y4, Y6
+	VCVTDQ2PS       Y5, Y5
+	VFMADD213PS     Y4, Y6, Y5
 	VCVTDQ2PS       Y0, Y0
-	VFMADD213PS     Y6, Y8, Y0
-	VMOVUPS         Y7, (SI)
+	VFMADD213PS     Y4, Y6, Y0
+	VMOVUPS         Y5, (SI)
 	VMOVUPS         Y0, 32(SI)
-	VBROADCASTI32X2 96(BX), Z0
-	VBROADCASTI32X2 128(BX), K7, Z0
-	VPSHUFB         Z31, Z0, Z0
+	VBROADCASTI64X4 128(BX), Z0
+	VINSERTI64X4    $0x01, 160(BX), Z0, Z0
+	VPERMB          Z0, Z31, Z0
+	VPSRLD          $0x10, Z0, Z4
+	VPANDD          Z30, Z0, Z0
 	VPXORD          Z1, Z1, Z1
 	KXNORW          K7, K7, K1
-	VPGATHERQQ      (DI)(Z0*8), K1, Z1
-	VPADDB          Z30, Z1, Z0
-	VBROADCASTI32X2 104(BX), Z6
-	VBROADCASTI32X2 136(BX), K7, Z6
-	VPSHUFB         Z31, Z6, Z6
+	VPGATHERDD      (DI)(Z0*2), K1, Z1
+	VPANDD          Z30, Z4, Z0
 	VPXORD          Z2, Z2, Z2
 	KXNORW          K7, K7, K1
-	VPGATHERQQ      (DI)(Z6*8), K1, Z2
-	VPADDB          Z30, Z2, Z6
-	VBROADCASTI32X2 112(BX), Z7
-	VBROADCASTI32X2 144(BX), K7, Z7
-	VPSHUFB         Z31, Z7, Z7
-	VPXORD          Z3, Z3, Z3
-	KXNORW          K7, K7, K1
-	VPGATHERQQ      (DI)(Z7*8), K1, Z3
-	VPADDB          Z30, Z3, Z7
-	VBROADCASTI32X2 120(BX), Z8
-	VBROADCASTI32X2 152(BX), K7, Z8
-	VPSHUFB         Z31, Z8, Z8
-	VPXORD          Z4, Z4, Z4
-	KXNORW          K7, K7, K1
-	VPGATHERQQ      (DI)(Z8*8), K1, Z4
-	VPADDB          Z30, Z4, Z8
-	VPUNPCKLDQ      Z6, Z0, Z9
-	VPUNPCKLDQ      Z8, Z7, Z10
-	VPUNPCKLQDQ     Z10, Z9, Z11
-	VPUNPCKHQDQ     Z10, Z9, Z9
-	VPUNPCKHDQ      Z6, Z0, Z0
-	VPUNPCKHDQ      Z8, Z7, Z6
-	VPUNPCKLQDQ     Z6, Z0, Z7
-	VPUNPCKHQDQ     Z6, Z0, Z0
-	VBROADCASTI64X4 (BX), Z6
-	VINSERTI64X4    $0x01, 32(BX), Z6, Z6
+	VPGATHERDD      (DI)(Z0*2), K1, Z2
+	VPSLLD          $0x10, Z2, Z0
+	VPTERNLOGD      $0xf8, Z29, Z1, Z0
+	VBROADCASTI64X4 64(BX), Z4
+	VPERMB          Z4, Z28, Z4
+	VPMULTISHIFTQB  Z4, Z27, Z4
+	VPERMB          Z26, Z4, Z5
+	VPTERNLOGD      $0xf8, Z25, Z0, Z5
+	VPERMB          Z24, Z5, Z6
+	VPSRLW          $0x04, Z5, Z5
+	VPERMB          Z24, Z5, Z5
+	VPERMB          Z23, Z4, Z4
+	VPSRLW          $0x02, Z0, Z0
+	VPTERNLOGD      $0xf8, Z25, Z0, Z4
+	VPERMB          Z24, Z4, Z0
+	VPSRLW          $0x04, Z4, Z4
+	VPERMB          Z24, Z4, Z4
+	VBROADCASTI64X4 (BX), Z7
+	VINSERTI64X4    $0x01, 32(BX), Z7, Z7
 	MOVQ            AX, R11
 	MOVQ            columns+80(FP), R12
 
 loop805:
 	VMOVUPS     (R11), Z8
-	VMOVUPS     448(R10), Z10
-	VPDPBUSD    512(R10), Z11, Z10
-	VPDPBUSD    576(R10), Z9, Z10
-	VPDPBUSD    640(R10), Z7, Z10
-	VPDPBUSD    704(R10), Z0, Z10
-	VCVTDQ2PS   Z10, Z10
-	VMULPS      384(R10), Z6, Z12
-	VFMADD231PS Z10, Z12, Z8
+	VMOVUPS     448(R10), Z9
+	VPDPBUSD    768(R10), Z6, Z9
+	VPDPBUSD    832(R10), Z5, Z9
+	VPDPBUSD    896(R10), Z0, Z9
+	VPDPBUSD    960(R10), Z4, Z9
+	VCVTDQ2PS   Z9, Z9
+	VMULPS      384(R10), Z7, Z10
+	VFMADD231PS Z9, Z10, Z8
 	VMOVUPS     Z8, (R11)
 	ADDQ        $0x00000440, R10
 	ADDQ        $0x40, R11
@@ -29889,17 +31356,17 @@ done804:
 
 loop806:
 	VMOVUPS       (R11), Z0
-	VEXTRACTF64X4 $0x01, Z0, Y6
-	VADDPS        Y6, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X6
-	VADDPS        X6, X0, X0
-	VPERMILPS     $0x4e, X0, X6
-	VADDPS        X6, X0, X0
-	VPERMILPS     $0xb1, X0, X6
-	VADDPS        X6, X0, X0
+	VEXTRACTF64X4 $0x01, Z0, Y4
+	VADDPS        Y4, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X4
+	VADDPS        X4, X0, X0
+	VPERMILPS     $0x4e, X0, X4
+	VADDPS        X4, X0, X0
+	VPERMILPS     $0xb1, X0, X4
+	VADDPS        X4, X0, X0
 	VMOVSS        X0, (R9)
-	VPXORD        Z5, Z5, Z5
-	VMOVUPS       Z5, (R11)
+	VPXORD        Z3, Z3, Z3
+	VMOVUPS       Z3, (R11)
 	ADDQ          R10, R9
 	ADDQ          $0x40, R11
 	DECQ          R12
@@ -29911,71 +31378,83 @@ loop806:
 	RET
 
 fill800:
-	VMOVUPS constant63<>+0(SB), Z31
-	VMOVUPS constant10<>+0(SB), Z30
+	VMOVUPS constant62<>+0(SB), Z31
+	VMOVUPS constant125<>+0(SB), Z30
+	VMOVUPS constant64<>+0(SB), Z29
+	VMOVUPS constant65<>+0(SB), Z28
+	VMOVUPS constant66<>+0(SB), Z27
+	VMOVUPS constant67<>+0(SB), Z26
+	VMOVUPS constant68<>+0(SB), Z25
+	VMOVUPS constant126<>+0(SB), Z24
+	VMOVUPS constant70<>+0(SB), Z23
 	JMP     start801
 
-// func packIQ1MAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
-// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, CMOV, F16C, FMA3, MMX+
-TEXT ·packIQ1MAVX512(SB), $584-112
+// func packIQ1MAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, CMOV, F16C, FMA3, MMX+
+TEXT ·packIQ1MAVX512(SB), $648-88
 	JMP fill807
 
 start808:
-	MOVQ         dst+0(FP), AX
-	MOVQ         w_base+32(FP), CX
-	MOVQ         rowBytes+56(FP), DX
-	MOVQ         rows+64(FP), BX
-	MOVQ         ahead+80(FP), SI
-	DECQ         BX
-	IMULQ        DX, BX
-	ADDQ         CX, BX
-	ADDQ         CX, SI
-	MOVQ         BX, (SP)
-	LEAQ         71(SP), BX
-	ANDQ         $-64, BX
-	LEAQ         359(SP), DI
-	ANDQ         $-64, DI
-	MOVL         $0x0000ff00, R8
-	KMOVW        R8, K7
-	MOVQ         book_base+88(FP), R8
-	MOVQ         depth+72(FP), R9
-	SHRQ         $0x08, R9
-	CMPQ         R9, $0x01
-	JNE          other810
-	VPBROADCASTQ 32(CX), Y0
-	VPSHUFB      constant74<>+0(SB), Y0, Y0
-	VPMULLW      constant75<>+0(SB), Y0, Y0
-	VPAND        constant76<>+0(SB), Y0, Y0
-	VPMOVZXBW    (CX), Y5
-	VPOR         Y5, Y0, Y0
-	VMOVUPS      Y0, 96(BX)
-	VPBROADCASTQ 40(CX), Y0
-	VPSHUFB      constant74<>+0(SB), Y0, Y0
-	VPMULLW      constant75<>+0(SB), Y0, Y0
-	VPAND        constant76<>+0(SB), Y0, Y0
-	VPMOVZXBW    16(CX), Y5
-	VPOR         Y5, Y0, Y0
-	VMOVUPS      Y0, 128(BX)
-	VPBROADCASTQ 48(CX), Y0
-	VPSRLW       $0x0c, Y0, Y5
-	VPMADDWD     constant77<>+0(SB), Y5, Y5
-	VPSHUFB      constant78<>+0(SB), Y5, Y5
-	VCVTPH2PS    X5, Y5
-	VMULPS       constant59<>+0(SB), Y5, Y5
-	VPSHUFB      constant83<>+0(SB), Y0, Y6
-	VPSRLVD      constant84<>+0(SB), Y6, Y6
-	VPAND        constant81<>+0(SB), Y6, Y6
-	VPSHUFB      constant85<>+0(SB), Y0, Y0
-	VPSRLVD      constant86<>+0(SB), Y0, Y0
-	VPAND        constant81<>+0(SB), Y0, Y0
-	VADDPS       Y5, Y5, Y7
-	VCVTDQ2PS    Y6, Y6
-	VFMADD213PS  Y5, Y7, Y6
-	VCVTDQ2PS    Y0, Y0
-	VFMADD213PS  Y5, Y7, Y0
-	VMOVUPS      Y6, (BX)
-	VMOVUPS      Y0, 32(BX)
-	MOVQ         rows+64(FP), R9
+	MOVQ           dst+0(FP), AX
+	MOVQ           w_base+32(FP), CX
+	MOVQ           rowBytes+56(FP), DX
+	MOVQ           rows+64(FP), BX
+	MOVQ           ahead+80(FP), SI
+	DECQ           BX
+	IMULQ          DX, BX
+	ADDQ           CX, BX
+	ADDQ           CX, SI
+	MOVQ           BX, (SP)
+	LEAQ           71(SP), BX
+	ANDQ           $-64, BX
+	LEAQ           391(SP), DI
+	ANDQ           $-64, DI
+	MOVL           $0x0000ff00, R8
+	KMOVW          R8, K7
+	LEAQ           bookIQ1_M<>+0(SB), R8
+	MOVQ           depth+72(FP), R9
+	SHRQ           $0x08, R9
+	CMPQ           R9, $0x01
+	JNE            other810
+	VPBROADCASTQ   32(CX), Y0
+	VPSHUFB        constant114<>+0(SB), Y0, Y0
+	VPMULLW        constant115<>+0(SB), Y0, Y0
+	VPAND          constant116<>+0(SB), Y0, Y0
+	VPMOVZXBW      (CX), Y3
+	VPOR           Y3, Y0, Y0
+	VMOVUPS        Y0, 128(BX)
+	VPBROADCASTQ   40(CX), Y0
+	VPSHUFB        constant114<>+0(SB), Y0, Y0
+	VPMULLW        constant115<>+0(SB), Y0, Y0
+	VPAND          constant116<>+0(SB), Y0, Y0
+	VPMOVZXBW      16(CX), Y3
+	VPOR           Y3, Y0, Y0
+	VMOVUPS        Y0, 160(BX)
+	VBROADCASTI128 32(CX), Y0
+	VPSHUFB        constant117<>+0(SB), Y0, Y0
+	VPAND          constant118<>+0(SB), Y0, Y0
+	VPCMPEQB       constant118<>+0(SB), Y0, Y0
+	VMOVUPS        Y0, 64(BX)
+	VPBROADCASTQ   48(CX), Y0
+	VPSRLW         $0x0c, Y0, Y3
+	VPMADDWD       constant119<>+0(SB), Y3, Y3
+	VPSHUFB        constant120<>+0(SB), Y3, Y3
+	VCVTPH2PS      X3, Y3
+	VMULPS         constant61<>+0(SB), Y3, Y3
+	VPSHUFB        constant127<>+0(SB), Y0, Y4
+	VPSRLVD        constant128<>+0(SB), Y4, Y4
+	VPAND          constant123<>+0(SB), Y4, Y4
+	VPSHUFB        constant129<>+0(SB), Y0, Y0
+	VPSRLVD        constant130<>+0(SB), Y0, Y0
+	VPAND          constant123<>+0(SB), Y0, Y0
+	VADDPS         Y3, Y3, Y5
+	VCVTDQ2PS      Y4, Y4
+	VFMADD213PS    Y3, Y5, Y4
+	VCVTDQ2PS      Y0, Y0
+	VFMADD213PS    Y3, Y5, Y0
+	VMOVUPS        Y4, (BX)
+	VMOVUPS        Y0, 32(BX)
+	MOVQ           rows+64(FP), R9
 
 loop811:
 	IMUL3Q          $0x00000010, DX, R10
@@ -29987,72 +31466,85 @@ loop811:
 	CMPQ            R10, (SP)
 	CMOVQHI         CX, R10
 	VPBROADCASTQ    32(R10), Y0
-	VPSHUFB         constant74<>+0(SB), Y0, Y0
-	VPMULLW         constant75<>+0(SB), Y0, Y0
-	VPAND           constant76<>+0(SB), Y0, Y0
-	VPMOVZXBW       (R10), Y5
-	VPOR            Y5, Y0, Y0
-	VMOVUPS         Y0, 96(DI)
-	VPBROADCASTQ    40(R10), Y0
-	VPSHUFB         constant74<>+0(SB), Y0, Y0
-	VPMULLW         constant75<>+0(SB), Y0, Y0
-	VPAND           constant76<>+0(SB), Y0, Y0
-	VPMOVZXBW       16(R10), Y5
-	VPOR            Y5, Y0, Y0
+	VPSHUFB         constant114<>+0(SB), Y0, Y0
+	VPMULLW         constant115<>+0(SB), Y0, Y0
+	VPAND           constant116<>+0(SB), Y0, Y0
+	VPMOVZXBW       (R10), Y3
+	VPOR            Y3, Y0, Y0
 	VMOVUPS         Y0, 128(DI)
+	VPBROADCASTQ    40(R10), Y0
+	VPSHUFB         constant114<>+0(SB), Y0, Y0
+	VPMULLW         constant115<>+0(SB), Y0, Y0
+	VPAND           constant116<>+0(SB), Y0, Y0
+	VPMOVZXBW       16(R10), Y3
+	VPOR            Y3, Y0, Y0
+	VMOVUPS         Y0, 160(DI)
+	VBROADCASTI128  32(R10), Y0
+	VPSHUFB         constant117<>+0(SB), Y0, Y0
+	VPAND           constant118<>+0(SB), Y0, Y0
+	VPCMPEQB        constant118<>+0(SB), Y0, Y0
+	VMOVUPS         Y0, 64(DI)
 	VPBROADCASTQ    48(R10), Y0
-	VPSRLW          $0x0c, Y0, Y5
-	VPMADDWD        constant77<>+0(SB), Y5, Y5
-	VPSHUFB         constant78<>+0(SB), Y5, Y5
-	VCVTPH2PS       X5, Y5
-	VMULPS          constant59<>+0(SB), Y5, Y5
-	VPSHUFB         constant83<>+0(SB), Y0, Y6
-	VPSRLVD         constant84<>+0(SB), Y6, Y6
-	VPAND           constant81<>+0(SB), Y6, Y6
-	VPSHUFB         constant85<>+0(SB), Y0, Y0
-	VPSRLVD         constant86<>+0(SB), Y0, Y0
-	VPAND           constant81<>+0(SB), Y0, Y0
-	VADDPS          Y5, Y5, Y7
-	VCVTDQ2PS       Y6, Y6
-	VFMADD213PS     Y5, Y7, Y6
+	VPSRLW          $0x0c, Y0, Y3
+	VPMADDWD        constant119<>+0(SB), Y3, Y3
+	VPSHUFB         constant120<>+0(SB), Y3, Y3
+	VCVTPH2PS       X3, Y3
+	VMULPS          constant61<>+0(SB), Y3, Y3
+	VPSHUFB         constant127<>+0(SB), Y0, Y4
+	VPSRLVD         constant128<>+0(SB), Y4, Y4
+	VPAND           constant123<>+0(SB), Y4, Y4
+	VPSHUFB         constant129<>+0(SB), Y0, Y0
+	VPSRLVD         constant130<>+0(SB), Y0, Y0
+	VPAND           constant123<>+0(SB), Y0, Y0
+	VADDPS          Y3, Y3, Y5
+	VCVTDQ2PS       Y4, Y4
+	VFMADD213PS     Y3, Y5, Y4
 	VCVTDQ2PS       Y0, Y0
-	VFMADD213PS     Y5, Y7, Y0
-	VMOVUPS         Y6, (DI)
+	VFMADD213PS     Y3, Y5, Y0
+	VMOVUPS         Y4, (DI)
 	VMOVUPS         Y0, 32(DI)
-	VBROADCASTI32X2 96(BX), Z0
-	VBROADCASTI32X2 128(BX), K7, Z0
-	VPSHUFB         Z31, Z0, Z0
+	VBROADCASTI64X4 128(BX), Z0
+	VINSERTI64X4    $0x01, 160(BX), Z0, Z0
+	VPERMB          Z0, Z31, Z0
+	VPSRLD          $0x10, Z0, Z3
+	VPANDD          Z30, Z0, Z0
 	VPXORD          Z1, Z1, Z1
 	KXNORW          K7, K7, K1
-	VPGATHERQQ      (R8)(Z0*8), K1, Z1
-	VPADDB          Z30, Z1, Z0
-	VMOVUPS         Y0, (AX)
-	VEXTRACTI64X4   $0x01, Z0, 128(AX)
-	VBROADCASTI32X2 104(BX), Z0
-	VBROADCASTI32X2 136(BX), K7, Z0
-	VPSHUFB         Z31, Z0, Z0
+	VPGATHERDD      (R8)(Z0*2), K1, Z1
+	VPANDD          Z30, Z3, Z0
 	VPXORD          Z2, Z2, Z2
 	KXNORW          K7, K7, K1
-	VPGATHERQQ      (R8)(Z0*8), K1, Z2
-	VPADDB          Z30, Z2, Z0
-	VMOVUPS         Y0, 32(AX)
-	VEXTRACTI64X4   $0x01, Z0, 160(AX)
-	VBROADCASTI32X2 112(BX), Z0
-	VBROADCASTI32X2 144(BX), K7, Z0
-	VPSHUFB         Z31, Z0, Z0
-	VPXORD          Z3, Z3, Z3
-	KXNORW          K7, K7, K1
-	VPGATHERQQ      (R8)(Z0*8), K1, Z3
-	VPADDB          Z30, Z3, Z0
-	VMOVUPS         Y0, 64(AX)
-	VEXTRACTI64X4   $0x01, Z0, 192(AX)
-	VBROADCASTI32X2 120(BX), Z0
-	VBROADCASTI32X2 152(BX), K7, Z0
-	VPSHUFB         Z31, Z0, Z0
-	VPXORD          Z4, Z4, Z4
-	KXNORW          K7, K7, K1
-	VPGATHERQQ      (R8)(Z0*8), K1, Z4
-	VPADDB          Z30, Z4, Z0
+	VPGATHERDD      (R8)(Z0*2), K1, Z2
+	VPSLLD          $0x10, Z2, Z0
+	VPTERNLOGD      $0xf8, Z29, Z1, Z0
+	VBROADCASTI64X4 64(BX), Z3
+	VPERMB          Z3, Z28, Z3
+	VPMULTISHIFTQB  Z3, Z27, Z3
+	VPERMB          Z26, Z3, Z4
+	VPTERNLOGD      $0xf8, Z25, Z0, Z4
+	VPERMB          Z24, Z4, Z5
+	VPSRLW          $0x04, Z4, Z4
+	VPERMB          Z24, Z4, Z4
+	VPERMB          Z23, Z3, Z3
+	VPSRLW          $0x02, Z0, Z0
+	VPTERNLOGD      $0xf8, Z25, Z0, Z3
+	VPERMB          Z24, Z3, Z0
+	VPSRLW          $0x04, Z3, Z3
+	VPERMB          Z24, Z3, Z3
+	VPUNPCKLBW      Z4, Z5, Z6
+	VPUNPCKLBW      Z3, Z0, Z7
+	VPUNPCKLWD      Z7, Z6, Z8
+	VPUNPCKHWD      Z7, Z6, Z6
+	VPUNPCKHBW      Z4, Z5, Z4
+	VPUNPCKHBW      Z3, Z0, Z0
+	VPUNPCKLWD      Z0, Z4, Z3
+	VPUNPCKHWD      Z0, Z4, Z0
+	VMOVUPS         Y8, (AX)
+	VEXTRACTI64X4   $0x01, Z8, 128(AX)
+	VMOVUPS         Y6, 32(AX)
+	VEXTRACTI64X4   $0x01, Z6, 160(AX)
+	VMOVUPS         Y3, 64(AX)
+	VEXTRACTI64X4   $0x01, Z3, 192(AX)
 	VMOVUPS         Y0, 96(AX)
 	VEXTRACTI64X4   $0x01, Z0, 224(AX)
 	VMOVUPS         (BX), Y0
@@ -30075,30 +31567,37 @@ chosen809:
 	RET
 
 fill807:
-	VMOVUPS constant63<>+0(SB), Z31
-	VMOVUPS constant10<>+0(SB), Z30
+	VMOVUPS constant62<>+0(SB), Z31
+	VMOVUPS constant125<>+0(SB), Z30
+	VMOVUPS constant64<>+0(SB), Z29
+	VMOVUPS constant65<>+0(SB), Z28
+	VMOVUPS constant66<>+0(SB), Z27
+	VMOVUPS constant67<>+0(SB), Z26
+	VMOVUPS constant68<>+0(SB), Z25
+	VMOVUPS constant126<>+0(SB), Z24
+	VMOVUPS constant70<>+0(SB), Z23
 	JMP     start808
 
-DATA constant83<>+0(SB)/8, $0x0302010003020100
-DATA constant83<>+8(SB)/8, $0x0504030205040302
-DATA constant83<>+16(SB)/8, $0x0706050407060504
-DATA constant83<>+24(SB)/8, $0x0908070609080706
-GLOBL constant83<>(SB), RODATA|NOPTR, $32
+DATA constant127<>+0(SB)/8, $0x0302010003020100
+DATA constant127<>+8(SB)/8, $0x0504030205040302
+DATA constant127<>+16(SB)/8, $0x0706050407060504
+DATA constant127<>+24(SB)/8, $0x0908070609080706
+GLOBL constant127<>(SB), RODATA|NOPTR, $32
 
-DATA constant84<>+0(SB)/8, $0x0000000600000000
-DATA constant84<>+8(SB)/8, $0x0000000600000000
-DATA constant84<>+16(SB)/8, $0x0000000600000000
-DATA constant84<>+24(SB)/8, $0x0000000600000000
-GLOBL constant84<>(SB), RODATA|NOPTR, $32
+DATA constant128<>+0(SB)/8, $0x0000000600000000
+DATA constant128<>+8(SB)/8, $0x0000000600000000
+DATA constant128<>+16(SB)/8, $0x0000000600000000
+DATA constant128<>+24(SB)/8, $0x0000000600000000
+GLOBL constant128<>(SB), RODATA|NOPTR, $32
 
-DATA constant85<>+0(SB)/8, $0x0403020103020100
-DATA constant85<>+8(SB)/8, $0x0605040305040302
-DATA constant85<>+16(SB)/8, $0x0807060507060504
-DATA constant85<>+24(SB)/8, $0x0a09080709080706
-GLOBL constant85<>(SB), RODATA|NOPTR, $32
+DATA constant129<>+0(SB)/8, $0x0403020103020100
+DATA constant129<>+8(SB)/8, $0x0605040305040302
+DATA constant129<>+16(SB)/8, $0x0807060507060504
+DATA constant129<>+24(SB)/8, $0x0a09080709080706
+GLOBL constant129<>(SB), RODATA|NOPTR, $32
 
-DATA constant86<>+0(SB)/8, $0x0000000100000003
-DATA constant86<>+8(SB)/8, $0x0000000100000003
-DATA constant86<>+16(SB)/8, $0x0000000100000003
-DATA constant86<>+24(SB)/8, $0x0000000100000003
-GLOBL constant86<>(SB), RODATA|NOPTR, $32
+DATA constant130<>+0(SB)/8, $0x0000000100000003
+DATA constant130<>+8(SB)/8, $0x0000000100000003
+DATA constant130<>+16(SB)/8, $0x0000000100000003
+DATA constant130<>+24(SB)/8, $0x0000000100000003
+GLOBL constant130<>(SB), RODATA|NOPTR, $32

@@ -20,163 +20,163 @@ func tileF16AVX512(c []float32, cStride int, a []float32, aStride int, b []uint1
 func tileWordsAVX512(c []float32, cStride int, a []int16, aFactors *byte, b []int16, bScales []float32, rows int, depth int, add bool)
 
 //go:noescape
-func matVecQ8_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecQ8_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsQ8_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsQ8_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packQ8_0AVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packQ8_0AVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
 func tileBytes0AVX512(c []float32, cStride int, x *byte, panel []float32, rows int, groups int)
 
 //go:noescape
-func matVecQ2_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecQ2_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsQ2_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsQ2_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packQ2_0AVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packQ2_0AVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
 func tileBytes1AVX512(c []float32, cStride int, x *byte, panel []float32, rows int, groups int)
 
 //go:noescape
-func matVecQ4_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecQ4_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsQ4_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsQ4_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packQ4_0AVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packQ4_0AVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
-func matVecQ5_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecQ5_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsQ5_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsQ5_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packQ5_0AVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packQ5_0AVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
-func matVecQ5_1AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecQ5_1AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsQ5_1AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsQ5_1AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packQ5_1AVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packQ5_1AVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
-func matVecQ3KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecQ3KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsQ3KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsQ3KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packQ3KAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packQ3KAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
 func tileBytes2AVX512(c []float32, cStride int, x *byte, panel []float32, rows int, groups int)
 
 //go:noescape
-func matVecQ4KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecQ4KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsQ4KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsQ4KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packQ4KAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packQ4KAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
-func matVecQ5KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecQ5KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsQ5KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsQ5KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packQ5KAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packQ5KAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
-func matVecQ6KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecQ6KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsQ6KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsQ6KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packQ6KAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packQ6KAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
-func matVecIQ4NLAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecIQ4NLAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsIQ4NLAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsIQ4NLAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packIQ4NLAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packIQ4NLAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
-func matVecIQ4XSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecIQ4XSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsIQ4XSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsIQ4XSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packIQ4XSAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packIQ4XSAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
-func matVecIQ2XXSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecIQ2XXSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsIQ2XXSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsIQ2XXSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packIQ2XXSAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packIQ2XXSAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
-func matVecIQ2XSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecIQ2XSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsIQ2XSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsIQ2XSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packIQ2XSAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packIQ2XSAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
-func matVecIQ2SAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecIQ2SAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsIQ2SAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsIQ2SAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packIQ2SAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packIQ2SAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
-func matVecIQ3XXSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecIQ3XXSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsIQ3XXSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsIQ3XXSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packIQ3XXSAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packIQ3XXSAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
-func matVecIQ3SAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecIQ3SAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsIQ3SAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsIQ3SAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packIQ3SAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packIQ3SAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 
 //go:noescape
-func matVecIQ1MAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matVecIQ1MAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func matColsIQ1MAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int, book []int8)
+func matColsIQ1MAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 
 //go:noescape
-func packIQ1MAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int, book []int8)
+func packIQ1MAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)

@@ -21,6 +21,8 @@ const (
 	WordStep = 32
 	// StripWidth is the number of value columns in which DeltaRule works best.
 	StripWidth = 32
+	// SumBySigns takes SignRows rows at once. MostSigns bytes of theirs, with tables up to LargestSum, fit its 16 bits.
+	SignRows, MostSigns, LargestSum = 32, 256 * SignRows, 126
 )
 
 // Run is activations rounded to 8 bits, with a scale for each group of 32. Absent groups are all 0.
@@ -120,6 +122,10 @@ type Set struct {
 	TileWords func(c []float32, cStride int, a []int16, aFactors []WordFactors, b []int16, bScales []float32, rows, depth int, add bool)
 	// TileRuns adds to a row of c for each run.
 	TileRuns func(c []float32, cStride int, a []Run, b *Panel, t quant.Type, depth int)
+
+	// SumBySigns adds to each of SignRows sums. Each SignRows bytes of signs have one for each sum, whose two nibbles
+	// choose from the next two tables of 16.
+	SumBySigns func(sums []float32, signs, tables []byte)
 
 	// DeltaRule advances a strip of state, len(k) x len(v), by one token. kq is k·q.
 	DeltaRule func(out, state, q, k, v []float32, decay, beta, kq float32)

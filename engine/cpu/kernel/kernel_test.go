@@ -189,6 +189,18 @@ func TestBytesToHalves(t *testing.T) {
 	})
 }
 
+func TestSumBySigns(t *testing.T) {
+	againstTwin(t, "SumBySigns", 16, 0, func(k *Set, rng *rand.Rand, n int) []float32 {
+		size := MostSigns >> (n % 9)
+		sums, signs, tables := slices.Repeat([]float32{1}, SignRows), make([]byte, size), make([]byte, size)
+		for i := range signs {
+			signs[i], tables[i] = byte(rng.Uint32()), byte(LargestSum-rng.IntN(n+1))
+		}
+		k.SumBySigns(sums, signs, tables)
+		return sums
+	})
+}
+
 func TestMatVec(t *testing.T) {
 	for _, kind := range quant.Types {
 		againstTwin(t, kind.String(), 77, 2e-5, func(k *Set, rng *rand.Rand, n int) []float32 {

@@ -46,9 +46,10 @@ var portable = Set{
 	TileWords:  tileWords,
 	TileRuns:   tileRuns,
 
-	DeltaRule: deltaRule,
-	Pause:     func() {},
-	Prefetch:  func([]byte) {},
+	SumBySigns: sumBySigns,
+	DeltaRule:  deltaRule,
+	Pause:      func() {},
+	Prefetch:   func([]byte) {},
 }
 
 // Exp is the exponential of one value.
@@ -287,5 +288,12 @@ func deltaRule(out, state, q, k, v []float32, decay, beta, kq float32) {
 		for i := range k {
 			state[i*len(v)+j] = decay*state[i*len(v)+j] + k[i]*delta
 		}
+	}
+}
+
+func sumBySigns(sums []float32, signs, tables []byte) {
+	for i, b := range signs {
+		pair := tables[i/SignRows*32:]
+		sums[i%SignRows] += float32(pair[b&15] + pair[16+b>>4])
 	}
 }

@@ -15,7 +15,7 @@ func vectorSets() []*Set {
 		return nil
 	}
 	// Processors from before BF16 have slow gathers.
-	if cpuid.CPU.Supports(cpuid.AVX512BW, cpuid.AVX512DQ, cpuid.AVX512VL, cpuid.AVX512VNNI, cpuid.AVX512BF16) {
+	if cpuid.CPU.Supports(cpuid.AVX512BW, cpuid.AVX512DQ, cpuid.AVX512VL, cpuid.AVX512VNNI, cpuid.AVX512VBMI, cpuid.AVX512BF16) {
 		return []*Set{&avx512, &avx2}
 	}
 	return []*Set{&avx2}
@@ -32,28 +32,10 @@ var avx2Floats = [...]struct {
 
 // blockKernels has those of each quantised type. A type without a tile goes through words.
 type blockKernels [quant.Q2_0 + 1]struct {
-	oneColumn, columns func(out []float32, outStride int, w []byte, rows, cols int, x *byte, columns int, book []int8)
-	pack               func(dst *byte, scales []float32, w []byte, rowBytes, rows, depth, ahead int, book []int8)
+	oneColumn, columns func(out []float32, outStride int, w []byte, rows, cols int, x *byte, columns int)
+	pack               func(dst *byte, scales []float32, w []byte, rowBytes, rows, depth, ahead int)
 	tile               func(c []float32, cStride int, x *byte, panel []float32, rows, groups int)
 }
-
-// books has the codebooks as the assembly reads them. IQ3_XXS's is halved. IQ1_M's is counted in eighths,
-// and has each entry shifted up by one, then each shifted down.
-var books = func() (books [len(blockKernels{})][]int8) {
-	for _, t := range quant.Types {
-		books[t] = t.Codebook()
-	}
-	books[quant.IQ3XXS], books[quant.IQ1M] = nil, nil
-	for _, v := range quant.IQ3XXS.Codebook() {
-		books[quant.IQ3XXS] = append(books[quant.IQ3XXS], v/2)
-	}
-	for _, shift := range []int8{1, -1} {
-		for _, v := range quant.IQ1M.Codebook() {
-			books[quant.IQ1M] = append(books[quant.IQ1M], 8*v+shift)
-		}
-	}
-	return books
-}()
 
 func address[T any](p *T) *byte { return (*byte)(unsafe.Pointer(p)) }
 
@@ -66,12 +48,12 @@ func (k *blockKernels) in(s Set, toRun, toSpan func(dst *byte, x []float32)) Set
 		if columns == 1 {
 			multiply = k[w.Type].oneColumn
 		}
-		multiply(out, outStride, w.Data, w.Rows, w.Cols, address(&x[0]), columns, books[w.Type])
+		multiply(out, outStride, w.Data, w.Rows, w.Cols, address(&x[0]), columns)
 	}
 	s.AsWords = func(t quant.Type) bool { return k[t].tile == nil }
 	s.Pack = func(p *Panel, w quant.Matrix, from, depth, ahead int) {
 		skipped := w.Type.Bytes(from)
-		k[w.Type].pack(address(&p.Staged[0]), p.Scales, w.Data[skipped:], w.RowBytes(), w.Rows, depth, ahead-skipped, books[w.Type])
+		k[w.Type].pack(address(&p.Staged[0]), p.Scales, w.Data[skipped:], w.RowBytes(), w.Rows, depth, ahead-skipped)
 		if k[w.Type].tile == nil {
 			transposeAVX2(p.Values, p.Staged, PanelDepth/2, depth/2)
 			return
@@ -161,6 +143,7 @@ var avx2 = avx2Blocks.in(Set{
 		tileWordsAVX2(c, cStride, a, address(&aFactors[0]), b, bScales, rows, depth, add)
 	},
 
+	SumBySigns: sumBySignsAVX2,
 	DeltaRule: func(out, state, q, k, v []float32, decay, beta, kq float32) {
 		if len(v) == StripWidth {
 			deltaRuleAVX2(out, state, q, k, v, decay, beta, kq)
