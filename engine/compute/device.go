@@ -65,6 +65,13 @@ type Matrix interface {
 	Free()
 }
 
+// Shortlister is a device that can find a product's largest results without reading most of the weights.
+type Shortlister interface {
+	// Shortlist returns a view of m for a Project of one row, with one plain product. That leaves the least float32
+	// in place of the results that are unlikely to be among the largest. It may be wrong, so it serves only drafts.
+	Shortlist(m Matrix) Matrix
+}
+
 // Program is a recorded list of operations: a whole step, or the segment of one between two
 // decisions of the host.
 type Program interface {

@@ -20,13 +20,14 @@ const (
 
 type bench struct {
 	*compute.Arena
-	rng *rand.Rand
+	device *Device
+	rng    *rand.Rand
 }
 
 func newBench(b testing.TB) bench {
 	device := New(0)
 	b.Cleanup(device.Close)
-	return bench{compute.NewArena(device), rand.New(rand.NewPCG(1, 1))}
+	return bench{compute.NewArena(device), device, rand.New(rand.NewPCG(1, 1))}
 }
 
 func (b bench) normalRows(count, width int) compute.Rows {

@@ -21,6 +21,8 @@ type Device struct {
 	threads int
 	// shared passes data between the jobs of one operation.
 	shared []float32
+	// wary counts down the layers of experts since one was found on disk.
+	wary int
 }
 
 // Processors is how many threads this process may run at once.

@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"runtime"
+	"sync/atomic"
 	"time"
 
 	"arclight/engine/compute"
@@ -20,10 +21,12 @@ const (
 	warmBytes = 2048
 	// diskDelay is longer than any read of memory takes, and shorter than any of a disk.
 	diskDelay = 40 * time.Microsecond
+	// waryRuns is for how many layers all experts are tried, once one has been on disk.
+	waryRuns = 256
 )
 
-// experts runs a layer in four jobs: it groups the choices by expert, makes their hidden rows, rounds them, and adds
-// their outputs. In the last, each task owns some values of every output row, so sums keep one order.
+// experts runs a layer in three jobs: it groups the choices by expert, makes their hidden rows, and adds their
+// outputs. In the last, each task owns some values of every output row, so sums keep one order.
 type experts struct {
 	compute.Experts
 	in, out rows
@@ -50,10 +53,14 @@ type expertInput struct {
 }
 
 // activeExpert is an expert with its part of the sorted choices, and where its part of rounded begins.
-type activeExpert struct{ index, from, to, rounded int32 }
+type activeExpert struct {
+	index, from, to, rounded int32
+	// made counts its hidden values in each row, atomically.
+	made int32
+}
 
 // position is where the expert's work begins, if the work on all experts is laid end to end.
-func (a activeExpert) position(rank int) int { return rank*readingCost + int(a.from) }
+func (a *activeExpert) position(rank int) int { return rank*readingCost + int(a.from) }
 
 func (p *program) experts(op compute.Experts) {
 	e := &experts{
@@ -61,7 +68,7 @@ func (p *program) experts(op compute.Experts) {
 		choices: view[int32](resolve(op.Choices).values), weights: resolve(op.Weights).values,
 	}
 	e.sorted, e.ends = view[int32](p.shared(len(e.choices))), view[int32](p.shared(len(op.Host)))
-	e.active, e.hidden = view[activeExpert](p.shared(4*len(op.Host))), p.sharedRows(len(e.choices), op.Shape.Inner)
+	e.active, e.hidden = view[activeExpert](p.shared(5*len(op.Host))), p.sharedRows(len(e.choices), op.Shape.Inner)
 	kernels, threads := p.device.pool.kernels, p.device.threads
 	// Windows take the most room for a row, and no expert has more of their rows than a window has.
 	inWindows, inTiles := min(len(e.choices), compute.MaxWindow*len(op.Host)), 0
@@ -71,23 +78,16 @@ func (p *program) experts(op compute.Experts) {
 	e.rounded = p.shared(inWindows*e.roundedSize(kernels, 1) + inTiles*e.roundedSize(kernels, compute.MaxWindow+1) + len(op.Host)*wholeLines(1))
 	p.add(1, func(w *worker, _ int) {
 		e.group(w)
-		e.pageIn()
+		e.pageIn(&p.device.wary)
 	})
 
 	// Cores differ in speed, by their kind or by what shares them, so each has several tasks.
 	ups := threads * min(16, 4+e.in.count/compute.MaxWindow)
 	p.add(ups, func(w *worker, task int) { e.up(w, task, ups) })
-	p.add(threads, func(w *worker, task int) {
-		for rank := task; rank < len(e.active); rank += threads {
-			x := e.hiddenOf(w, e.active[rank])
-			for i := range x.count {
-				x.set(w, i, e.hidden.row(int(e.active[rank].from)+i))
-			}
-		}
-	})
 	panels, downs := ceilDiv(op.Shape.Width, kernel.PanelRows), 3*threads
 	if e.in.count > compute.MaxWindow {
-		downs = max(downs, roundUp(ceilDiv(op.Shape.Width, downRows), threads))
+		// Each task reads all the hidden rows, so there are few.
+		downs = roundUp(ceilDiv(op.Shape.Width, downRows), threads)
 	}
 	p.add(downs, func(w *worker, task int) {
 		if from, to := share(panels, downs, task); from < to {
@@ -101,7 +101,7 @@ func (e *experts) roundedSize(k *kernel.Set, rows int) int {
 	return total
 }
 
-func (e *experts) hiddenOf(w *worker, a activeExpert) operand {
+func (e *experts) hiddenOf(w *worker, a *activeExpert) operand {
 	x := operand{count: int(a.to - a.from), width: e.Shape.Inner}
 	x.arrange(w.Set, func(n int) []float32 { return e.rounded[a.rounded:][:n] }, e.Shape.Down)
 	return x
@@ -121,7 +121,7 @@ func (e *experts) group(w *worker) {
 	var at, rounded int32
 	for expert, count := range e.ends {
 		if count > 0 {
-			e.active = append(e.active, activeExpert{int32(expert), at, at + count, rounded})
+			e.active = append(e.active, activeExpert{int32(expert), at, at + count, rounded, 0})
 			rounded += int32(e.roundedSize(w.Set, int(count)))
 			e.ends[expert], at = at, at+count
 		}
@@ -135,15 +135,19 @@ func (e *experts) group(w *worker) {
 }
 
 // pageIn has experts that are on disk read in large pieces. Asking for that costs about as much as computing
-// an expert that is in memory, so it begins only once a byte of one has been slow to come.
-func (e *experts) pageIn() {
+// an expert that is in memory, so it begins only once a byte of one has been slow to come. Even trying them all
+// takes a while, so one stands for the rest unless the device is wary.
+func (e *experts) pageIn(wary *int) {
 	onDisk := false
-	for _, a := range e.active {
+	*wary = max(0, *wary-1)
+	for rank, a := range e.active {
 		expert := &e.Host[a.index]
-		if !onDisk {
+		if !onDisk && (*wary > 0 || rank == 0) {
 			began := time.Now()
 			runtime.KeepAlive(expert.Gate[len(expert.Gate)/2] + expert.Up[len(expert.Up)/2] + expert.Down[len(expert.Down)/2])
-			onDisk = time.Since(began) > diskDelay
+			if onDisk = time.Since(began) > diskDelay; onDisk {
+				*wary = waryRuns
+			}
 		}
 		if onDisk {
 			readAhead(expert.Gate)
@@ -154,9 +158,9 @@ func (e *experts) pageIn() {
 }
 
 // batches is the number of equal parts in which an expert takes its rows.
-func (a activeExpert) batches() int { return ceilDiv(int(a.to-a.from), tiledRows) }
+func (a *activeExpert) batches() int { return ceilDiv(int(a.to-a.from), tiledRows) }
 
-func (a activeExpert) batch(i int) (from, to int) {
+func (a *activeExpert) batch(i int) (from, to int) {
 	from, to = share(int(a.to-a.from), a.batches(), i)
 	return int(a.from) + from, int(a.from) + to
 }
@@ -171,7 +175,8 @@ func (e *experts) up(w *worker, part, parts int) {
 	s := e.Shape
 	total := len(e.active)*readingCost + int(e.active[len(e.active)-1].to)
 	first, end := share(total*s.Inner, parts, part)
-	for rank, a := range e.active {
+	for rank := range e.active {
+		a := &e.active[rank]
 		cost, unit := readingCost+int(a.to-a.from), windowRows
 		if a.to-a.from > compute.MaxWindow {
 			unit = kernel.PanelRows
@@ -181,11 +186,22 @@ func (e *experts) up(w *worker, part, parts int) {
 		}
 		if from, to := rowAt(first), rowAt(end); from < to {
 			e.upRows(w, a, from, to)
+			if int(atomic.AddInt32(&a.made, int32(to-from))) == s.Inner {
+				e.round(w, a)
+			}
 		}
 	}
 }
 
-func (e *experts) upRows(w *worker, a activeExpert, from, to int) {
+// round makes an operand of an expert's hidden rows.
+func (e *experts) round(w *worker, a *activeExpert) {
+	x := e.hiddenOf(w, a)
+	for i := range x.count {
+		x.set(w, i, e.hidden.row(int(a.from)+i))
+	}
+}
+
+func (e *experts) upRows(w *worker, a *activeExpert, from, to int) {
 	s, expert := e.Shape, &e.Host[a.index]
 	gate := quant.Matrix{Type: s.Gate, Rows: s.Inner, Cols: s.Width, Data: expert.Gate}
 	up := quant.Matrix{Type: s.Up, Rows: s.Inner, Cols: s.Width, Data: expert.Up}
@@ -224,19 +240,19 @@ func (e *experts) downOf(a activeExpert) quant.Matrix {
 // down adds every expert's outputs [from, to).
 func (e *experts) down(w *worker, from, to int) {
 	for rank, a := range e.active {
+		down, x, gap := e.downOf(a), e.hiddenOf(w, &a), 0
 		if rank+1 < len(e.active) {
-			w.warm(e.downOf(e.active[rank+1]).Slice(from, to))
+			next := e.downOf(e.active[rank+1]).Slice(from, to)
+			w.warm(next)
+			gap = address(next.Data) - address(down.Data) - to*down.RowBytes()
 		}
-		x := e.hiddenOf(w, a)
 		for batch := range a.batches() {
 			first, end := a.batch(batch)
-			for r, step := from, x.rowsAtOnce(to-from); r < to; r += step {
-				t := patch{from: r, to: min(to, r+step), first: first - int(a.from), count: end - first}
-				results := w.scratch(t.count * t.stride())
-				w.multiply(results, e.downOf(a), &x, t)
-				for i := range t.count {
-					w.AddScaled(e.out.row(e.rowOf(first + i))[t.from:t.to], results[i*t.stride():], e.weights[e.sorted[first+i]])
-				}
+			t := patch{from: from, to: to, first: first - int(a.from), count: end - first, gap: gap}
+			results := w.scratch(t.count * t.stride())
+			w.multiply(results, down, &x, t)
+			for i := range t.count {
+				w.AddScaled(e.out.row(e.rowOf(first + i))[from:to], results[i*t.stride():], e.weights[e.sorted[first+i]])
 			}
 		}
 	}

@@ -24,9 +24,11 @@ func aligned[T any](n int) []T {
 	if room >= largeBytes {
 		preferHugePages(raw)
 	}
-	skip := -int(uintptr(unsafe.Pointer(&raw[0]))) & (cacheLine - 1)
+	skip := -address(raw) & (cacheLine - 1)
 	return view[T](raw[skip : skip+size+cacheLine])[:n]
 }
+
+func address(data []byte) int { return int(uintptr(unsafe.Pointer(unsafe.SliceData(data)))) }
 
 // view reinterprets memory, up to its capacity.
 func view[To, From any](s []From) []To {

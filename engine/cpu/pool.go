@@ -128,20 +128,28 @@ func (p *pool) serve(w *worker, own int) {
 // work takes tasks of a stage until none is left.
 func (p *pool) work(w *worker, own int, s stage) {
 	w.beforeJob()
-	for i := 0; i < len(p.taken) && stage(p.current.Load()) == s; {
-		task, ok := p.take((own+i)%len(p.taken), s)
-		if !ok {
-			i++
-			continue
+	for i := 0; i < len(p.taken) && stage(p.current.Load()) == s; i++ {
+		part, done := (own+i)%len(p.taken), uint64(0)
+		for task, ok := p.take(part, s); ok; task, ok = p.take(part, s) {
+			p.do(w, s.serial(), task)
+			done++
 		}
-		select {
-		case <-p.cancelled:
-		default:
-			p.jobs[s.serial()-p.first].run(w, task)
+		if done > 0 && p.unfinished.Add(-done) == 0 {
+			// A job of one task is not worth handing to another core.
+			next := s.serial() + 1
+			for ; next-p.first < uint64(len(p.jobs)) && p.jobs[next-p.first].tasks == 1; next++ {
+				p.do(w, next, 0)
+			}
+			p.begin(next)
 		}
-		if p.unfinished.Add(^uint64(0)) == 0 {
-			p.begin(s.serial() + 1)
-		}
+	}
+}
+
+func (p *pool) do(w *worker, serial uint64, task int) {
+	select {
+	case <-p.cancelled:
+	default:
+		p.jobs[serial-p.first].run(w, task)
 	}
 }
 

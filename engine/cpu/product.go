@@ -16,6 +16,8 @@ const (
 	// A tile task's results, tileTaskRows by tileTaskTokens, stay in the second-level cache.
 	tileTaskRows   = 4 * kernel.PanelRows
 	tileTaskTokens = 516
+	// Packing weights for a tile takes about as long as multiplying them by packingTokens.
+	packingTokens = 40
 	// Up to directRows rows read float weights as they lie; more repay transposing them.
 	directRows = 40
 )
@@ -25,6 +27,8 @@ type patch struct {
 	product      int
 	from, to     int
 	first, count int
+	// gap is the distance in bytes from the end of its weights to those that the worker reads next.
+	gap int
 }
 
 func (t patch) stride() int { return roundUp(t.to-t.from, kernel.PanelRows) }
@@ -32,24 +36,45 @@ func (t patch) stride() int { return roundUp(t.to-t.from, kernel.PanelRows) }
 // cut divides products into patches, a multiple of the threads' number of them where that is possible.
 func (p *program) cut(x *operand, weights ...quant.Matrix) []patch {
 	var patches []patch
-	blocks := ceilDiv(x.count, tileTaskTokens)
+	blocks, threads := p.tokenBlocks(x.count, weights), p.device.threads
 	for block := range blocks {
 		first, end := share(x.count, blocks, block)
 		for i, m := range weights {
 			parts, unit := ceilDiv(m.Rows, tileTaskRows), kernel.PanelRows
 			if x.isWindow() {
 				// This many tasks cost as much to start as the threads lose by waiting for the last.
-				parts, unit = 1+int(math.Sqrt(float64(len(m.Data)*p.device.threads/windowTaskBytes))), windowRows
+				parts, unit = 1+int(math.Sqrt(float64(len(m.Data)*threads/windowTaskBytes))), windowRows
+			}
+			if blocks == 1 {
+				parts = roundUp(parts, threads)
 			}
 			units := ceilDiv(m.Rows, unit)
-			parts = min(units, roundUp(parts, p.device.threads))
+			parts = min(units, parts)
 			for part := range parts {
 				from, to := share(units, parts, part)
-				patches = append(patches, patch{i, from * unit, min(m.Rows, to*unit), first, end - first})
+				patches = append(patches, patch{product: i, from: from * unit, to: min(m.Rows, to*unit), first: first, count: end - first})
 			}
 		}
 	}
 	return patches
+}
+
+// tokenBlocks is the number of parts in which products take their tokens. Weights with too few rows to go round
+// take more, as each thread would otherwise read all of the operand for a few rows.
+func (p *program) tokenBlocks(tokens int, weights []quant.Matrix) int {
+	rows := 0
+	for _, m := range weights {
+		rows += m.Rows
+	}
+	parts, least := max(1, rows/tileTaskRows), ceilDiv(tokens, tileTaskTokens)
+	duration := func(blocks int) int { return ceilDiv(parts*blocks, p.device.threads) * (tokens/blocks + packingTokens) }
+	best := least
+	for blocks := least + 1; blocks <= tokens/tileTaskRows; blocks++ {
+		if duration(blocks) < duration(best) {
+			best = blocks
+		}
+	}
+	return best
 }
 
 // multiply sets a row of out, t.stride() apart, for each of the patch's rows of x.
@@ -78,7 +103,7 @@ func (w *worker) multiplyTiles(out []float32, weights quant.Matrix, x *operand, 
 			part := weights.Slice(r, min(weights.Rows, r+kernel.PanelRows))
 			bytes := part.Rows * part.Type.Bytes(depth)
 			if part.Type.Quantised() {
-				w.Pack(&w.panel, part, k, depth, ahead-r*part.RowBytes())
+				w.Pack(&w.panel, part, k, depth, ahead+t.gap-r*part.RowBytes())
 			} else {
 				room := cap(weights.Data)
 				w.Prefetch(weights.Data[min(room, ahead):min(room, ahead+bytes)])
@@ -123,6 +148,10 @@ func (w *worker) packWords(m quant.Matrix, k, depth int) {
 }
 
 func (p *program) project(op compute.Project) {
+	if s, ok := op.Products[0].Weights.(shortlisted); ok {
+		p.projectShortlisted(op, s)
+		return
+	}
 	weights := make([]quant.Matrix, len(op.Products))
 	biases, gates, outs := make([][]float32, len(weights)), make([]rows, len(weights)), make([]rows, len(weights))
 	for i, product := range op.Products {

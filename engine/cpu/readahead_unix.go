@@ -4,7 +4,6 @@ package cpu
 
 import (
 	"os"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,7 +13,7 @@ const readAheadBytes = 128 << 10
 
 // readAhead starts bringing mapped data into memory. It is only a hint, so it cannot fail.
 func readAhead(data []byte) {
-	skip := -int(uintptr(unsafe.Pointer(&data[0]))) & (os.Getpagesize() - 1)
+	skip := -address(data) & (os.Getpagesize() - 1)
 	for at := skip; at < len(data); at += readAheadBytes {
 		_ = unix.Madvise(data[at:min(len(data), at+readAheadBytes)], unix.MADV_WILLNEED)
 	}

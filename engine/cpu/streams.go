@@ -64,6 +64,9 @@ func (p *program) readStreams(op compute.ReadStreams) {
 	p.mixStreams(out, normed, up, x)
 }
 
+// tokensAhead is how early a part of a row is asked for. Such parts lie too far apart for the hardware to foresee.
+const tokensAhead = 4
+
 // mixStreams gives each task the same part of every stream, so that the gates never leave its cache.
 func (p *program) mixStreams(out, normed rows, up quant.Matrix, x *operand) {
 	n := normed.width / out.width
@@ -74,6 +77,9 @@ func (p *program) mixStreams(out, normed rows, up quant.Matrix, x *operand) {
 		for s := range n {
 			w.multiply(gates, up.Slice(s*out.width, (s+1)*out.width), x, t)
 			for i := range t.count {
+				if ahead := i + tokensAhead; ahead < t.count {
+					w.Prefetch(view[byte](normed.head(t.first+ahead, s, out.width)[t.from:t.to]))
+				}
 				sum, gated := out.row(t.first + i)[t.from:t.to], gates[i*t.stride():][:t.to-t.from]
 				if s == 0 {
 					clear(sum)

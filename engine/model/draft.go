@@ -46,7 +46,7 @@ func (m *Model) LoadDraft(file *weights.File) error {
 		embeddingNorm: l.Norm(prefix+"enorm", m.Width, m.epsilon),
 		hiddenNorm:    l.Norm(prefix+"hnorm", m.streams.width, m.epsilon),
 		layer:         m.loadLayer(l, block, true, m.index.block > 0 && file.Has(blockPrefix(block)+"indexer.k_proj.weight")),
-		head:          head{m.loadInlet(l, blockPrefix(block)+m.inlets[3], false), m.head.output},
+		head:          head{inlet: m.loadInlet(l, blockPrefix(block)+m.inlets[3], false), output: m.head.output},
 	}
 	if joined := l.Mapped(prefix+"eh_proj.weight", 2*m.Width, m.Width); l.Err() == nil {
 		d.fromEmbedding.Weights, d.fromHidden.Weights = l.Load(half(joined, 0)), l.Load(half(joined, 1))
@@ -56,6 +56,9 @@ func (m *Model) LoadDraft(file *weights.File) error {
 	}
 	if file.Has(prefix + "shared_head_head.weight") {
 		d.head.output = l.Linear(prefix+"shared_head_head", m.Width, m.Vocabulary)
+	}
+	if device, ok := m.device.(compute.Shortlister); ok && l.Err() == nil && d.head.output.Bias == nil {
+		d.head.shortlist = device.Shortlist(d.head.output.Weights)
 	}
 	m.draft = d
 	return l.Err()

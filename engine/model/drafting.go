@@ -31,7 +31,8 @@ func (s *State) draft(ctx context.Context, w *workspace, kind stepKind, start in
 	if err := cmp.Or(w.writeEmbeddings(w.output, s.model.draft.embedding, following), s.writePlaces(w, start, len(following))); err != nil {
 		return err
 	}
-	return s.run(ctx, w, stepShape{kind: kind, count: len(following), logits: logits, common: logits > 0 && !s.DraftAll && s.keepsToCommonTokens()})
+	rough := logits > 0 && !s.DraftAll
+	return s.run(ctx, w, stepShape{kind: kind, count: len(following), logits: logits, rough: rough, common: rough && s.keepsToCommonTokens()})
 }
 
 // commonTokens is how many of a vocabulary's first, and so most frequent, tokens may do for a draft. The head is

@@ -43,6 +43,9 @@ func (o *outputs) Logits(from, to int) ([]float32, error) {
 func (h *head) record(r *recorder) {
 	in, norm := h.inlet.read(r)
 	logits, output := r.state.logits.Slice(0, in.Count), h.output
+	if r.rough && h.shortlist != nil {
+		output.Weights = h.shortlist
+	}
 	if r.common {
 		logits.Width = r.model.commonTokens()
 		output.Weights = output.Weights.Top(logits.Width)

@@ -99,6 +99,8 @@ type layer struct {
 type head struct {
 	inlet  inlet
 	output loader.Linear
+	// shortlist, if not nil, stands in for the weights in a rough step.
+	shortlist compute.Matrix
 }
 
 // Load puts a model, less its experts, on a device. The file must stay open until the model is freed.
@@ -127,7 +129,7 @@ func Load(ctx context.Context, file *weights.File, device compute.Device, progre
 	if !file.Has("output.weight") {
 		output = "token_embd"
 	}
-	m.head = head{m.loadInlet(l, m.inlets[2], false), l.Linear(output, m.Width, m.Vocabulary)}
+	m.head = head{inlet: m.loadInlet(l, m.inlets[2], false), output: l.Linear(output, m.Width, m.Vocabulary)}
 	if err := l.Err(); err != nil {
 		m.Free()
 		return nil, err

@@ -22,8 +22,8 @@ type stepShape struct {
 	count, logits int
 	// split says that the host takes part in each layer of experts.
 	split bool
-	// common limits a draft to the common tokens.
-	common bool
+	// rough lets a draft leave out unlikely tokens, and common limits it to the common ones.
+	rough, common bool
 }
 
 // segment is a part of a step. One with a call runs while the expert cache serves that call.
