@@ -41,15 +41,19 @@ func TestAChangeByKeyboardIsForecastAppliedSavedAndMetered(t *testing.T) {
 	if now := h.memory.forecast.RAM.KV; halved >= before || now >= halved || h.form.context.check.Checked || h.assistant.Settings().Int8KV {
 		t.Errorf("the KV went from %d to %d and %d", before, halved, now)
 	}
-	h.key(h.form.threads.slider, fyne.KeyLeft, 999)
-	if top := h.form.threads.view.Position().Y - h.scroll.Offset.Y; top < 0 || top+h.form.threads.view.Size().Height > h.scroll.Size().Height {
-		t.Errorf("the focused row is out of view, at %v", top)
+	want := app.Settings{Device: "cpu", Int8KV: true, MaxContext: 512}
+	// With one processor there is nothing to choose.
+	if app.MostThreads() > 1 {
+		want.Threads = 1
+		h.key(h.form.threads.slider, fyne.KeyLeft, 999)
+		if top := h.form.threads.view.Position().Y - h.scroll.Offset.Y; top < 0 || top+h.form.threads.view.Size().Height > h.scroll.Size().Height {
+			t.Errorf("the focused row is out of view, at %v", top)
+		}
 	}
 	h.shows("changed", "Not applied yet")
 
 	forecast := h.memory.forecast.Plan
 	h.press(h.footer.apply)
-	want := app.Settings{Device: "cpu", Int8KV: true, MaxContext: 512, Threads: 1}
 	if !reflect.DeepEqual(h.saved, []app.Settings{want}) || h.assistant.Plan() != forecast || !h.footer.apply.Disabled() {
 		t.Errorf("saved %+v", h.saved)
 	}
