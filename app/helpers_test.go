@@ -2,8 +2,10 @@ package app
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -19,6 +21,11 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(dir) //nolint:errcheck // a leftover temporary folder is harmless
+	// Built kernels stay where they are, as they take minutes.
+	own, kernels := filepath.Join(dir, "arclight"), filepath.Join(xdg.CacheHome, "arclight", "kernels")
+	if err := errors.Join(os.MkdirAll(kernels, 0o700), os.Mkdir(own, 0o700), os.Symlink(kernels, filepath.Join(own, "kernels"))); err != nil {
+		panic(err)
+	}
 	xdg.CacheHome = dir
 	m.Run()
 }
