@@ -95,7 +95,7 @@ func (a *Assistant) adjust(ctx context.Context, s Settings, report reporter) err
 	renew := a.session == nil || plan.Context != a.plan.Context || s.Int8KV != a.settings.Int8KV
 	resize := a.engine.Experts != nil && (renew || s.ExpertCache != a.settings.ExpertCache)
 	a.settings, a.plan = s, plan
-	if renew {
+	if a.restSight(); renew {
 		a.closeSession()
 		if err := a.openSession(); err != nil {
 			return err

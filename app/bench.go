@@ -93,6 +93,7 @@ func (a *Assistant) bench(ctx context.Context, b Benchmark) (speed Timing, err e
 	speed.ExpertHitRate = hitRate()
 	if b.Picture != nil {
 		perSecond := meanRate(1, func() error {
+			defer a.restSight()
 			_, err := a.sight.look(ctx, *b.Picture, func(float64) {})
 			return err
 		})

@@ -46,6 +46,26 @@ func checkStreaming(t *testing.T, device string) {
 	checkSameReply(t, replies[true], replies[false])
 }
 
+// checkLentTower has a model see with a tower that is loaded for each picture.
+func checkLentTower(t *testing.T, device string) {
+	const name = "qwen4exp"
+	a := load(t, testmodels.Tiny(t, name), Settings{Device: device})
+	a.plan.LendsTower = true
+	a.restSight()
+	cases := slices.DeleteFunc(testmodels.Cases(t, name), func(c testmodels.Case) bool {
+		return !slices.ContainsFunc(c.Messages, func(m testmodels.Message) bool { return m.Pictures != nil })
+	})
+	for _, c := range cases {
+		a.sight.identity = t.TempDir() // so that no rows are cached
+		if took := checkGreedyReply(t, a, c).PictureTime; took == 0 || a.sight.tower != nil {
+			t.Errorf("%s: pictures took %v, and the tower is held: %v", c.Name, took, a.sight.tower != nil)
+		}
+	}
+	if len(cases) == 0 {
+		t.Error("no case has a picture")
+	}
+}
+
 func checkRankingIsKept(t *testing.T, device string) {
 	path, s := testmodels.Tiny(t, "qwen3moe"), Settings{Device: device, ExpertCache: CacheSize{Fixed: true, Slots: 8}}
 	first := load(t, path, s)
@@ -58,7 +78,7 @@ func checkRankingIsKept(t *testing.T, device string) {
 func checkCard(t *testing.T, device string) {
 	for name, check := range map[string]func(*testing.T, string){
 		"models": checkTinyModels, "speculation": checkSpeculation, "int8": checkInt8KV,
-		"cache": checkExpertCache, "streaming": checkStreaming, "ranking": checkRankingIsKept, "tuning": checkTuningOnACard,
+		"cache": checkExpertCache, "streaming": checkStreaming, "ranking": checkRankingIsKept, "tuning": checkTuningOnACard, "tower": checkLentTower,
 	} {
 		t.Run(name, func(t *testing.T) { check(t, device) })
 	}

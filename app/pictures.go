@@ -59,7 +59,10 @@ func Preview(p Picture, side int) (image.Image, error) {
 
 // sight is an assistant's means of reading pictures.
 type sight struct {
-	*vision.Encoder
+	vision.Layout
+	load func(ctx context.Context, progress func(float64)) (*vision.Encoder, error)
+	// tower is nil while its memory is lent.
+	tower *vision.Encoder
 	cache *vision.Cache
 	// identity stands for the projector and the device, which rounds in its own way.
 	identity string
@@ -71,19 +74,41 @@ func (a *Assistant) loadSight(ctx context.Context, projector *weights.File, maxR
 	if err != nil {
 		return err
 	}
-	encoder, err := vision.LoadEncoder(ctx, projector, a.device, maxRows, progress)
+	s := &sight{cache: vision.NewCache(filepath.Join(xdg.CacheHome, "arclight", "rows")), identity: identity + a.device.Kind()}
+	s.load = func(ctx context.Context, progress func(float64)) (*vision.Encoder, error) {
+		return vision.LoadEncoder(ctx, projector, a.device, maxRows, progress)
+	}
+	if s.Layout, err = vision.NewLayout(projector.Meta, maxRows); err == nil && !a.plan.LendsTower {
+		s.tower, err = s.load(ctx, progress)
+	}
 	if err != nil {
 		return err
 	}
-	a.releases = append(a.releases, encoder.Close)
-	pad, _ := a.engine.Tokenizer.ID(encoder.PadToken())
-	a.sight = &sight{encoder, vision.NewCache(filepath.Join(xdg.CacheHome, "arclight", "rows")), identity + a.device.Kind(), pad}
+	s.pad, _ = a.engine.Tokenizer.ID(s.PadToken())
+	a.sight, a.releases = s, append(a.releases, s.unload)
 	return nil
+}
+
+func (s *sight) unload() {
+	if s.tower != nil {
+		s.tower.Close()
+		s.tower = nil
+	}
+}
+
+// restSight frees the tower if the plan wants its memory for experts.
+func (a *Assistant) restSight() {
+	if a.sight != nil && a.plan.LendsTower {
+		a.sight.unload()
+	}
 }
 
 // Encode returns a picture's rows.
 func (a *Assistant) Encode(ctx context.Context, p Picture) (vision.Rows, error) {
-	return withModel(a, func() (vision.Rows, error) { return a.rows(ctx, p, func(float64) {}) })
+	return withModel(a, func() (vision.Rows, error) {
+		defer a.restSight()
+		return a.rows(ctx, p, func(float64) {})
+	})
 }
 
 func (a *Assistant) rows(ctx context.Context, p Picture, progress func(float64)) (vision.Rows, error) {
@@ -104,8 +129,11 @@ func (a *Assistant) rows(ctx context.Context, p Picture, progress func(float64))
 func (s *sight) look(ctx context.Context, p Picture, progress func(float64)) (vision.Rows, error) {
 	progress(0)
 	picture, err := detach.Run(ctx, func() (*image.NRGBA, error) { return vision.Decode(p.Name, p.Data) })
+	if err == nil && s.tower == nil {
+		s.tower, err = s.load(ctx, func(float64) {})
+	}
 	if err != nil {
 		return vision.Rows{}, err
 	}
-	return s.Encode(ctx, picture, progress)
+	return s.tower.Encode(ctx, picture, progress)
 }

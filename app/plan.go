@@ -3,6 +3,7 @@ package app
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -19,6 +20,9 @@ type Plan struct {
 	Limit int
 	// These are held all the time. On the CPU, weights stay in their files and count as nothing.
 	Weights, Draft, Vision, State, Spare int
+	// LendsTower says that the tower is loaded for each turn with a new picture, as its memory is wanted for experts.
+	// It is then part of Work.
+	LendsTower bool
 	// KV is for a whole context. It grows as the chat does, into the cache's memory unless that is fixed.
 	KV int
 	// Work is held only while a prompt or a picture is read, and is borrowed from the cache.
@@ -97,20 +101,24 @@ func (n needs) divide(s Settings, m memory) (p Plan, shortage int) {
 	if m.slotBytes != nil {
 		p.Weights, p.Draft, p.Vision, p.Spare = n.Weights, n.Draft, n.vision.Weights, experts.Headroom
 	}
-	free := m.limit - p.fixed()
+	free, pictureWork := m.limit-p.fixed(), n.vision.Work
 
 	if len(n.Experts) > 0 {
 		if p.StepRows = cpuMixtureRows; m.slotBytes != nil {
 			p.StepRows = cardMixtureRows
+			wanted, _, _ := n.cache(s.ExpertCache, m, math.MaxInt)
+			if p.Vision > 0 && wanted+cmp.Or(s.MaxContext, leastContext)*n.cell(s) > free {
+				free, pictureWork, p.Vision, p.LendsTower = free+p.Vision, pictureWork+p.Vision, 0, true
+			}
 			p.Cache, p.Slots, p.Experts = n.cache(s.ExpertCache, m, free)
 		}
 	}
 	for p.StepRows > leastStepRows && p.StepRows*n.Row > free/3 {
 		p.StepRows /= 2
 	}
-	p.Work = max(p.StepRows*n.Row, n.vision.Work)
+	p.Work = max(p.StepRows*n.Row, pictureWork)
 	// With a full context, prompts may have to take shorter steps.
-	kept := max(leastStepRows*n.Row, n.vision.Work)
+	kept := max(leastStepRows*n.Row, pictureWork)
 	if s.ExpertCache.Fixed {
 		kept = max(kept, p.Cache)
 	}

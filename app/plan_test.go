@@ -30,10 +30,10 @@ func cardOf(limit int) memory {
 
 func TestTheCacheTakesWhatIsLeft(t *testing.T) {
 	p := must(largeMixture().plan(Settings{}, cardOf(15*gib)))(t)
-	if left := p.Limit - p.fixed() - p.Cache; left < 0 || left > 2*mib || p.Context != 262144 || p.StepRows != 8192 {
+	if left := p.Limit - p.fixed() - p.Cache; left < 0 || left > 2*mib || p.Context != 262144 || p.StepRows != 8192 || !p.LendsTower || p.Vision > 0 {
 		t.Errorf("%+v", p)
 	}
-	if p = must(largeMixture().plan(Settings{}, cardOf(80*gib)))(t); p.Slots != p.Experts {
+	if p = must(largeMixture().plan(Settings{}, cardOf(80*gib)))(t); p.Slots != p.Experts || p.LendsTower {
 		t.Errorf("%+v", p)
 	}
 }

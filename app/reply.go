@@ -21,7 +21,7 @@ func (a *Assistant) Reply(ctx context.Context, r Request, notify func(Event)) (R
 	return withModel(a, func() (Reply, error) {
 		reply := Reply{Speed: Speed{Device: a.device.Kind()}}
 		err := a.reply(ctx, r, a.gauged(notify, &reply.Speed), &reply)
-		if a.engine.Experts != nil && len(reply.Tokens) > 0 {
+		if a.restSight(); a.engine.Experts != nil && len(reply.Tokens) > 0 {
 			a.saveRanking()
 		}
 		a.readGauges(false)
@@ -41,6 +41,7 @@ func (a *Assistant) reply(ctx context.Context, r Request, report reporter, reply
 		return RequestError{err}
 	}
 	p, err := c.opening(ctx)
+	a.restSight()
 	settings := r.Sampling.over(sample.Defaults(a.files.Text.Meta, p.rendered.Reasons))
 	stream := prompt.NewStream(a.engine.Tokenizer, p.rendered, r.Raw)
 	if err := cmp.Or(err, settings.Validate(), stream.Follow(r.Course)); err != nil {
