@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -39,6 +40,7 @@ const (
 // Each round checks a window of drafts. Every token is sampled from the model's own logits, in order, and a
 // draft only saves a step when it equals the sample. So drafts change neither the distribution nor a seed's reply.
 func (s *Session) Generate(ctx context.Context, g Generation) (_ Ending, err error) {
+	defer func() { err = cmp.Or(err, s.rest()) }()
 	drafter := s.newDrafter(g.Speculation)
 	left := g.MaxTokens
 	if left == 0 {
@@ -83,6 +85,9 @@ func (s *Session) Generate(ctx context.Context, g Generation) (_ Ending, err err
 			return ContextFull, nil
 		case ctx.Err() != nil:
 			return Interrupted, ctx.Err()
+		}
+		if err := s.rest(); err != nil {
+			return Interrupted, err
 		}
 		if window, err = drafter.Propose(id, min(left, room)-1); err != nil {
 			return Interrupted, s.advance(nil, err)

@@ -32,7 +32,9 @@ type Session struct {
 	cells []cell
 	next  int32
 	// spoiled says that a failure has left the state undefined beyond cells.
-	spoiled     bool
+	spoiled bool
+	// borrowing says that a Read has not been followed by rest.
+	borrowing   bool
 	checkpoints checkpoints
 	blanks      blanks
 	window      [compute.MaxWindow]model.Token
@@ -63,7 +65,7 @@ func (s *Session) Fits(tokens int) error {
 }
 
 // Forget drops all that the session has read.
-func (s *Session) Forget() error { return s.rewind(0) }
+func (s *Session) Forget() error { return cmp.Or(s.rest(), s.rewind(0)) }
 
 // Read brings the session to the end of the input, reusing what it can of what it has read before.
 // It returns the logits of the next token, which last until the next call, and the number of tokens reused.
@@ -98,10 +100,23 @@ func (s *Session) Read(ctx context.Context, in Input, progress func(fraction flo
 	if err == nil {
 		logits, err = s.state.Logits(0, 1)
 	}
-	if s.state.Rest(); s.engine.Experts != nil {
-		err = cmp.Or(err, s.engine.Experts.Refill())
+	if s.borrowing = true; err != nil {
+		err = cmp.Or(err, s.rest())
 	}
 	return logits, reused, err
+}
+
+// rest gives back the memory that Read borrowed. That can wait until the first token is out, so it is left to
+// Generate, Try and Forget.
+func (s *Session) rest() error {
+	if !s.borrowing {
+		return nil
+	}
+	s.borrowing = false
+	if s.state.Rest(); s.engine.Experts == nil {
+		return nil
+	}
+	return s.engine.Experts.Refill()
 }
 
 // readSome takes one step towards the end of tokens, and saves a checkpoint if one is due.
@@ -153,7 +168,7 @@ func (s *Session) Try(ids ...int32) ([]float32, error) {
 
 // try leaves the logits on the device.
 func (s *Session) try(ids []int32) error {
-	if err := s.Fits(len(s.cells) + len(ids)); err != nil {
+	if err := cmp.Or(s.Fits(len(s.cells)+len(ids)), s.rest()); err != nil {
 		return err
 	}
 	for i, id := range ids {

@@ -32,8 +32,9 @@ func (r rig) mixture(shape compute.ExpertShape, layers ...[]compute.Expert) *mix
 	return m
 }
 
-// step serves every layer for random rows and choices, and compares the sums with the CPU's.
-func (m *mixture) step(rows int) {
+// step serves every layer for random rows and choices, and compares the sums with the CPU's. It returns the
+// most launches that a layer took.
+func (m *mixture) step(rows int) (launches int) {
 	onCard, host := compute.NewArena(m.cache), cpu.New(1)
 	defer host.Close()
 	defer onCard.Free()
@@ -62,7 +63,14 @@ func (m *mixture) step(rows int) {
 		if i+1 < len(m.layers) {
 			next = &experts.Call{Layer: i + 1, In: call.In}
 		}
-		m.must(errors.Join(whole.Run(m.Context()), m.cache.Serve(m.Context(), &call, next, program)))
+		if report := m.cache.Report(&call); report.Buffer != nil {
+			m.must(report.Buffer.CopyFrom(0, call.In.Buffer, 0, 4*report.Width))
+		}
+		collect := onCard.Record(m.cache.Collect(&call))
+		m.must(errors.Join(whole.Run(m.Context()), m.Wait()))
+		before := m.Traffic().Launches
+		m.must(errors.Join(m.cache.Serve(m.Context(), &call, next, program), collect.Run(m.Context())))
+		launches = max(launches, m.Traffic().Launches-before)
 		want, extra := m.read(exact), m.read(call.Extra)
 		largest := float64(slices.Max(want))
 		for j, got := range m.read(out) {
@@ -70,6 +78,21 @@ func (m *mixture) step(rows int) {
 			if !(math.Abs(float64(got+extra[j]-want[j])) < largest/50) {
 				m.Fatalf("%d rows, layer %d, value %d: got %v + %v, want %v", rows, i, j, got, extra[j], want[j])
 			}
+		}
+	}
+	return launches
+}
+
+func TestMissesCostALayerTwoLaunches(t *testing.T) {
+	r := openDouble(t, a770.New(t), Options{})
+	shape := compute.ExpertShape{Gate: quant.Q8_0, Up: quant.Q8_0, Down: quant.Q8_0, Width: 512, Inner: 256}
+	m := r.mixture(shape, r.hostExperts(shape, 12, 0), r.hostExperts(shape, 12, 0), r.hostExperts(shape, 12, 0))
+	r.must(errors.Join(m.cache.Pin(t.Context(), math.MaxInt, func(float64) {}), m.cache.Calibrate(t.Context()), m.cache.Resize(12)))
+	// Recorded by themselves, the experts also round their input.
+	const own = 3
+	for range 8 {
+		if launches := m.step(2); launches > own+2 {
+			t.Errorf("a layer's experts took %d launches", launches)
 		}
 	}
 }

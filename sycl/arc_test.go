@@ -267,10 +267,10 @@ func TestArcStartsWorkAtOnce(t *testing.T) {
 		}
 	}
 	r.must(r.Fetch(shape, moves))
-	expect("a copy for each expert, one of their places and a launch", 5)
+	expect("fetching pinned experts", 1)
 	r.must(errors.Join(row.Write(make([]float32, 64)), row.Buffer.Clear(), program.Run(t.Context())))
-	expect("a write, a clear and a run", 8)
+	expect("a write, a clear and a run", 4)
 	r.FetchAhead(shape, beside)
 	r.ahead.running.Wait()
-	expect("fetching ahead", 10)
+	expect("fetching ahead", 6)
 }

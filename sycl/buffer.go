@@ -29,6 +29,10 @@ func (d *device) Alloc(bytes int) (compute.Buffer, error) {
 	return b, nil
 }
 
+func (d *device) View(memory []byte) compute.Buffer {
+	return &buffer{d, block{extent: hostExtent(memory)}, len(memory)}
+}
+
 func (d *device) Address(b compute.Buffer) uint64 { return uint64(b.(*buffer).block.address) }
 
 // at checks a range. Buffers share chunks, so the driver would not notice an overrun.

@@ -18,6 +18,9 @@ func testCard(t *testing.T, open func(testing.TB) *device) {
 	for name, test := range map[string]func(*testing.T, rig){
 		"Fetch":        testFetch,
 		"LongFetch":    testLongFetch,
+		"PinnedFetch":  testPinnedFetch,
+		"Copies":       testCopiesKeepTheirOrder,
+		"Report":       testReport,
 		"EarlyFree":    testEarlyFree,
 		"BadFetch":     testBadFetch,
 		"LongWrite":    testLongWrite,
@@ -73,11 +76,7 @@ func (r rig) expectSlots(shape compute.ExpertShape, moves []compute.Move) {
 	up, down, slotBytes := slotLayout(shape)
 	var slots [][]byte
 	for len(slots) < len(moves) {
-		var places []uint64
-		for _, move := range moves[len(slots):] {
-			places = append(places, move.To)
-		}
-		joined := r.heap.neighbours(places, slotBytes)
+		joined := r.heap.neighbours(moves[len(slots):], slotBytes)
 		slots = slices.AppendSeq(slots, slices.Chunk(r.peek(joined.address, joined.bytes), slotBytes))
 	}
 	for i, m := range expertItem(shape) {
@@ -106,6 +105,7 @@ func testFetch(t *testing.T, r rig) {
 	whole := r.landing.area.bytes
 	for _, shape := range []compute.ExpertShape{
 		{Gate: quant.Q4K, Up: quant.Q6K, Down: quant.Q8_0, Width: 256, Inner: 96},
+		{Gate: quant.Q8_0, Up: quant.Q5_0, Down: quant.F16, Width: 96, Inner: 101},
 		{Gate: quant.F16, Up: quant.F32, Down: quant.BF16, Width: 37, Inner: 21},
 	} {
 		experts := r.hostExperts(shape, 9, 5)
@@ -124,11 +124,84 @@ func testFetch(t *testing.T, r rig) {
 	}
 }
 
+// Pinned experts are read where they are, however they are aligned, in the launch that writes a table too.
+func testPinnedFetch(t *testing.T, r rig) {
+	shape := compute.ExpertShape{Gate: quant.IQ2S, Up: quant.IQ3S, Down: quant.Q2_0, Width: 256, Inner: 64}
+	experts := r.hostExperts(shape, 8, 0)
+	memory, err := r.AllocHost(len(experts) * (r.SlotBytes(shape) + 16))
+	r.must(err)
+	for e := range experts {
+		memory = memory[2:]
+		for _, part := range []*[]byte{&experts[e].Gate, &experts[e].Up, &experts[e].Down} {
+			n := copy(memory, *part)
+			*part, memory = memory[:n], memory[n:]
+		}
+	}
+	moves, table := r.moves(shape, experts), r.rows(1, 3)
+	r.must(r.Wait())
+	before := r.Traffic().Launches
+	r.must(errors.Join(table.Write([]float32{1, 2, 3}), r.Fetch(shape, moves)))
+	if launches := r.Traffic().Launches - before; launches != 1 || !slices.Equal(r.read(table), []float32{1, 2, 3}) {
+		t.Errorf("%d launches wrote %v", launches, r.read(table))
+	}
+	r.expectSlots(shape, moves)
+}
+
+// Small copies wait for each other, and must still act as if each were done in turn.
+func testCopiesKeepTheirOrder(t *testing.T, r rig) {
+	const words = 3000
+	var buffers [3]compute.Rows
+	var want [3][]float32
+	for i := range buffers {
+		buffers[i] = r.rows(1, words)
+		want[i] = r.read(buffers[i])
+	}
+	r.driver.lists = r.driver.lists[: 0 : 2*mostMoves] // so that it fills up
+	for step := range 600 {
+		to, count := r.rng.IntN(3), 1+r.rng.IntN(1+r.rng.IntN(words/2))
+		at, from, fromAt := r.rng.IntN(words-count), (to+1+r.rng.IntN(2))%3, r.rng.IntN(words-count)
+		switch kind := r.rng.IntN(100); {
+		case kind == 0:
+			clear(want[to])
+			r.must(buffers[to].Buffer.Clear())
+		case kind < 40:
+			copy(want[to][at:at+count], want[from][fromAt:])
+			r.must(buffers[to].Buffer.CopyFrom(4*at, buffers[from].Buffer, 4*fromAt, 4*count))
+		case kind < 97:
+			for i := range count {
+				want[to][at+i] = r.rng.Float32()
+			}
+			r.must(buffers[to].Buffer.Write(4*at, compute.Bytes(want[to][at:at+count])))
+		default:
+			if !slices.Equal(r.read(buffers[to]), want[to]) {
+				t.Fatalf("a buffer is wrong after %d steps", step)
+			}
+		}
+	}
+}
+
+// A routing reaches the host's memory in its own launch, and a copy brings rows from there.
+func testReport(t *testing.T, r rig) {
+	const rows, width, experts, chosen = 3, 2600, 40, 4
+	memory, err := r.AllocHost(4 * rows * (width + 2*chosen))
+	r.must(err)
+	route := compute.Route{
+		Logits: r.rows(rows, experts), Routing: compute.Routing{Choices: r.rows(rows, chosen), Weights: r.rows(rows, chosen)},
+		In: r.rows(rows, width), Report: compute.Rows{Buffer: r.View(memory), Count: 1, Width: len(memory) / 4},
+	}
+	back := r.rows(1, len(memory)/4)
+	r.must(errors.Join(r.record(route, compute.Copy{From: route.Report, To: back}).Run(t.Context()), r.Wait()))
+	want := compute.Bytes(slices.Concat(r.read(route.In), r.read(route.Choices), r.read(route.Weights)))
+	if !bytes.Equal(memory, want) || !bytes.Equal(compute.Bytes(r.read(back)), want) {
+		t.Error("the report is not the rows, their choices and their weights")
+	}
+}
+
 // These lists go round the rings, and are longer than a batch.
 func testLongFetch(t *testing.T, r rig) {
 	for count, shape := range map[int]compute.ExpertShape{
-		14:             {Gate: quant.Q8_0, Up: quant.Q8_0, Down: quant.Q8_0, Width: 2560, Inner: 320},
-		batchItems + 9: {Gate: quant.Q8_0, Up: quant.Q8_0, Down: quant.Q8_0, Width: 32, Inner: 32},
+		14:            {Gate: quant.Q8_0, Up: quant.Q8_0, Down: quant.Q8_0, Width: 2560, Inner: 320},
+		mostMoves + 9: {Gate: quant.Q8_0, Up: quant.Q8_0, Down: quant.Q8_0, Width: 32, Inner: 32},
 	} {
 		experts := r.hostExperts(shape, count, 1)
 		beside, inOrder := r.moves(shape, experts), r.moves(shape, experts)

@@ -8,7 +8,9 @@ const likeliestStretches = 512
 func (p *plan) route(op compute.Route) {
 	rows, experts, chosen := op.Logits.Count, op.Logits.Width, op.Choices.Width
 	p.requireRouting(experts, chosen)
-	p.light("route", rows, p.rows(op.Logits, rows, experts), p.result(op.Choices, rows, chosen), p.result(op.Weights, rows, chosen), experts, chosen)
+	width := op.In.Width
+	p.light("route", rows, p.rows(op.Logits, rows, experts), p.result(op.Choices, rows, chosen), p.result(op.Weights, rows, chosen),
+		p.optional(op.In, rows, width), p.optional(op.Report, 1, rows*(width+2*chosen)), rows, width, experts, chosen)
 }
 
 func (p *plan) requireRouting(experts, chosen int) bool {

@@ -1,6 +1,9 @@
 package sycl
 
-import "arclight/engine/compute"
+import (
+	"arclight/engine/compute"
+	"arclight/sycl/driver"
+)
 
 // deltaArgs is the lists of arguments that the kernels of a layer share.
 type deltaArgs struct {
@@ -33,28 +36,59 @@ func (p *plan) deltaArgs(op compute.DeltaNet) deltaArgs {
 	}
 }
 
-// follows reports whether next can move op's history on, as it can when layers only advance over an accepted window.
-func follows(op, next compute.DeltaNet) bool {
+// windowTeams make a group of `delta_window`.
+const windowTeams = 16
+
+// unmoved is a window's layer whose history has yet to be moved on. The next layer's launch does that in passing.
+type unmoved struct {
+	op compute.DeltaNet
+	deltaArgs
+}
+
+// reserveStashes sets aside the two places in which such layers take turns to keep their rows.
+func (p *plan) reserveStashes(ops []compute.Op) {
+	values := 0
+	for _, op := range ops {
+		if op, ok := op.(compute.DeltaNet); ok && op.QKV.Count <= compute.MaxWindow && !op.Trial {
+			values = max(values, op.QKV.Count*op.QKV.Width)
+		}
+	}
+	p.stashes = [2]driver.Address{p.temporary(4 * values), p.temporary(4 * values)}
+	p.scratchReserved = p.scratchUsed
+}
+
+// canFollow reports whether next can move op's history on.
+func canFollow(op, next compute.DeltaNet) bool {
 	shape := func(d compute.DeltaNet) [5]int {
 		return [5]int{d.QKV.Count, d.KeyHeads, d.ValueHeads, d.HeadSize, d.Taps}
 	}
-	return op.QKV.Count <= compute.MaxWindow && !op.Trial && next.Out.Buffer == nil && op.History != next.History && shape(op) == shape(next)
+	return !next.Trial && op.History != next.History && op.State != next.State && shape(op) == shape(next)
 }
 
-// deltaNets plans layers of which each follows the one before.
-func (p *plan) deltaNets(ops []compute.DeltaNet) {
-	op := ops[len(ops)-1]
+func (p *plan) deltaNet(op compute.DeltaNet) {
+	if p.unmoved != nil && !canFollow(p.unmoved.op, op) {
+		p.moveHistory()
+	}
 	if op.QKV.Count > compute.MaxWindow {
 		p.deltaPrompt(op)
 		return
 	}
-	a := deltaArgs{history: []any{null, null}}
-	for _, op := range ops {
-		earlier := a.history
-		a = p.deltaArgs(op)
-		p.light("delta_window", op.ValueHeads, a.shape, a.inputs, a.outputs, p.floats(op.State, op.ValueHeads*op.HeadSize*op.HeadSize), earlier, op.Trial)
+	a, earlier, groups := p.deltaArgs(op), []any{null, null}, op.ValueHeads
+	if p.unmoved != nil {
+		earlier = p.unmoved.history
 	}
 	if !op.Trial {
+		p.stashes[0], p.stashes[1] = p.stashes[1], p.stashes[0]
+		a.history[1], groups = p.stashes[0], groups+pieces(a.channels, windowTeams*p.info.Lanes)
+		p.unmoved = &unmoved{op, a}
+	}
+	p.light("delta_window", groups, a.shape, a.inputs, a.outputs, p.floats(op.State, op.ValueHeads*op.HeadSize*op.HeadSize), earlier, p.stashes[0], op.Trial)
+}
+
+// moveHistory finishes the latest layer, if none has followed it.
+func (p *plan) moveHistory() {
+	if a := p.unmoved; a != nil {
 		p.light("delta_gate", pieces(a.channels, groupThreads), a.shape, a.outputs, a.history)
+		p.unmoved = nil
 	}
 }

@@ -81,7 +81,7 @@ const largestAlloc = 2 << 30
 
 type device struct {
 	kind       string
-	driver     driver.Driver
+	driver     *mover
 	info       driver.Info
 	coreBudget int
 	heap       heap
@@ -103,7 +103,8 @@ type device struct {
 func newDevice(kind string, opened driver.Driver, o Options) (compute.Card, error) {
 	info := opened.Info()
 	info.LargestAlloc = min(info.LargestAlloc, largestAlloc)
-	d := &device{kind: kind, driver: opened, info: info, coreBudget: coreBudget, programs: map[*program]struct{}{}}
+	d := &device{kind: kind, info: info, coreBudget: coreBudget, programs: map[*program]struct{}{}}
+	d.driver = &mover{Driver: opened, traffic: &d.traffic}
 	d.heap = heap{device: d, chunkBytes: min(chunkBytes, info.LargestAlloc), largest: info.LargestAlloc}
 	if err := d.start(o); err != nil {
 		d.Close()
@@ -116,16 +117,15 @@ func (d *device) start(o Options) (err error) {
 	if err := d.heap.setLimit(o); err != nil {
 		return err
 	}
-	rings, err := d.driver.AllocHost(2 * ringBytes)
+	rings, err := d.driver.AllocHost(2*ringBytes + listBytes)
 	if err != nil {
 		return err
 	}
-	copier, err := d.driver.Kernel("copy")
-	if err != nil {
+	if err := d.driver.start(rings[2*ringBytes:]); err != nil {
 		return err
 	}
-	d.staging = newStaging(&nimbleQueue{Queue: d.driver, kernel: copier, traffic: &d.traffic}, rings[:ringBytes])
-	d.ahead = newAhead(newStaging(d.driver.Side(), rings[ringBytes:]))
+	d.staging = newStaging(d.driver, rings[:ringBytes])
+	d.ahead = newAhead(newStaging(d.driver.Side(), rings[ringBytes:2*ringBytes]))
 	if err := d.makeLanding(); err != nil {
 		return err
 	}

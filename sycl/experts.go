@@ -19,7 +19,7 @@ type routed struct {
 func (p *plan) experts(op compute.Experts, shared *sharedExpert) {
 	s, rows, chosen := op.Shape, op.In.Count, op.Choices.Width
 	p.requireRouting(len(op.Host), chosen)
-	p.require(op.Places != nil, "was given no places for the experts")
+	p.require(op.Places != nil && !op.Replace, "can only add experts that have places")
 	for _, m := range expertItem(s) {
 		p.require(m.Type.Supported() && m.Rows > 0 && m.Cols%m.Type.BlockValues() == 0,
 			"cannot run experts with a %v matrix of %d rows and %d columns", m.Type, m.Rows, m.Cols)

@@ -57,7 +57,7 @@ func (s *staging) putExpert(dst driver.Address, e compute.Expert, pinned []exten
 }
 
 // batch is how many items of that size the landing area takes at once.
-func (l *landing) batch(bytes int) int { return min(l.area.bytes/bytes, batchItems) }
+func (l *landing) batch(bytes int) int { return l.area.bytes / bytes }
 
 func (d *device) Fetch(shape compute.ExpertShape, moves []compute.Move) error {
 	it, l := expertItem(shape), &d.landing
@@ -65,20 +65,41 @@ func (d *device) Fetch(shape compute.ExpertShape, moves []compute.Move) error {
 		return err
 	}
 	bytes := it.fileBytes()
-	if l.batch(bytes) == 0 {
+	switch {
+	case d.readsInPlace(&it, moves):
+		for _, move := range moves {
+			d.arrange(&it, move.To, driver.HostAddress(move.Expert.Gate))
+		}
+	case l.batch(bytes) == 0:
 		return d.fetchInPieces(it, moves)
-	}
-	for batch := range slices.Chunk(moves, l.batch(bytes)) {
-		l.places = l.places[:0]
-		for i, move := range batch {
-			d.staging.putExpert(l.area.address.Plus(i*bytes), move.Expert, d.pinned)
-			l.places = append(l.places, move.To)
-		}
-		if err := d.arrange(&it, bytes); err != nil {
-			return err
+	default:
+		for batch := range slices.Chunk(moves, l.batch(bytes)) {
+			for i, move := range batch {
+				d.staging.putExpert(l.area.address.Plus(i*bytes), move.Expert, d.pinned)
+			}
+			d.arrangeLanded(&it, batch, bytes)
 		}
 	}
-	return nil
+	return d.note(d.driver.flush())
+}
+
+// readsInPlace reports whether the kernel that arranges the experts can read them from pinned memory. That spares two
+// hand-overs with the copy engine, and leaves it to the copies that run ahead. It reads floats too narrowly for the link.
+func (d *device) readsInPlace(it *item, moves []compute.Move) bool {
+	return !formsFor(it[0].Type, it[1].Type, it[2].Type).floats && !slices.ContainsFunc(moves, func(m compute.Move) bool {
+		gate, up, down := hostExtent(m.Expert.Gate), hostExtent(m.Expert.Up), hostExtent(m.Expert.Down)
+		return gate.end() != up.address || up.end() != down.address || gate.address%2 != 0 || !isPinned(m.Expert.Gate, d.pinned) || !isPinned(m.Expert.Down, d.pinned)
+	})
+}
+
+// arrangeLanded sends what has been put, and moves on the items that lie `spacing` bytes apart in the landing area.
+func (d *device) arrangeLanded(it *item, batch []compute.Move, spacing int) {
+	if d.failed != nil || d.note(d.staging.send()) != nil {
+		return
+	}
+	for i, move := range batch {
+		d.arrange(it, move.To, d.landing.area.address.Plus(i*spacing))
+	}
 }
 
 // fetchInPieces is for experts larger than the landing area.
@@ -238,28 +259,22 @@ func (d *device) settle(e *errand) {
 	l := &d.landing
 	_, bytes := e.item.offsets()
 	for batch := range slices.Chunk(e.moves, l.batch(bytes)) {
-		l.places = l.places[:0]
-		for _, move := range batch {
-			l.places = append(l.places, move.To)
-		}
 		for done := 0; done < len(batch) && d.failed == nil; {
-			slots := d.heap.neighbours(l.places[done:], bytes)
+			slots := d.heap.neighbours(batch[done:], bytes)
 			_ = d.note(d.driver.Copy(l.area.address.Plus(done*bytes), slots.address, slots.bytes))
 			done += slots.bytes / bytes
 			d.noteBusy(slots)
 		}
-		if d.failed != nil || d.arrange(&e.item, bytes) != nil {
-			return
-		}
+		d.arrangeLanded(&e.item, batch, bytes)
 	}
 }
 
-// neighbours returns the first of the slots together with those that follow it in the same allocation.
-func (h *heap) neighbours(slots []uint64, bytes int) extent {
-	joined := extent{driver.Address(slots[0]), bytes}
+// neighbours returns the first move's slot together with those that follow it in the same allocation.
+func (h *heap) neighbours(moves []compute.Move, bytes int) extent {
+	joined := extent{driver.Address(moves[0].To), bytes}
 	i := slices.IndexFunc(h.chunks, func(c *chunk) bool { return c.holds(joined) })
-	for _, next := range slots[1:] {
-		if i < 0 || driver.Address(next) != joined.end() || joined.end() == h.chunks[i].end() {
+	for _, next := range moves[1:] {
+		if i < 0 || driver.Address(next.To) != joined.end() || joined.end() == h.chunks[i].end() {
 			break
 		}
 		joined.bytes += bytes

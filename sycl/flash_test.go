@@ -12,8 +12,16 @@ import (
 func testFlashLaunches(t *testing.T, r rig) {
 	for _, rows := range []int{1, 4} {
 		delta, attention := r.flashLayers(rows, 4096, 2)
-		if d, a := r.launches(delta), r.launches(attention); d != 12 || a != 15 {
-			t.Errorf("a DeltaNet layer takes %d launches and an attention layer %d, but the manual says 12 and 15", d, a)
+		// The last DeltaNet layer of a step takes one more.
+		if d, a := r.launches(delta)-1, r.launches(attention); d != 11 || a != 15 {
+			t.Errorf("a DeltaNet layer takes %d launches and an attention layer %d, but the manual says 11 and 15", d, a)
+		}
+		other, _ := r.flashLayers(rows, 4096, 2)
+		step := slices.Concat(delta, other, attention)
+		const expertOps = 3
+		cut, err := r.plan(step[:len(delta)-expertOps], step[len(delta)-expertOps:len(delta)], step[len(delta):])
+		if r.must(err); len(slices.Concat(cut.stretches...)) != 11+11+15+1 {
+			t.Errorf("three layers, of which one is cut after its routing, take %d launches", len(slices.Concat(cut.stretches...)))
 		}
 	}
 }
@@ -48,7 +56,7 @@ func testFlashScratch(t *testing.T, r rig) {
 // Operations that share launches or rounded rows must give what they give when each is recorded alone.
 func testSharing(t *testing.T, r rig) {
 	const rows, width = 3, 512
-	results := func(together bool) (values []float32) {
+	results := func(run func(rig, []compute.Op)) (values []float32) {
 		r := newRig(t, r.device)
 		add, read := r.readStreams(quant.Q8_0, rows, width, 64)
 		first, again := r.project(read.Out, compute.Norm{}, quant.Q8_0, 64), r.project(read.Out, compute.Norm{}, quant.Q4K, 64)
@@ -57,20 +65,26 @@ func testSharing(t *testing.T, r rig) {
 		d, e := r.deltaNet(rows, 1, 2), r.deltaNet(rows, 1, 2)
 		mixed, silentD, silentE := r.project(d.Out, compute.Norm{}, quant.Q4K, 64), d, e
 		silentD.Out, silentE.Out = compute.Rows{}, compute.Rows{}
-		ops := []compute.Op{add, read, first, overwrite, again, silentD, silentE, silentE, silentD, d, mixed, e}
-		if together {
-			r.must(r.record(ops...).Run(t.Context()))
-		} else {
-			for _, op := range ops {
-				r.must(r.record(op).Run(t.Context()))
-			}
-		}
+		run(r, []compute.Op{add, read, first, overwrite, again, silentD, silentE, silentE, silentD, d, mixed, e})
 		return slices.Concat(r.read(read.Streams), r.read(read.Weights), r.read(again.Products[0].Out), r.read(mixed.Products[0].Out), r.read(e.Out))
 	}
-	want := results(false)
-	for i, got := range results(true) {
-		if !(math.Abs(float64(got-want[i])) <= 1e-5*math.Abs(float64(want[i]))+1e-9) {
-			t.Fatalf("value %d is %v, but %v when each operation runs alone", i, got, want[i])
+	want := results(func(r rig, ops []compute.Op) {
+		for _, op := range ops {
+			r.must(r.record(op).Run(t.Context()))
+		}
+	})
+	for _, partOps := range []int{99, 1, 2} {
+		for i, got := range results(func(r rig, ops []compute.Op) {
+			programs, err := r.RecordParts(slices.Collect(slices.Chunk(ops, partOps)))
+			r.must(err)
+			defer programs.Free()
+			for _, program := range programs {
+				r.must(program.Run(t.Context()))
+			}
+		}) {
+			if !(math.Abs(float64(got-want[i])) <= 1e-5*math.Abs(float64(want[i]))+1e-9) {
+				t.Fatalf("in parts of %d operations value %d is %v, but %v when each is recorded alone", partOps, i, got, want[i])
+			}
 		}
 	}
 }

@@ -43,7 +43,7 @@ func (*addressSpace) Share() int { return 0 }
 
 func newTestHeap() (*heap, *addressSpace) {
 	space := &addressSpace{next: 1 << 20, live: map[driver.Address]int{}}
-	d := &device{driver: space, info: driver.Info{Name: "test card"}}
+	d := &device{driver: &mover{Driver: space}, info: driver.Info{Name: "test card"}}
 	d.heap = heap{device: d, budget: budget{limit: 1 << 40}, chunkBytes: chunkBytes, largest: largestAlloc}
 	return &d.heap, space
 }

@@ -1,55 +1,35 @@
 package sycl
 
 import (
+	"cmp"
 	"fmt"
 
-	"arclight/engine/compute"
 	"arclight/engine/quant"
 	"arclight/sycl/driver"
 )
 
-const (
-	// landingBytes is enough that the launch after each batch costs the link little.
-	landingBytes = 32 << 20
-	// batchItems is the most items that one launch arranges.
-	batchItems  = 256
-	placesBytes = 8 * batchItems
-)
+// landingBytes is enough that the launch after each batch costs the link little.
+const landingBytes = 32 << 20
 
 // landing is where a file's bytes arrive as they are, for the device to move them into place. Loading thus runs at
 // the speed of a copy, and the host needs no code for each type.
 type landing struct {
-	// table is the device's copy of places, where each item of the batch goes.
-	table  driver.Address
-	places []uint64
 	// books shares the memory, as it too lasts as long as the device.
-	books  driver.Address
-	area   extent
-	kernel driver.Kernel
-	// The kernel's arguments are kept here, off the allocator.
-	addresses [2]driver.Address
-	integers  [16]int32
+	books driver.Address
+	area  extent
 }
 
-func (d *device) makeLanding() (err error) {
+func (d *device) makeLanding() error {
 	memory, err := d.heap.place(min(landingBytes, roundUp(d.heap.limit/32, granule)), alone, 0)
 	if err != nil {
 		return err
 	}
-	d.landing = landing{
-		table: memory.address, places: make([]uint64, 0, batchItems),
-		books: memory.address.Plus(placesBytes),
-		area:  extent{memory.address.Plus(placesBytes + booksBytes), memory.bytes - placesBytes - booksBytes},
-	}
+	d.landing = landing{books: memory.address, area: extent{memory.address.Plus(booksBytes), memory.bytes - booksBytes}}
 	d.staging.put(d.landing.books, codebooks(d.kind == "cuda"), nil)
-	if err := d.staging.send(); err != nil {
-		return err
-	}
-	d.landing.kernel, err = d.driver.Kernel("arrange")
-	return err
+	return d.staging.send()
 }
 
-// item is the shapes of what goes to one place: an expert's gate, up and down, or a matrix alone.
+// item is the shapes of what goes to one slot: an expert's gate, up and down.
 type item [3]quant.Matrix
 
 func (it *item) fileBytes() (bytes int) {
@@ -68,29 +48,13 @@ func (it *item) offsets() (starts [3]int, bytes int) {
 	return starts, bytes
 }
 
-// arrange sends what has been put, and moves the items that lie `spacing` bytes apart in the area to their places.
-func (d *device) arrange(it *item, spacing int) error {
-	l := &d.landing
-	d.staging.put(l.table, compute.Bytes(l.places), nil)
-	if err := d.note(d.staging.send()); err != nil {
-		return err
-	}
-	gate, up, down := it[0], it[1], it[2]
-	runs := func(m quant.Matrix) int { return pieces(m.Cols, runValues) }
-	groups := func(m quant.Matrix) int { return pieces(m.Rows*runs(m), groupThreads) }
-	all := groups(gate) + groups(up) + groups(down)
+// arrange adds the moves of an item whose matrices lie end to end at src. A failure loses the device.
+func (d *device) arrange(it *item, slot uint64, src driver.Address) {
 	starts, _ := it.offsets()
-	for i, value := range [len(l.integers)]int{
-		spacing, groups(gate), groups(up), all,
-		int(gate.Type), gate.Rows, runs(gate), gate.RowBytes(),
-		int(up.Type), up.RowBytes(), starts[1],
-		int(down.Type), down.Rows, runs(down), down.RowBytes(), starts[2],
-	} {
-		l.integers[i] = int32(value)
+	for i, m := range it {
+		_ = d.note(d.driver.arrange(driver.Address(slot).Plus(starts[i]), src, m))
+		src = src.Plus(m.Rows * m.RowBytes())
 	}
-	l.addresses = [...]driver.Address{l.area.address, l.table}
-	d.traffic.Launches++
-	return d.note(l.kernel.Run(len(l.places)*all, l.addresses[:], l.integers[:]))
 }
 
 // upload brings a matrix of any size to dst.
@@ -107,8 +71,7 @@ func (d *device) upload(dst driver.Address, m quant.Matrix) error {
 	for first := 0; first < m.Rows; first += step {
 		rows := m.Slice(first, min(first+step, m.Rows))
 		d.staging.put(l.area.address, rows.Data, nil)
-		l.places = append(l.places[:0], uint64(dst.Plus(first*stride)))
-		if err := d.arrange(&item{rows}, 0); err != nil {
+		if err := d.note(cmp.Or(d.staging.send(), d.driver.arrange(dst.Plus(first*stride), l.area.address, rows), d.driver.flush())); err != nil {
 			return err
 		}
 	}

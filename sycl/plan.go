@@ -27,9 +27,15 @@ type plan struct {
 	scratchUsed, scratchPeak int
 	books                    driver.Address
 	stretches                [][]driver.Launch
+	// partStarts has the first stretch of each part so far, and then that of the next.
+	partStarts []int
 	// rounded has the bytes of windows that earlier operations left in the first scratchKept bytes.
 	rounded     map[compute.Rows]prepared
 	scratchKept int
+	// The first scratchReserved bytes are the stashes.
+	scratchReserved int
+	stashes         [2]driver.Address
+	unmoved         *unmoved
 	// work is the cost of the last stretch so far.
 	work int
 	// err is the first fault found in the operations.
@@ -44,7 +50,7 @@ func (p *plan) add(ops []compute.Op) int {
 		clear(p.rounded)
 	}
 	if len(p.rounded) == 0 {
-		p.scratchKept = 0
+		p.scratchKept = p.scratchReserved
 	}
 	p.scratchUsed = p.scratchKept
 	switch op := ops[0].(type) {
@@ -61,12 +67,7 @@ func (p *plan) add(ops []compute.Op) int {
 	case compute.Attention:
 		p.attention(op)
 	case compute.DeltaNet:
-		run := []compute.DeltaNet{op}
-		for next, ok := opAt[compute.DeltaNet](ops, 1); ok && follows(op, next); next, ok = opAt[compute.DeltaNet](ops, len(run)) {
-			op, run = next, append(run, next)
-		}
-		p.deltaNets(run)
-		return len(run)
+		p.deltaNet(op)
 	case compute.AddToStreams:
 		if read, ok := opAt[compute.ReadStreams](ops, 1); ok && read.Streams == op.Streams && read.Out.Width == op.In.Width && readsInTwo(read) {
 			p.readWindow(op, read)
@@ -81,6 +82,8 @@ func (p *plan) add(ops []compute.Op) int {
 		p.route(op)
 	case compute.Experts:
 		p.experts(op, nil)
+	case compute.Copy:
+		p.copy(op)
 	case compute.Likeliest:
 		p.likeliest(op)
 	default:
@@ -163,7 +166,7 @@ func launch(kernel string, groups int, args ...any) driver.Launch {
 }
 
 func (p *plan) queue(work int, l driver.Launch) {
-	if p.stretches == nil || p.work > 0 && p.work+work > p.coreBudget*p.info.Cores {
+	if len(p.stretches) == p.partStarts[len(p.partStarts)-1] || p.work > 0 && p.work+work > p.coreBudget*p.info.Cores {
 		p.stretches, p.work = append(p.stretches, nil), 0
 	}
 	last := &p.stretches[len(p.stretches)-1]
@@ -183,6 +186,11 @@ func (p *plan) heavy(kernel string, groups, workPerGroup int, args ...any) {
 		n := min(step, groups-first)
 		p.queue(n*workPerGroup, launch(kernel, n, append(slices.Clip(args), first)...))
 	}
+}
+
+func (p *plan) copy(op compute.Copy) {
+	rows, width := op.From.Count, op.From.Width
+	p.light("copy", pieces(rows*width, copyWords), p.rows(op.To, rows, width), p.rows(op.From, rows, width), rows*width)
 }
 
 // teams is how many teams make a group of groupThreads.

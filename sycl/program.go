@@ -61,40 +61,60 @@ type program struct {
 // address: their top seven bits are all zeros or, on an Arc, all ones.
 const unplaced driver.Address = 1 << 62
 
-// plan turns ops into launches whose scratch memory is unplaced.
-func (d *device) plan(ops []compute.Op) (*plan, error) {
-	p := &plan{info: d.info, coreBudget: d.coreBudget, books: d.landing.books}
-	for len(ops) > 0 {
-		ops = ops[p.add(ops):]
+// plan turns each part's ops into launches whose scratch memory is unplaced. A part finds what the earlier ones left there.
+func (d *device) plan(parts ...[]compute.Op) (*plan, error) {
+	p := &plan{info: d.info, coreBudget: d.coreBudget, books: d.landing.books, partStarts: []int{0}}
+	p.reserveStashes(slices.Concat(parts...))
+	for i, ops := range parts {
+		for len(ops) > 0 {
+			ops = ops[p.add(ops):]
+		}
+		if i == len(parts)-1 {
+			p.moveHistory()
+		}
+		p.partStarts = append(p.partStarts, len(p.stretches))
 	}
 	return p, p.err
 }
 
 func (d *device) Record(ops []compute.Op) (compute.Program, error) {
-	planned, err := d.plan(ops)
+	programs, err := d.RecordParts([][]compute.Op{ops})
+	if err != nil {
+		return nil, err
+	}
+	return programs[0], nil
+}
+
+func (d *device) RecordParts(parts [][]compute.Op) (programs compute.Programs, err error) {
+	planned, err := d.plan(parts...)
 	// Recording takes some of the driver's memory, for which there is room only while the device is within its limit.
 	if err := cmp.Or(d.failed, err, d.heap.withinLimit()); err != nil {
 		return nil, err
 	}
-	p := &program{device: d}
-	if p.scratch, err = d.useScratch(planned.scratchPeak); err != nil {
+	shared, err := d.useScratch(planned.scratchPeak)
+	if err != nil {
 		return nil, err
 	}
-	d.programs[p] = struct{}{}
-	if err := p.record(planned, slices.ContainsFunc(ops, isPrompts)); err != nil {
-		p.Free()
-		return nil, err
+	defer d.release(shared)
+	for i, ops := range parts {
+		p := &program{device: d, scratch: shared}
+		shared.users++
+		d.programs[p], programs = struct{}{}, append(programs, p)
+		if err := p.record(planned.stretches[planned.partStarts[i]:planned.partStarts[i+1]], slices.ContainsFunc(ops, isPrompts)); err != nil {
+			programs.Free()
+			return nil, err
+		}
 	}
-	return p, nil
+	return programs, nil
 }
 
-func (p *program) record(planned *plan, once bool) error {
+func (p *program) record(stretches [][]driver.Launch, once bool) error {
 	d := p.device
 	record := d.driver.Record
 	if once {
 		record = d.driver.List
 	}
-	for _, launches := range planned.stretches {
+	for _, launches := range stretches {
 		for _, l := range launches {
 			for i, arg := range l.Args {
 				if address, ok := arg.(driver.Address); ok && address>>57 == unplaced>>57 {
@@ -134,7 +154,7 @@ func (p *program) Run(ctx context.Context) error {
 				return err
 			}
 		}
-		if d.failed != nil || d.note(sequence.Run()) != nil {
+		if d.failed != nil || d.note(cmp.Or(d.driver.flush(), sequence.Run())) != nil {
 			break
 		}
 	}

@@ -61,6 +61,14 @@ func (a *Arena) Record(ops []Op) Program {
 	return own(a, func() (Program, error) { return a.device.Record(ops) })
 }
 
+// RecordParts is Card's, unless there is only one part.
+func (a *Arena) RecordParts(parts [][]Op) Programs {
+	if len(parts) == 1 {
+		return Programs{a.Record(parts[0])}
+	}
+	return own(a, func() (Programs, error) { return a.device.(Card).RecordParts(parts) })
+}
+
 // Free releases all that the arena made, the latest first.
 func (a *Arena) Free() {
 	for i := len(a.owned) - 1; i >= 0; i-- {

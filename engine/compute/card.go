@@ -8,6 +8,7 @@ var ErrNoMemory = errors.New("out of memory")
 // Card is a device with memory of its own, to which experts must be brought.
 type Card interface {
 	Device
+	Viewer
 	// Memory reports how much the card may hold and does.
 	Memory() Memory
 	// Traffic counts what the host has asked of the card so far.
@@ -15,6 +16,9 @@ type Card interface {
 	// AllocHost returns host memory from which Fetch needs no staging. It lasts until Close.
 	// The driver may refuse, and always does above MaxHostBytes.
 	AllocHost(bytes int) ([]byte, error)
+	// RecordParts records a step that the host cuts into parts. Each must run after the one before, with no other
+	// program between them, and the host must leave alone the rows that they hand on.
+	RecordParts(parts [][]Op) (Programs, error)
 	// SlotBytes is the room that an expert takes on the card. Slots may lie end to end from a buffer's start.
 	SlotBytes(shape ExpertShape) int
 	// Address is the place of a buffer's first byte.
@@ -29,6 +33,23 @@ type Card interface {
 	AwaitAhead() error
 	// AwaitEarlier is AwaitAhead for all but the latest call of FetchAhead, whose copies go on.
 	AwaitEarlier() error
+}
+
+// Viewer is a device that can work in the host's memory: on a Card, that from AllocHost.
+type Viewer interface {
+	// View returns memory as a buffer, which needs no freeing. The host may use the memory while no queued work does.
+	// A Card reaches it over the link, so each value is best used once.
+	View(memory []byte) Buffer
+}
+
+// Programs are the parts of a step.
+type Programs []Program
+
+// Free releases them all.
+func (p Programs) Free() {
+	for _, part := range p {
+		part.Free()
+	}
 }
 
 // Traffic is what costs time on a card however little work it holds.

@@ -4,6 +4,7 @@ package compute
 // inputs, and a Buffer in it holds float32 values.
 type Op interface{ isOp() }
 
+func (Copy) isOp()         {}
 func (Normalize) isOp()    {}
 func (Project) isOp()      {}
 func (GatedProject) isOp() {}

@@ -19,7 +19,12 @@ type Routing struct {
 type Route struct {
 	Logits Rows
 	Routing
+	// Report, which only a Card takes, is one row that receives a copy of all of In, then of Choices, then of Weights.
+	In, Report Rows
 }
+
+// Copy, which only a Card takes, sets To to From.
+type Copy struct{ From, To Rows }
 
 // ExpertShape describes the experts of a layer. Gate and Up map Width values to Inner, and Down maps them back.
 type ExpertShape struct {
@@ -45,4 +50,6 @@ type Experts struct {
 	// On a Card the others are addresses that Fetch has filled. On the CPU, nil leaves none out.
 	Places Buffer
 	Out    Rows
+	// Replace, which only the CPU takes, has the sums take the place of what Out holds.
+	Replace bool
 }

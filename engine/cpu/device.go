@@ -64,6 +64,9 @@ func (*Device) Alloc(bytes int) (compute.Buffer, error) {
 	return &buffer{data: aligned[byte](bytes)}, nil
 }
 
+// View implements compute.Viewer. Kernels read whole vectors, so a cache line's capacity must follow the memory.
+func (*Device) View(memory []byte) compute.Buffer { return &buffer{data: memory} }
+
 type matrix struct{ quant.Matrix }
 
 func (m matrix) Top(rows int) compute.Matrix { return matrix{m.Slice(0, rows)} }

@@ -239,6 +239,9 @@ func (e *experts) downOf(a activeExpert) quant.Matrix {
 
 // down adds every expert's outputs [from, to).
 func (e *experts) down(w *worker, from, to int) {
+	for i := 0; e.Replace && i < e.out.count; i++ {
+		clear(e.out.row(i)[from:to])
+	}
 	for rank, a := range e.active {
 		down, x, gap := e.downOf(a), e.hiddenOf(w, &a), 0
 		if rank+1 < len(e.active) {

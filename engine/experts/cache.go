@@ -2,6 +2,7 @@
 package experts
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -88,8 +89,8 @@ type chunk struct {
 }
 
 // New returns a cache with no layers and no slots. cpu computes what the card lacks.
-func New(card compute.Card, cpu compute.Device) *Cache {
-	return &Cache{Card: card, arena: compute.NewArena(card), helper: newHelper(cpu)}
+func New(card compute.Card, cpu CPU) *Cache {
+	return &Cache{Card: card, arena: compute.NewArena(card), helper: &helper{cpu: cpu}}
 }
 
 // Attach hands over the model's experts.
@@ -104,7 +105,7 @@ func (c *Cache) Attach(layers []Layer) error {
 		l.class.layers, l.class.experts = append(l.class.layers, l), l.class.experts+count
 		c.layers, c.all = append(c.layers, l), c.all+count
 	}
-	return c.arena.Err()
+	return cmp.Or(c.arena.Err(), c.helper.openMailbox(c.Card, &layers[0]))
 }
 
 // Places is the table of a layer's slots, for compute.Experts.
@@ -300,6 +301,11 @@ func (c *Cache) Load(m quant.Matrix) (compute.Matrix, error) {
 // Record borrows from the cache if it must.
 func (c *Cache) Record(ops []compute.Op) (compute.Program, error) {
 	return borrow(c, 0, func() (compute.Program, error) { return c.Card.Record(ops) })
+}
+
+// RecordParts borrows from the cache if it must.
+func (c *Cache) RecordParts(parts [][]compute.Op) (compute.Programs, error) {
+	return borrow(c, 0, func() (compute.Programs, error) { return c.Card.RecordParts(parts) })
 }
 
 // Close releases the card and the CPU.

@@ -2,6 +2,7 @@ package experts
 
 import (
 	"context"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -62,6 +63,10 @@ func (idle) Run(context.Context) error { return nil }
 func (idle) Free()                     {}
 
 func (*ledger) Record([]compute.Op) (compute.Program, error) { return idle{}, nil }
+
+func (*ledger) RecordParts([][]compute.Op) (compute.Programs, error) {
+	return nil, errors.ErrUnsupported
+}
 
 func (l *ledger) Memory() compute.Memory            { return compute.Memory{Limit: l.limit, Held: l.held} }
 func (*ledger) Traffic() compute.Traffic            { return compute.Traffic{} }
@@ -196,6 +201,9 @@ func (r *rig) step(rows int) {
 			r.choices = append(r.choices, r.route(i)...)
 		}
 		r.check(call.Choices.Write(unsafe.Slice((*float32)(unsafe.Pointer(&r.choices[0])), len(r.choices))))
+		if report := r.Report(&call); report.Buffer != nil {
+			r.check(report.Buffer.CopyFrom(0, memory.Buffer, 0, 4*report.Width))
+		}
 		var next *Call
 		if i+1 < len(r.layers) {
 			next = &Call{Layer: i + 1, In: call.In}

@@ -117,6 +117,9 @@ func (c *Cache) timeLink(l *layer, link *link) error {
 	}
 	defer buffer.Free()
 	hostShare := 1.0
+	if l.pinned {
+		hostShare = 0 // nothing is staged
+	}
 	link.total, err = probe(l, func(experts []int) (time.Duration, error) {
 		var moves []compute.Move
 		for i, e := range experts {
@@ -130,9 +133,7 @@ func (c *Cache) timeLink(l *layer, link *link) error {
 		hostShare = min(hostShare, queued.Seconds()/took.Seconds())
 		return took, err
 	})
-	if !l.pinned {
-		link.host = hostShare * link.total
-	}
+	link.host = hostShare * link.total
 	return err
 }
 
@@ -175,7 +176,7 @@ func (c *Cache) timeCPU(ctx context.Context, l *layer) error {
 			choices[i] = int32((experts[0] + i) % len(l.Host))
 		}
 		began := time.Now()
-		running, _, err := b.start(ctx, l, 1, experts)
+		running, err := b.start(ctx, l, 1, experts)
 		if err != nil {
 			return 0, err
 		}

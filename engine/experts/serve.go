@@ -29,6 +29,23 @@ func NewCall(layer int, memory compute.Rows, count, width, chosen int) Call {
 
 func (call *Call) size() int { return call.In.Count * (call.In.Width + 2*call.Choices.Width) }
 
+// Report is where a call's compute.Route is to leave a copy for the host, or no rows.
+func (c *Cache) Report(call *Call) compute.Rows {
+	if !usesMailbox(call.In.Count) {
+		return compute.Rows{}
+	}
+	return compute.Rows{Buffer: c.View(c.helper.mailbox.inputs), Count: 1, Width: call.size()}
+}
+
+// Collect is what must come between serving a call and reading its Extra.
+func (c *Cache) Collect(call *Call) []compute.Op {
+	if !usesMailbox(call.In.Count) {
+		return nil
+	}
+	sums := compute.Rows{Buffer: c.View(c.helper.mailbox.sums), Count: call.In.Count, Width: call.In.Width}
+	return []compute.Op{compute.Copy{From: sums, To: call.Extra}}
+}
+
 // swapRows is the most rows whose misses go into the cache. More would sweep out what the reply needs.
 const swapRows = 4 * compute.MaxWindow
 
@@ -51,9 +68,8 @@ func (c *Cache) Serve(ctx context.Context, call, next *Call, card compute.Progra
 	}
 	host := inPlace[float32](b.inputs.Buffer, call.size())
 	c.sendBackfill()
-	// A long step's rows are worth fetching only if the CPU gets work.
-	if small {
-		err = call.In.Read(host)
+	if usesMailbox(call.In.Count) {
+		err = c.Wait()
 	} else {
 		err = call.Choices.Read(host[inputs:])
 	}
@@ -88,7 +104,7 @@ func (c *Cache) Serve(ctx context.Context, call, next *Call, card compute.Progra
 		return err
 	}
 	onCPU, err := c.stream(l)
-	if err == nil && len(onCPU) > 0 {
+	if err == nil && len(onCPU) > 0 && !usesMailbox(call.In.Count) {
 		err = call.In.Read(host[:inputs])
 	}
 	if err == nil {
@@ -105,9 +121,15 @@ func (c *Cache) Serve(ctx context.Context, call, next *Call, card compute.Progra
 // computeBoth has the card fetch the plan's moves and run, and the CPU compute onCPU.
 func (c *Cache) computeBoth(ctx context.Context, l *layer, b *bench, call *Call, card compute.Program, onCPU []int) error {
 	p := &c.plan
-	queue := func() error { return cmp.Or(c.Fetch(l.Shape, p.moves), l.sync(), card.Run(ctx), c.landIfDue()) }
+	// In this order, one launch does all the moves.
+	queue := func() error { return cmp.Or(c.landIfDue(), l.sync(), c.Fetch(l.Shape, p.moves), card.Run(ctx)) }
+	sums, posted := inPlace[float32](b.out.Buffer, call.In.Count*call.In.Width), usesMailbox(call.In.Count)
 	if len(onCPU) == 0 {
-		return cmp.Or(queue(), call.Extra.Buffer.Clear())
+		if !posted {
+			return cmp.Or(queue(), call.Extra.Buffer.Clear())
+		}
+		defer clear(sums)
+		return queue()
 	}
 	// The CPU goes first, unless it has to stage the card's experts.
 	if !l.pinned {
@@ -116,7 +138,7 @@ func (c *Cache) computeBoth(ctx context.Context, l *layer, b *bench, call *Call,
 		}
 	}
 	began := time.Now()
-	running, sums, err := b.start(ctx, l, call.In.Count, onCPU)
+	running, err := b.start(ctx, l, call.In.Count, onCPU)
 	if err != nil {
 		return err
 	}
@@ -127,7 +149,9 @@ func (c *Cache) computeBoth(ctx context.Context, l *layer, b *bench, call *Call,
 	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
-	c.costs.learn(l, onCPU, p.rows, time.Since(began))
+	if c.costs.learn(l, onCPU, p.rows, time.Since(began)); posted {
+		return nil
+	}
 	return call.Extra.Write(sums)
 }
 

@@ -138,7 +138,7 @@ func (c *Cache) stream(l *layer) (onCPU []int, err error) {
 func (c *Cache) guessAhead(done *layer, next *Call) {
 	if t := &c.transit; done != c.layers[0] && t.ahead == nil && next != nil && next.In.Count > swapRows {
 		l := c.layers[next.Layer]
-		c.fetchAhead(l, int(0.6*t.idle.Seconds()/c.costs.link(l).total/float64(l.Bytes())))
+		c.fetchAhead(l, int(0.8*t.idle.Seconds()/c.costs.link(l).total/float64(l.Bytes())))
 	}
 }
 

@@ -67,25 +67,40 @@ func (s *State) position(cell int) Position {
 	return Position{p, p, p}
 }
 
-func (s *State) writeNGrams(ctx context.Context, w *workspace, start int) error {
-	n := s.model.ngrams
-	if n == nil {
-		return nil
+// startNGrams begins to read the n-gram rows of the text from start on, in the background if the step is long.
+// finishNGrams must follow, and hands them to the device.
+func (s *State) startNGrams(ctx context.Context, w *workspace, start int) {
+	switch {
+	case s.model.ngrams == nil:
+	case w == s.window:
+		w.ngramErr = s.readNGrams(ctx, w, start)
+	default:
+		w.reading.Go(func() { w.ngramErr = s.readNGrams(ctx, w, start) })
 	}
+}
+
+func (w *workspace) finishNGrams(count int) error {
+	if w.reading.Wait(); w.ngramErr != nil || w.ngrams.Buffer == nil {
+		return w.ngramErr
+	}
+	return w.ngrams.Write(w.hostNGrams[:count*w.ngrams.Width])
+}
+
+func (s *State) readNGrams(ctx context.Context, w *workspace, start int) error {
+	n := s.model.ngrams
 	w.ngramRows = w.ngramRows[:0]
 	for cell := start; cell < len(s.text); cell++ {
 		w.ngramRows = n.appendRows(w.ngramRows, s.text[:cell+1])
 	}
-	values := w.host[:len(w.ngramRows)*n.rowWidth]
 	// A long step's rows can take seconds to come from the disk, and Stop must not wait for them all.
 	const run = 8192
 	for from := 0; from < len(w.ngramRows); from += run {
 		if from > 0 && ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if err := n.table.Read(values[from*n.rowWidth:], w.ngramRows[from:min(from+run, len(w.ngramRows))]); err != nil {
+		if err := n.table.Read(w.hostNGrams[from*n.rowWidth:], w.ngramRows[from:min(from+run, len(w.ngramRows))]); err != nil {
 			return err
 		}
 	}
-	return w.ngrams.Write(values)
+	return nil
 }

@@ -68,7 +68,11 @@ func (x *mixture) add(r *recorder, in compute.Rows, norm compute.Norm) {
 		products = append(products, x.sharedGate.Into(result.Gate))
 	}
 	r.project(call.In, compute.Norm{}, products...)
-	r.add(compute.Route{Logits: logits, Routing: call.Routing})
+	route := compute.Route{Logits: logits, Routing: call.Routing, In: call.In}
+	if r.split {
+		route.Report = r.state.experts.Report(&call)
+	}
+	r.add(route)
 
 	// While the card does the next part, the CPU computes the experts that the card lacks.
 	r.cut(nil)
@@ -83,6 +87,8 @@ func (x *mixture) add(r *recorder, in compute.Rows, norm compute.Norm) {
 	if r.split {
 		call.Extra = r.work.extra.Slice(0, in.Count)
 	}
-	r.cut(&call)
+	if r.cut(&call); r.split {
+		r.ops = append(r.ops, r.state.experts.Collect(&call)...)
+	}
 	r.writeBack(call.Extra)
 }

@@ -85,13 +85,19 @@ func (s *State) Reserve(cells int) error {
 	if s.cache.Holds(cells) {
 		return nil
 	}
-	s.window.forget()
+	// Freeing a window's many recordings takes a while, so a prompt does not wait for it.
+	s.window.outdate()
 	s.prompt.forget()
 	return s.cache.Grow(cells)
 }
 
 // Rest gives up the memory that only long steps need.
 func (s *State) Rest() {
+	s.window.freeOutdated()
+	s.freePrompt()
+}
+
+func (s *State) freePrompt() {
 	s.prompt.free()
 	s.prompt = nil
 }
@@ -133,22 +139,24 @@ func (s *State) step(ctx context.Context, shape stepShape, tokens []Token) error
 	if err != nil {
 		return err
 	}
+	for _, token := range tokens {
+		s.text = append(s.text, trace{token.ID, token.Position})
+	}
+	s.startNGrams(ctx, w, start)
 	// The first layer's experts are on their way while the host prepares the inputs.
 	r, err := s.ready(w, shape)
 	if err == nil && s.experts != nil {
 		err = s.experts.Begin(shape.count)
 	}
 	if err != nil {
+		w.reading.Wait()
 		return err
-	}
-	for _, token := range tokens {
-		s.text = append(s.text, trace{token.ID, token.Position})
 	}
 	embeddings := w.residual
 	if m.hyper {
 		embeddings = w.output
 	}
-	if err := cmp.Or(w.writeEmbeddings(embeddings, m.embedding, tokens), s.writePlaces(w, start, len(tokens)), s.writeNGrams(ctx, w, start)); err != nil {
+	if err := cmp.Or(w.writeEmbeddings(embeddings, m.embedding, tokens), s.writePlaces(w, start, len(tokens)), w.finishNGrams(len(tokens))); err != nil {
 		return err
 	}
 	if err := s.replay(ctx, r); err != nil {
@@ -171,7 +179,7 @@ func (s *State) workspace(rows int) (*workspace, error) {
 		return s.window, nil
 	}
 	if s.prompt == nil || s.prompt.rows < rows {
-		s.Rest()
+		s.freePrompt()
 		s.prompt = s.model.newWorkspace(s.model.device, rows)
 		if err := s.prompt.arena.Err(); err != nil {
 			s.Rest()

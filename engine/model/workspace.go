@@ -1,6 +1,10 @@
 package model
 
 import (
+	"maps"
+	"slices"
+	"sync"
+
 	"arclight/engine/compute"
 )
 
@@ -13,10 +17,15 @@ type workspace struct {
 	exchange, output, extra          compute.Rows
 	turns, blockTurns, ngrams        compute.Rows
 	// host holds each input on its way to the device.
-	host      []float32
-	ngramRows []int
+	host, hostNGrams []float32
+	ngramRows        []int
+	// reading is the filling of hostNGrams, and ngramErr how it ended.
+	reading  sync.WaitGroup
+	ngramErr error
 
 	recordings map[stepShape]*recording
+	// outdated recordings have yet to be freed.
+	outdated []*recording
 }
 
 type recording struct {
@@ -49,7 +58,7 @@ func (m *Model) newWorkspace(device compute.Device, rows int) *workspace {
 		scratch:  arena.Rows(rows, m.scratchWidth()),
 		exchange: arena.Rows(rows, m.Width+2*m.routing.chosen), output: arena.Rows(rows, m.Width),
 		turns: arena.Rows(rows, m.rope.width()),
-		host:  make([]float32, rows*max(m.Width, m.ngrams.width(), m.rope.width())),
+		host:  make([]float32, rows*max(m.Width, m.rope.width())),
 	}
 	if m.mixture {
 		w.extra = arena.Rows(rows, m.Width)
@@ -58,7 +67,7 @@ func (m *Model) newWorkspace(device compute.Device, rows int) *workspace {
 		w.blockTurns = arena.Rows(rows, m.rope.width())
 	}
 	if m.ngrams != nil {
-		w.ngrams = arena.Rows(rows, m.ngrams.width())
+		w.ngrams, w.hostNGrams = arena.Rows(rows, m.ngrams.width()), make([]float32, rows*m.ngrams.width())
 	}
 	return w
 }
@@ -71,9 +80,14 @@ func (s *State) recording(w *workspace, shape stepShape) (*recording, error) {
 	if len(w.recordings) >= keptRecordings {
 		w.forget()
 	}
+	w.freeOutdated()
 	r := &recording{compute.NewArena(s.model.device), s.describe(w, shape)}
-	for i := range r.segments {
-		r.segments[i].program = r.arena.Record(r.segments[i].ops)
+	var parts [][]compute.Op
+	for _, segment := range r.segments {
+		parts = append(parts, segment.ops)
+	}
+	for i, program := range r.arena.RecordParts(parts) {
+		r.segments[i].program = program
 	}
 	if err := r.arena.Err(); err != nil {
 		r.arena.Free()
@@ -87,12 +101,23 @@ func (s *State) recording(w *workspace, shape stepShape) (*recording, error) {
 // Recordings counts the steps that had to be recorded, which makes them slow.
 func (s *State) Recordings() int { return s.recordings }
 
+// outdate stops using the recordings.
+func (w *workspace) outdate() {
+	w.outdated = slices.AppendSeq(w.outdated, maps.Values(w.recordings))
+	clear(w.recordings)
+}
+
+func (w *workspace) freeOutdated() {
+	for _, r := range w.outdated {
+		r.arena.Free()
+	}
+	w.outdated = nil
+}
+
 func (w *workspace) forget() {
 	if w != nil {
-		for _, r := range w.recordings {
-			r.arena.Free()
-		}
-		clear(w.recordings)
+		w.outdate()
+		w.freeOutdated()
 	}
 }
 

@@ -13,9 +13,15 @@ type graph struct {
 	handle uintptr
 }
 
+// leastGraph launches repay a graph, which takes the driver time to make and to free, and some of the card's memory.
+const leastGraph = 3
+
 // Record captures the launches. Only the relaxed mode lets a capture move between threads.
 func (d *device) Record(launches []driver.Launch) (driver.Sequence, error) {
 	listed, err := d.List(launches)
+	if len(launches) < leastGraph {
+		return listed, err
+	}
 	if err == nil {
 		err = d.quick(d.cu.StreamBeginCapture, d.stream, captureRelaxed)
 	}

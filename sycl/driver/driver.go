@@ -76,7 +76,7 @@ type Driver interface {
 	Record([]Launch) (Sequence, error)
 	// List is Record for launches that will run once or twice, and so repay no preparation.
 	List([]Launch) (Sequence, error)
-	// Kernel builds a kernel for launches whose arguments change. It lasts until Close.
+	// Kernel builds a kernel for launches whose arguments change. It may follow addresses into host memory too, and lasts until Close.
 	Kernel(name string) (Kernel, error)
 	// Side is a second queue, which another goroutine may use at the same time. Nothing orders the two.
 	Side() Queue

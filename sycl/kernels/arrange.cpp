@@ -1,43 +1,57 @@
-// Moves weights from the file's layout to that of types.hpp. A thread takes one run.
-//
-// It does a batch of items, which lie end to end in `file`, each to its own place. An item is an expert's gate, up
-// and down, or a matrix alone as a gate. All sizes are in bytes.
+// Does a list of moves, each in `groups_each` groups. A move takes a matrix from the file's layout to that of
+// types.hpp, or copies words as they are. The list and the sources may lie in the host's memory.
 #include "types.hpp"
 
 struct Arrange {
-  const uint16_t *file;
-  const uint64_t *places;
-  int item_bytes, gate_groups, up_groups, item_groups;
-  int gate_type, gate_rows, gate_runs, gate_row_bytes;
-  int up_type, up_row_bytes, up_offset;
-  int down_type, down_rows, down_runs, down_row_bytes, down_offset;
-  static constexpr int threads = 128;
+  const Quad *list;  // for each move: to and from; then type, rows, runs in a row and the file's bytes in a row
+  int groups_each;
+  static constexpr int threads = 256, words_type = -1, tile_quads = Q8_0::bytes_per_256 * threads / 8 / 16 + 1;
+
   BODY {
-    const int item = group() / item_groups;
-    int at = group() % item_groups, from = item * item_bytes, offset = 0;
-    int type = gate_type, rows = gate_rows, runs = gate_runs, row_bytes = gate_row_bytes;
-    if (at >= gate_groups + up_groups) {
-      at -= gate_groups + up_groups, from += gate_rows * (gate_row_bytes + up_row_bytes), offset = down_offset;
-      type = down_type, rows = down_rows, runs = down_runs, row_bytes = down_row_bytes;
-    } else if (at >= gate_groups) {
-      at -= gate_groups, from += gate_rows * gate_row_bytes, offset = up_offset;
-      type = up_type, row_bytes = up_row_bytes;
+    GROUP_ARRAY(uint32_t, move, 8);
+    GROUP_ARRAY(uint32_t, tile, 4 * tile_quads);
+    const int item = group() / groups_each, part = group() - item * groups_each;
+    if (thread() < 8) move[thread()] = reinterpret_cast<const uint32_t *>(list)[8 * item + thread()];
+    sync_group();
+    const auto field = [&](int i) INLINED { return uint32_t(pinned(move[i])); };
+    uint8_t *to = at_address(field(0) | uint64_t(field(1)) << 32);
+    const uint64_t from = field(2) | uint64_t(field(3)) << 32;
+    const int type = field(4), rows = field(5), runs = field(6), row_bytes = field(7);
+
+    if (type == words_type) {
+      LOAD_AHEAD for (int i = part * threads + thread(); i < row_bytes / 4; i += groups_each * threads) {
+        reinterpret_cast<uint32_t *>(to)[i] = reinterpret_cast<const uint32_t *>(at_address(from))[i];
+      }
+      return;
     }
-    at = at * threads + thread();
-    const int row = at / runs, i = at % runs, halves = row_bytes / 2;
-    if (row >= rows) return;
-    const uint16_t *source = file + from / 2 + row * halves;
-    uint8_t *matrix = reinterpret_cast<uint8_t *>(places[item]) + offset;
-    QuantisedTypes::with(type, [&](auto t) INLINED {
-      using Type = decltype(t);
-      const int block_halves = Type::bytes_per_256 * Type::block_runs / 16;
-      Type::arrange(row_of<Type>(matrix, runs, row), i, Block{source + i / Type::block_runs * block_halves});
-    });
-    FloatTypes::with(type, [&](auto t) INLINED {
-      using Type = decltype(t);
-      uint16_t *padded = row_of<Type>(matrix, runs, row).template plane<uint16_t>(0);
-      for (int j = i; j < runs * Type::bytes_per_256 / 16; j += runs) padded[j] = j < halves ? source[j] : 0;
-    });
+    int bytes_per_256 = 0;
+    QuantisedTypes::with(type, [&](auto t) INLINED { bytes_per_256 = decltype(t)::bytes_per_256; });
+    // A thread takes one run. A file's blocks are hardly aligned, so the group first reads them all as whole quads.
+    NO_UNROLL for (int first = part * threads; first < rows * runs; first += groups_each * threads) {
+      const int start = first / 8 * bytes_per_256, skew = (from + start) % 16, bytes = least(threads / 8 * bytes_per_256, rows * row_bytes - start);
+      const Quad *quads = reinterpret_cast<const Quad *>(at_address(from + start - skew));
+      LOAD_AHEAD for (int i = thread(); bytes_per_256 && 16 * i < skew + bytes; i += threads) {
+        const Quad quad = quads[i];
+        UNROLL for (int j = 0; j < 4; j++) tile[4 * i + j] = quad[j];
+      }
+      sync_group();
+      const int row = (first + thread()) / runs, i = (first + thread()) % runs;
+      if (row < rows) {
+        QuantisedTypes::with(type, [&](auto t) INLINED {
+          using Type = decltype(t);
+          const int block_halves = Type::bytes_per_256 * Type::block_runs / 16;
+          const uint16_t *block = reinterpret_cast<const uint16_t *>(tile) + skew / 2 + thread() / Type::block_runs * block_halves;
+          Type::arrange(row_of<Type>(to, runs, row), i, Block{block});
+        });
+        FloatTypes::with(type, [&](auto t) INLINED {
+          using Type = decltype(t);
+          const uint16_t *source = reinterpret_cast<const uint16_t *>(at_address(from)) + row * (row_bytes / 2);
+          uint16_t *padded = row_of<Type>(to, runs, row).template plane<uint16_t>(0);
+          for (int j = i; j < runs * Type::bytes_per_256 / 16; j += runs) padded[j] = j < row_bytes / 2 ? source[j] : 0;
+        });
+      }
+      sync_group();
+    }
   }
 };
 EXPORT(arrange, Arrange, 64)

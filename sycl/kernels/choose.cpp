@@ -7,7 +7,9 @@ struct Route {
   const float *logits;
   int *choices;
   float *weights;
-  int experts, chosen;
+  const float *in;
+  float *report;  // may be null
+  int rows, width, experts, chosen;
   static constexpr int threads = 256, teams = threads / lanes, each = 4;
 
   // Integers in the logits' order, a NaN's being the largest. None is 0.
@@ -23,6 +25,17 @@ struct Route {
     GROUP_ARRAY(int, best, 16);
     const float *row = logits + group() * experts;
     const int me = member();
+    if (report) {
+      // Stores could overlap the loads, as far as the compiler knows, and would hold each of them up.
+      constexpr int at_once = 10;
+      NO_UNROLL for (int first = me; first < width; first += at_once * threads) {
+        float held[at_once];
+        UNROLL for (int j = 0; j < at_once; j++) held[j] = in[group() * width + least(first + j * threads, width - 1)];
+        UNROLL for (int j = 0; j < at_once; j++) {
+          if (first + j * threads < width) report[group() * width + first + j * threads] = held[j];
+        }
+      }
+    }
     uint32_t keys[each], top = 0;
     UNROLL for (int j = 0; j < each; j++) {
       keys[j] = j * threads + me < experts ? key_of(row[j * threads + me]) : 0;
@@ -57,6 +70,11 @@ struct Route {
       if (lane() < chosen) {
         choices[group() * chosen + lane()] = expert;
         weights[group() * chosen + lane()] = weight * inverse(total);
+      }
+      if (lane() < chosen && report) {
+        float *mine = report + rows * width + group() * chosen + lane();
+        *reinterpret_cast<int *>(mine) = expert;
+        mine[rows * chosen] = weight * inverse(total);
       }
     }
   }

@@ -19,17 +19,19 @@ struct DeltaGate {
 };
 EXPORT(delta_gate, DeltaGate, 64)
 
-// A group takes one value head through a window. Other heads read the same history, so it stays as it is,
-// but that of the layer before can be moved on here.
+// A group takes one value head through a window. Other heads read the same history, so it stays as it is. Any further
+// groups take a channel a thread: they keep the rows in `stash`, and move the history of the layer before on.
 struct DeltaWindow {
   DELTA_ARGUMENTS
   DELTA_INPUTS
   DELTA_OUTPUTS
   Float4 *state;
   float *earlier_history;
-  const float *earlier_qkv;
+  const float *earlier_stash;
+  float *stash;
   int trial;
   static constexpr int teams = 16, threads = teams * lanes, columns = threads / column_lanes;
+  static constexpr bool starts_early = true;
   // A column's rows wait for each other, so a lane takes several columns side by side.
   static constexpr int side_by_side = loads_run_ahead ? 4 : 1;
 
@@ -39,16 +41,34 @@ struct DeltaWindow {
   template <int... n> DEVICE Columns load(int first, std::integer_sequence<int, n...>) const { return {{Column(state, size, group(), first + n * columns)...}}; }
   DEVICE Columns load(int first) const { return load(first, std::make_integer_sequence<int, side_by_side>{}); }
 
+  // Starts the head's small inputs on their way to the cache, as each would otherwise be waited for in turn.
+  DEVICE void fetch_constants(int head) const {
+    if (!loads_run_ahead || thread() >= 3 * size || thread() % 8) return;
+    const int kind = thread() / size, channel = (kind * key_heads + (kind == 2 ? head : head % key_heads)) * size + thread() % size;
+    const auto fetch = [](const float *value) INLINED { fetch_early(reinterpret_cast<const uint8_t *>(value)); };
+    fetch(conv + channel * taps);
+    if (thread() % 32 < 8 * (taps - 1)) fetch(history + thread() % 32 / 8 * channels_of(*this) + channel);
+    if (gain && kind == 0) fetch(gain + thread());
+    if (thread() < 16) fetch((thread() ? decay : time_bias) + head);
+  }
+
   BODY {
     GROUP_ARRAY(Float4, queries_and_keys, 2 * most_tokens * head_quads);
     GROUP_ARRAY(float, values, most_tokens * widest);
     GROUP_ARRAY(float, results, most_tokens * widest);
     GROUP_ARRAY(Float2, rates, most_tokens);
     const int head = group(), slot = member() / column_lanes;
-    Columns mine = load(slot);
-    if (earlier_history) {
-      for (int i = head * threads + thread(); i < channels_of(*this); i += value_heads * threads) remember(*this, earlier_history, earlier_qkv, i);
+    if (head >= value_heads) {
+      const int channel = (head - value_heads) * threads + thread(), channels = channels_of(*this);
+      await_earlier();
+      if (earlier_history) remember(*this, earlier_history, earlier_stash, channel);
+      for (int at = channel; channel < channels && at < rows * channels; at += channels) stash[at] = qkv[at];
+      return;
     }
+    // The launch before is never one that writes this state.
+    Columns mine = load(slot);
+    fetch_constants(head);
+    await_earlier();
     if (team() == teams - 1 && lane() < rows) rates[lane()] = rates_of(*this, lane(), head);
     NO_UNROLL for (int at = team(); at < 3 * rows; at += teams) {
       const int row = at / 3, kind = at % 3, first = (kind * key_heads + (kind == 2 ? head : head % key_heads)) * size;

@@ -145,17 +145,19 @@ template <int window> struct StreamsUp {
       return Held<span, 5>(Pair{type, runs, 0, nullptr, {up, up}, {row, row + 1}}, runs);
     };
     auto gates = rows_of(team() / 4);
+    if (me < count) fetch_early(reinterpret_cast<const uint8_t *>(gain + me * width + first));
     await_earlier();
 
     for (int s = team(); s < tokens * count; s += teams) {
-      float sum = 0;
-      for (int i = lane(); i < parts; i += lanes) sum += squares[s * parts + i];
+      float sum = lane() < parts ? squares[s * parts + lane()] : 0;
       UNROLL for (int j = 0; j < 32 / lanes; j++) {
         const int i = j * lanes + lane();
         const float x = after[s * width + first + i];
         streams[s * width + first + i] = x;
         terms[32 * s + i] = x * gain[s % count * width + first + i];
       }
+      // Apart from the first, which would otherwise hold up the loads above.
+      NO_UNROLL for (int i = lanes + lane(); i < parts; i += lanes) sum += squares[s * parts + i];
       sum = team_sum(sum);
       if (lane() == 0) norms[s] = inverse_root(sum * inverse(width) + epsilon) * inverse(count);
     }

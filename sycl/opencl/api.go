@@ -60,6 +60,7 @@ const (
 	programBuildLog      = 0x1183
 	kernelGroupSize      = 0x11b1
 	kernelSpillBytes     = 0x4109 // CL_KERNEL_SPILL_MEM_SIZE_INTEL
+	kernelHostAccess     = 0x4200 // CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL
 	kernelIndirectAccess = 0x4201 // CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL
 )
 

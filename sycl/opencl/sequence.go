@@ -70,11 +70,15 @@ func (d *device) newKernel(program uintptr, name string) (uintptr, error) {
 	if err != nil {
 		return 0, err
 	}
-	yes := uint32(1)
-	if err := call(d.cl.SetKernelExecInfo, kernel, kernelIndirectAccess, unsafe.Sizeof(yes), uintptr(unsafe.Pointer(&yes))); err != nil {
+	if err := d.allow(kernel, kernelIndirectAccess); err != nil {
 		return 0, cmp.Or(err, call(d.cl.ReleaseKernel, kernel))
 	}
 	return kernel, nil
+}
+
+func (d *device) allow(kernel, access uintptr) error {
+	yes := uint32(1)
+	return call(d.cl.SetKernelExecInfo, kernel, access, unsafe.Sizeof(yes), uintptr(unsafe.Pointer(&yes)))
 }
 
 func (d *device) setArgs(kernel uintptr, args []any) (err error) {
@@ -156,7 +160,7 @@ func (d *device) Kernel(name string) (driver.Kernel, error) {
 		return nil, err
 	}
 	d.direct = append(d.direct, k)
-	return k, query(d.cl.GetKernelWorkGroupInfo, &k.local, k.kernel, d.chosen.device, kernelGroupSize)
+	return k, cmp.Or(d.allow(k.kernel, kernelHostAccess), query(d.cl.GetKernelWorkGroupInfo, &k.local, k.kernel, d.chosen.device, kernelGroupSize))
 }
 
 func (k *direct) Run(groups int, addresses []driver.Address, integers []int32) (err error) {

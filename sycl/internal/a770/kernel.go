@@ -13,10 +13,10 @@ import (
 
 // kernel keeps its arguments, as each launch takes those set when it was queued.
 type kernel struct {
-	name            string
-	large, indirect bool
-	words           map[uintptr]uint32
-	pointers        map[uintptr]uintptr
+	name                            string
+	large, indirect, indirectToHost bool
+	words                           map[uintptr]uint32
+	pointers                        map[uintptr]uintptr
 }
 
 // NeedsDoubles reports whether a SPIR-V module declares 64-bit floats, which the card lacks.
@@ -75,7 +75,10 @@ func (c *Card) kernelInfo(k *call) uintptr {
 }
 
 func (c *Card) setExecInfo(k *call) uintptr {
-	if uint32(k.args[1]) == 0x4201 { // CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL
+	switch uint32(k.args[1]) {
+	case 0x4200: // CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL
+		c.kernels[k.args[0]].indirectToHost = *at[uint32](k.args[3]) != 0
+	case 0x4201: // CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL
 		c.kernels[k.args[0]].indirect = *at[uint32](k.args[3]) != 0
 	}
 	return k.forward()
@@ -113,7 +116,7 @@ func (c *Card) launch(k *call) uintptr {
 		}
 		if took > JobLimit {
 			c.reset = true
-		} else if c.reaches(&queued) && !c.execute(k.args[0], handle, &queued, global, local) {
+		} else if c.reaches(&queued, launch.Groups) && !c.execute(k.args[0], handle, &queued, global, local) {
 			c.fault("%s does not run", queued.name)
 		}
 		return took
@@ -121,7 +124,11 @@ func (c *Card) launch(k *call) uintptr {
 }
 
 // reaches reports whether there is memory behind all that a kernel is given, and it may use it.
-func (c *Card) reaches(k *kernel) bool {
+func (c *Card) reaches(k *kernel, groups int) bool {
+	if k.name == "arrange" {
+		c.checkMoves(k, groups/int(k.words[1]))
+		return true
+	}
 	reached := true
 	for _, pointer := range k.pointers {
 		a, ok := c.find(pointer)
@@ -148,6 +155,28 @@ func (c *Card) reaches(k *kernel) bool {
 		reached = false
 	}
 	return reached
+}
+
+// checkMoves follows the list that `arrange` is given, and empties the moves that have no memory behind them.
+func (c *Card) checkMoves(k *kernel, count int) {
+	type move struct {
+		ends                 [2]uintptr
+		_, rows, _, rowBytes uint32
+	}
+	for i := range uintptr(count) {
+		m := at[move](k.pointers[0] + i*unsafe.Sizeof(move{}))
+		for _, address := range m.ends {
+			a, _ := c.find(address)
+			if a.host && !k.indirectToHost || !a.host && !k.indirect {
+				c.fault("%s follows addresses to memory that is not resident", k.name)
+			} else if a.bytes > largestAddressed {
+				c.fault("%s gets wrong bytes past 4 GiB of an allocation of %d", k.name, a.bytes)
+			}
+			if c.bytes(address, uintptr(m.rows*m.rowBytes)) == nil {
+				m.rows, m.rowBytes = 0, 0
+			}
+		}
+	}
 }
 
 // follow takes memory for a table of places if its first word that is not zero is an address on the card.
