@@ -62,6 +62,12 @@ func checkRAM() {
 	expect(peak <= allowed, "Arclight held %.1f GB of RAM, and may hold %.1f", peak/1e9, allowed/1e9)
 }
 
+// checkLaunches counts those of a decoding step, in which the card lacks some experts.
+func (a *arclight) checkLaunches() {
+	step := must(a.Bench(context.Background(), app.Benchmark{Gen: 16, Repeats: 1}))
+	expect(step.Launches <= float64(15*limits().layers), "a step takes %.0f launches and %.0f waits for %d layers", step.Launches, step.Waits, limits().layers)
+}
+
 // checkSlots holds the cache and the drafts to the figures published for the real model.
 func checkSlots() {
 	s, long := app.Settings{Device: *device, ExpertCache: app.CacheSize{Fixed: true, Slots: 6144}}, job{first: 1000, words: 512, reply: 1024}

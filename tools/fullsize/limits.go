@@ -18,14 +18,17 @@ const (
 // Flash-Next's operations for a token of a prompt, without attention, and for a picture.
 const tokenFlops, towerFlops256, towerFlops720 = 12e9, 993e9, 3458e9
 
-// sizes are the model's, in bytes.
-type sizes struct{ stepBytes, chosenBytes, expertBytes float64 }
+// sizes are the model's.
+type sizes struct {
+	stepBytes, chosenBytes, expertBytes float64
+	layers                              int
+}
 
 var limits = sync.OnceValue(func() (s sizes) {
 	model := must(weights.OpenGGUF(file("model.gguf")))
 	needs := must(engine.Measure(context.Background(), engine.Files{Text: model}))
 	check(model.Close())
-	s.stepBytes = float64(needs.Step)
+	s.stepBytes, s.layers = float64(needs.Step), len(needs.Experts)
 	for _, l := range needs.Experts {
 		s.chosenBytes, s.expertBytes = s.chosenBytes+float64(l.Chosen*l.Bytes()), s.expertBytes+float64(len(l.Host)*l.Bytes())
 	}
@@ -34,11 +37,11 @@ var limits = sync.OnceValue(func() (s sizes) {
 
 func (sizes) prompt(flops float64) float64 { return flops / tokenFlops }
 
-// streamedPrompt has a fifth of the experts cached. A short prompt uses about two thirds of the others, which the
+// streamedPrompt has a quarter of the experts cached. A short prompt uses about two thirds of the others, which the
 // CPU can share. A long one brings them all over the link, once for each step.
 func (s sizes) streamedPrompt(tokens int) float64 {
 	const stepRows = 8192
-	missing := 0.8 * s.expertBytes
+	missing := 0.75 * s.expertBytes
 	if tokens < 1024 {
 		return float64(tokens) / (missing * 2 / 3 / ramSpeed)
 	}

@@ -133,7 +133,10 @@ func limited(s *sheet) {
 	s.prompt(job{first: 8100, words: 128, reply: 1}, 0, 1)
 	s.note("a sampled reply, tok/s", s.ask(job{first: 8300, words: 64, reply: 128, sampled: true}).decode, 0, 1, isRate)
 	probed[s.engine] = s.likeliest(probe)
-	if s.engine == "Arclight" {
+	if a, ours := s.runner.(*arclight); ours {
+		a.checkLaunches()
+		a.see([][]byte{photo(512, 512)})
+		fmt.Printf("     a picture of 256 rows took %d ms, with loading the tower\n", a.first.Milliseconds())
 		checkRAM()
 	}
 }
