@@ -170,7 +170,9 @@ func (c *Cache) timeCPU(ctx context.Context, l *layer) error {
 	if err != nil {
 		return err
 	}
-	choices := inPlace[int32](b.inputs.Buffer, l.Shape.Width+l.Chosen)[l.Shape.Width:]
+	inputs := inPlace[int32](b.inputs.Buffer, l.Shape.Width+2*l.Chosen)
+	clear(inputs)
+	choices := inputs[l.Shape.Width:][:l.Chosen]
 	c.costs.cpu[l.class], err = probe(l, func(experts []int) (time.Duration, error) {
 		for i := range choices {
 			choices[i] = int32((experts[0] + i) % len(l.Host))
