@@ -86,7 +86,7 @@ func (s source) centred(q quants) vector {
 const (
 	noteFactors = 0
 	noteSigns   = noteFactors + 64
-	noteCodes   = noteSigns + 64
+	noteCodes   = noteSigns + 32
 	noteBytes   = noteCodes + 128
 )
 
@@ -149,6 +149,9 @@ func (s source) note(factors []vector) {
 // factors are the format's, with a type's offset as its minimum.
 func (s source) factors() (factors []vector) {
 	narrowly(func() {
+		if s.format.book != nil && !vnni {
+			s.noteEntries()
+		}
 		factors = s.format.factors(s)
 		if s.format.offset > 0 {
 			factors = append(factors, result(VMULPS, float(float64(s.format.offset)), factors[0]))

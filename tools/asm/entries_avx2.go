@@ -13,7 +13,7 @@ import (
 
 // repeats says whether each entry fills a vector, so that one instruction loads and blends it.
 // The book may then take half of the first-level cache.
-func (b *codebook) repeats() bool { return !vnni && 32*b.count() <= 16<<10 }
+func (b *codebook) repeats() bool { return 32*b.count() <= 16<<10 }
 
 // entries lack signs, but those of IQ1_M are all there twice: shifted up, and then down.
 func (b *codebook) entries() (data []byte) {
@@ -31,6 +31,68 @@ func (b *codebook) entries() (data []byte) {
 		}
 	}
 	return data
+}
+
+// noteEntries notes a span's codes, and IQ2_XS's signs.
+func (s source) noteEntries() {
+	switch s.format.book.Type {
+	case quant.IQ2XXS:
+		for i := range 2 {
+			s.noteCodes(i, result(VPSHUFB, byteVector(func(i int) int { return i%16/8*8 + i%8/2 | i%2<<7 }), load(s.w.Offset(2+32*i))))
+		}
+	case quant.IQ2XS:
+		var signs [2]vector
+		for i := range signs {
+			words := load(s.w.Offset(2 + 32*i))
+			s.noteCodes(i, result(VPAND, bits(0x01ff01ff), words))
+			signs[i] = result(VPSRLW, U8(9), words)
+		}
+		s.noteEvenSigns(result(VPERMQ, U8(0xd8), result(VPACKUSWB, signs[1], signs[0])))
+	case quant.IQ2S:
+		s.joinCodes(s.w.Offset(2), s.w.Offset(66), 2)
+	case quant.IQ3XXS:
+		for i := range 4 {
+			s.noteCodes(i, result(VPMOVZXBW, s.w.Offset(2+16*i)))
+		}
+	case quant.IQ3S:
+		s.joinCodes(s.w.Offset(2), s.w.Offset(66), 1)
+	default:
+		s.joinCodes(s.w, s.w.Offset(32), 4)
+	}
+}
+
+// signs is where a span has a bit for each weight.
+func (s source) signs() Mem {
+	if offset, inBlock := map[quant.Type]int{quant.IQ2S: 34, quant.IQ3S: 74}[s.format.book.Type]; inBlock {
+		return s.w.Offset(offset)
+	}
+	return s.notes.Offset(noteSigns)
+}
+
+// noteCodes takes the span's codes from 16i on, as words.
+func (s source) noteCodes(i int, codes vector) {
+	if s.format.book.repeats() {
+		// An address can multiply a code by no more than 8.
+		VPSLLW(U8(2), codes, codes)
+	}
+	VMOVUPS(codes, s.notes.Offset(noteCodes+32*i))
+}
+
+// joinCodes notes low bytes along with their high bits, width of them each.
+func (s source) joinCodes(low, high Mem, width int) {
+	for i := range 16 / s.format.book.weights {
+		v := result(VPSHUFB, byteVector(func(i int) int { return i/2*width/8 | i%2<<7 }), result(VPBROADCASTQ, high.Offset(2*i*width)))
+		VPMULLW(byteVector(func(i int) int { return 256 >> (i / 2 * width % 8) >> (i % 2 * 8) }), v, v)
+		VPAND(bits((1<<width-1)*0x01000100), v, v)
+		s.noteCodes(i, result(VPOR, result(VPMOVZXBW, low.Offset(16*i)), v))
+	}
+}
+
+// noteEvenSigns gives seven bits an eighth that makes the number of ones even.
+func (s source) noteEvenSigns(sevens vector) {
+	folded := result(VPAND, everyByte(15), result(VPXOR, sevens, result(VPSRLW, U8(4), sevens)))
+	eighths := result(VPSHUFB, folded, load(byteVector(func(i int) int { return 0x6996 >> (i % 16) << 7 })))
+	VMOVUPS(result(VPOR, eighths, sevens), s.notes.Offset(noteSigns))
 }
 
 // fourCodes gives the noted codes from the first on, as they are needed. Loads are scarce, so one serves them all.

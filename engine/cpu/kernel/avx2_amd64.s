@@ -11679,7 +11679,7 @@ chosen417:
 
 // func matVecQ8_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·matVecQ8_0AVX2(SB), $688-88
+TEXT ·matVecQ8_0AVX2(SB), $624-88
 	JMP fill433
 
 start434:
@@ -11692,7 +11692,7 @@ start434:
 	MOVQ       CX, (SP)
 	LEAQ       71(SP), DX
 	ANDQ       $-64, DX
-	LEAQ       391(SP), CX
+	LEAQ       359(SP), CX
 	ANDQ       $-64, CX
 	MOVQ       rows+56(FP), CX
 	MOVQ       cols+64(FP), BX
@@ -11701,11 +11701,11 @@ start434:
 	SHRQ       $0x05, BX
 	IMUL3Q     $0x00000022, BX, BX
 	XORQ       SI, SI
-	MOVQ       CX, 648(SP)
-	MOVQ       SI, 656(SP)
-	MOVQ       AX, 664(SP)
-	MOVQ       SI, 672(SP)
-	MOVQ       BX, 680(SP)
+	MOVQ       CX, 584(SP)
+	MOVQ       SI, 592(SP)
+	MOVQ       AX, 600(SP)
+	MOVQ       SI, 608(SP)
+	MOVQ       BX, 616(SP)
 	IMULQ      CX, BX
 	LEAQ       (AX)(BX*2), CX
 	ADDQ       BX, CX
@@ -11776,21 +11776,21 @@ start434:
 	MOVQ       rows+56(FP), BX
 
 loop435:
-	MOVQ 656(SP), SI
-	MOVQ 664(SP), AX
+	MOVQ 592(SP), SI
+	MOVQ 600(SP), AX
 	MOVQ out_base+0(FP), CX
 	LEAQ (CX)(SI*4), CX
-	ADDQ 648(SP), SI
+	ADDQ 584(SP), SI
 	CMPQ SI, rows+56(FP)
 	JL   within436
-	INCQ 672(SP)
-	MOVQ 672(SP), SI
+	INCQ 608(SP)
+	MOVQ 608(SP), SI
 
 within436:
-	MOVQ  SI, 656(SP)
-	IMULQ 680(SP), SI
+	MOVQ  SI, 592(SP)
+	IMULQ 616(SP), SI
 	ADDQ  w_base+32(FP), SI
-	MOVQ  SI, 664(SP)
+	MOVQ  SI, 600(SP)
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
@@ -12396,7 +12396,7 @@ fill433:
 
 // func matColsQ8_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·matColsQ8_0AVX2(SB), $1264-88
+TEXT ·matColsQ8_0AVX2(SB), $1200-88
 	JMP fill447
 
 start448:
@@ -12418,7 +12418,7 @@ start448:
 	MOVQ       DX, 576(SP)
 	LEAQ       647(SP), BX
 	ANDQ       $-64, BX
-	LEAQ       967(SP), DX
+	LEAQ       935(SP), DX
 	ANDQ       $-64, DX
 	MOVQ       rows+56(FP), DX
 	MOVQ       cols+64(FP), SI
@@ -12427,11 +12427,11 @@ start448:
 	SHRQ       $0x05, SI
 	IMUL3Q     $0x00000022, SI, SI
 	XORQ       DI, DI
-	MOVQ       DX, 1224(SP)
-	MOVQ       DI, 1232(SP)
-	MOVQ       CX, 1240(SP)
-	MOVQ       DI, 1248(SP)
-	MOVQ       SI, 1256(SP)
+	MOVQ       DX, 1160(SP)
+	MOVQ       DI, 1168(SP)
+	MOVQ       CX, 1176(SP)
+	MOVQ       DI, 1184(SP)
+	MOVQ       SI, 1192(SP)
 	IMULQ      DX, SI
 	PREFETCHT0 (CX)
 	PREFETCHT0 (CX)(SI*1)
@@ -12500,21 +12500,21 @@ start448:
 	MOVQ       rows+56(FP), SI
 
 loop449:
-	MOVQ 1232(SP), DI
-	MOVQ 1240(SP), CX
+	MOVQ 1168(SP), DI
+	MOVQ 1176(SP), CX
 	MOVQ out_base+0(FP), DX
 	LEAQ (DX)(DI*4), DX
-	ADDQ 1224(SP), DI
+	ADDQ 1160(SP), DI
 	CMPQ DI, rows+56(FP)
 	JL   within450
-	INCQ 1248(SP)
-	MOVQ 1248(SP), DI
+	INCQ 1184(SP)
+	MOVQ 1184(SP), DI
 
 within450:
-	MOVQ  DI, 1232(SP)
-	IMULQ 1256(SP), DI
+	MOVQ  DI, 1168(SP)
+	IMULQ 1192(SP), DI
 	ADDQ  w_base+32(FP), DI
-	MOVQ  DI, 1240(SP)
+	MOVQ  DI, 1176(SP)
 	MOVQ  cols+64(FP), DI
 	MOVQ  x+72(FP), R8
 	CMPQ  DI, $0x00000100
@@ -13275,7 +13275,7 @@ fill447:
 
 // func packQ8_0AVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·packQ8_0AVX2(SB), $648-88
+TEXT ·packQ8_0AVX2(SB), $584-88
 	JMP fill470
 
 start471:
@@ -13291,7 +13291,7 @@ start471:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         391(SP), DI
+	LEAQ         359(SP), DI
 	ANDQ         $-64, DI
 	MOVQ         scales_base+8(FP), R8
 	MOVQ         depth+72(FP), R9
@@ -14227,7 +14227,7 @@ GLOBL constant33<>(SB), RODATA|NOPTR, $32
 
 // func matVecQ2_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·matVecQ2_0AVX2(SB), $688-88
+TEXT ·matVecQ2_0AVX2(SB), $624-88
 	JMP fill489
 
 start490:
@@ -14240,7 +14240,7 @@ start490:
 	MOVQ       CX, (SP)
 	LEAQ       71(SP), DX
 	ANDQ       $-64, DX
-	LEAQ       391(SP), CX
+	LEAQ       359(SP), CX
 	ANDQ       $-64, CX
 	MOVQ       rows+56(FP), CX
 	MOVQ       cols+64(FP), BX
@@ -14249,11 +14249,11 @@ start490:
 	SHRQ       $0x06, BX
 	IMUL3Q     $0x00000012, BX, BX
 	XORQ       SI, SI
-	MOVQ       CX, 648(SP)
-	MOVQ       SI, 656(SP)
-	MOVQ       AX, 664(SP)
-	MOVQ       SI, 672(SP)
-	MOVQ       BX, 680(SP)
+	MOVQ       CX, 584(SP)
+	MOVQ       SI, 592(SP)
+	MOVQ       AX, 600(SP)
+	MOVQ       SI, 608(SP)
+	MOVQ       BX, 616(SP)
 	IMULQ      CX, BX
 	LEAQ       (AX)(BX*2), CX
 	ADDQ       BX, CX
@@ -14324,21 +14324,21 @@ start490:
 	MOVQ       rows+56(FP), BX
 
 loop491:
-	MOVQ 656(SP), SI
-	MOVQ 664(SP), AX
+	MOVQ 592(SP), SI
+	MOVQ 600(SP), AX
 	MOVQ out_base+0(FP), CX
 	LEAQ (CX)(SI*4), CX
-	ADDQ 648(SP), SI
+	ADDQ 584(SP), SI
 	CMPQ SI, rows+56(FP)
 	JL   within492
-	INCQ 672(SP)
-	MOVQ 672(SP), SI
+	INCQ 608(SP)
+	MOVQ 608(SP), SI
 
 within492:
-	MOVQ  SI, 656(SP)
-	IMULQ 680(SP), SI
+	MOVQ  SI, 592(SP)
+	IMULQ 616(SP), SI
 	ADDQ  w_base+32(FP), SI
-	MOVQ  SI, 664(SP)
+	MOVQ  SI, 600(SP)
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
@@ -14597,7 +14597,7 @@ GLOBL constant35<>(SB), RODATA|NOPTR, $32
 
 // func matColsQ2_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·matColsQ2_0AVX2(SB), $1264-88
+TEXT ·matColsQ2_0AVX2(SB), $1200-88
 	JMP fill499
 
 start500:
@@ -14619,7 +14619,7 @@ start500:
 	MOVQ       DX, 576(SP)
 	LEAQ       647(SP), BX
 	ANDQ       $-64, BX
-	LEAQ       967(SP), DX
+	LEAQ       935(SP), DX
 	ANDQ       $-64, DX
 	MOVQ       rows+56(FP), DX
 	MOVQ       cols+64(FP), SI
@@ -14628,11 +14628,11 @@ start500:
 	SHRQ       $0x06, SI
 	IMUL3Q     $0x00000012, SI, SI
 	XORQ       DI, DI
-	MOVQ       DX, 1224(SP)
-	MOVQ       DI, 1232(SP)
-	MOVQ       CX, 1240(SP)
-	MOVQ       DI, 1248(SP)
-	MOVQ       SI, 1256(SP)
+	MOVQ       DX, 1160(SP)
+	MOVQ       DI, 1168(SP)
+	MOVQ       CX, 1176(SP)
+	MOVQ       DI, 1184(SP)
+	MOVQ       SI, 1192(SP)
 	IMULQ      DX, SI
 	PREFETCHT0 (CX)
 	PREFETCHT0 (CX)(SI*1)
@@ -14701,21 +14701,21 @@ start500:
 	MOVQ       rows+56(FP), SI
 
 loop501:
-	MOVQ 1232(SP), DI
-	MOVQ 1240(SP), CX
+	MOVQ 1168(SP), DI
+	MOVQ 1176(SP), CX
 	MOVQ out_base+0(FP), DX
 	LEAQ (DX)(DI*4), DX
-	ADDQ 1224(SP), DI
+	ADDQ 1160(SP), DI
 	CMPQ DI, rows+56(FP)
 	JL   within502
-	INCQ 1248(SP)
-	MOVQ 1248(SP), DI
+	INCQ 1184(SP)
+	MOVQ 1184(SP), DI
 
 within502:
-	MOVQ  DI, 1232(SP)
-	IMULQ 1256(SP), DI
+	MOVQ  DI, 1168(SP)
+	IMULQ 1192(SP), DI
 	ADDQ  w_base+32(FP), DI
-	MOVQ  DI, 1240(SP)
+	MOVQ  DI, 1176(SP)
 	MOVQ  cols+64(FP), DI
 	MOVQ  x+72(FP), R8
 	CMPQ  DI, $0x00000100
@@ -15007,7 +15007,7 @@ fill499:
 
 // func packQ2_0AVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·packQ2_0AVX2(SB), $648-88
+TEXT ·packQ2_0AVX2(SB), $584-88
 	JMP fill514
 
 start515:
@@ -15023,7 +15023,7 @@ start515:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         391(SP), DI
+	LEAQ         359(SP), DI
 	ANDQ         $-64, DI
 	MOVQ         depth+72(FP), R8
 	SHRQ         $0x06, R8
@@ -17101,7 +17101,7 @@ GLOBL constant39<>(SB), RODATA|NOPTR, $32
 
 // func matVecQ4_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·matVecQ4_0AVX2(SB), $688-88
+TEXT ·matVecQ4_0AVX2(SB), $624-88
 	JMP fill539
 
 start540:
@@ -17114,7 +17114,7 @@ start540:
 	MOVQ       CX, (SP)
 	LEAQ       71(SP), DX
 	ANDQ       $-64, DX
-	LEAQ       391(SP), CX
+	LEAQ       359(SP), CX
 	ANDQ       $-64, CX
 	MOVQ       rows+56(FP), CX
 	MOVQ       cols+64(FP), BX
@@ -17123,11 +17123,11 @@ start540:
 	SHRQ       $0x05, BX
 	IMUL3Q     $0x00000012, BX, BX
 	XORQ       SI, SI
-	MOVQ       CX, 648(SP)
-	MOVQ       SI, 656(SP)
-	MOVQ       AX, 664(SP)
-	MOVQ       SI, 672(SP)
-	MOVQ       BX, 680(SP)
+	MOVQ       CX, 584(SP)
+	MOVQ       SI, 592(SP)
+	MOVQ       AX, 600(SP)
+	MOVQ       SI, 608(SP)
+	MOVQ       BX, 616(SP)
 	IMULQ      CX, BX
 	LEAQ       (AX)(BX*2), CX
 	ADDQ       BX, CX
@@ -17198,21 +17198,21 @@ start540:
 	MOVQ       rows+56(FP), BX
 
 loop541:
-	MOVQ 656(SP), SI
-	MOVQ 664(SP), AX
+	MOVQ 592(SP), SI
+	MOVQ 600(SP), AX
 	MOVQ out_base+0(FP), CX
 	LEAQ (CX)(SI*4), CX
-	ADDQ 648(SP), SI
+	ADDQ 584(SP), SI
 	CMPQ SI, rows+56(FP)
 	JL   within542
-	INCQ 672(SP)
-	MOVQ 672(SP), SI
+	INCQ 608(SP)
+	MOVQ 608(SP), SI
 
 within542:
-	MOVQ  SI, 656(SP)
-	IMULQ 680(SP), SI
+	MOVQ  SI, 592(SP)
+	IMULQ 616(SP), SI
 	ADDQ  w_base+32(FP), SI
-	MOVQ  SI, 664(SP)
+	MOVQ  SI, 600(SP)
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
@@ -17770,7 +17770,7 @@ GLOBL constant41<>(SB), RODATA|NOPTR, $32
 
 // func matColsQ4_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·matColsQ4_0AVX2(SB), $1264-88
+TEXT ·matColsQ4_0AVX2(SB), $1200-88
 	JMP fill553
 
 start554:
@@ -17792,7 +17792,7 @@ start554:
 	MOVQ       DX, 576(SP)
 	LEAQ       647(SP), BX
 	ANDQ       $-64, BX
-	LEAQ       967(SP), DX
+	LEAQ       935(SP), DX
 	ANDQ       $-64, DX
 	MOVQ       rows+56(FP), DX
 	MOVQ       cols+64(FP), SI
@@ -17801,11 +17801,11 @@ start554:
 	SHRQ       $0x05, SI
 	IMUL3Q     $0x00000012, SI, SI
 	XORQ       DI, DI
-	MOVQ       DX, 1224(SP)
-	MOVQ       DI, 1232(SP)
-	MOVQ       CX, 1240(SP)
-	MOVQ       DI, 1248(SP)
-	MOVQ       SI, 1256(SP)
+	MOVQ       DX, 1160(SP)
+	MOVQ       DI, 1168(SP)
+	MOVQ       CX, 1176(SP)
+	MOVQ       DI, 1184(SP)
+	MOVQ       SI, 1192(SP)
 	IMULQ      DX, SI
 	PREFETCHT0 (CX)
 	PREFETCHT0 (CX)(SI*1)
@@ -17874,21 +17874,21 @@ start554:
 	MOVQ       rows+56(FP), SI
 
 loop555:
-	MOVQ 1232(SP), DI
-	MOVQ 1240(SP), CX
+	MOVQ 1168(SP), DI
+	MOVQ 1176(SP), CX
 	MOVQ out_base+0(FP), DX
 	LEAQ (DX)(DI*4), DX
-	ADDQ 1224(SP), DI
+	ADDQ 1160(SP), DI
 	CMPQ DI, rows+56(FP)
 	JL   within556
-	INCQ 1248(SP)
-	MOVQ 1248(SP), DI
+	INCQ 1184(SP)
+	MOVQ 1184(SP), DI
 
 within556:
-	MOVQ  DI, 1232(SP)
-	IMULQ 1256(SP), DI
+	MOVQ  DI, 1168(SP)
+	IMULQ 1192(SP), DI
 	ADDQ  w_base+32(FP), DI
-	MOVQ  DI, 1240(SP)
+	MOVQ  DI, 1176(SP)
 	MOVQ  cols+64(FP), DI
 	MOVQ  x+72(FP), R8
 	CMPQ  DI, $0x00000100
@@ -18539,7 +18539,7 @@ fill553:
 
 // func packQ4_0AVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·packQ4_0AVX2(SB), $648-88
+TEXT ·packQ4_0AVX2(SB), $584-88
 	JMP fill576
 
 start577:
@@ -18555,7 +18555,7 @@ start577:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         391(SP), DI
+	LEAQ         359(SP), DI
 	ANDQ         $-64, DI
 	MOVQ         depth+72(FP), R8
 	SHRQ         $0x05, R8
@@ -19122,7 +19122,7 @@ fill576:
 
 // func matVecQ5_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·matVecQ5_0AVX2(SB), $688-88
+TEXT ·matVecQ5_0AVX2(SB), $624-88
 	JMP fill595
 
 start596:
@@ -19135,7 +19135,7 @@ start596:
 	MOVQ       CX, (SP)
 	LEAQ       71(SP), DX
 	ANDQ       $-64, DX
-	LEAQ       391(SP), CX
+	LEAQ       359(SP), CX
 	ANDQ       $-64, CX
 	MOVQ       rows+56(FP), CX
 	MOVQ       cols+64(FP), BX
@@ -19144,11 +19144,11 @@ start596:
 	SHRQ       $0x05, BX
 	IMUL3Q     $0x00000016, BX, BX
 	XORQ       SI, SI
-	MOVQ       CX, 648(SP)
-	MOVQ       SI, 656(SP)
-	MOVQ       AX, 664(SP)
-	MOVQ       SI, 672(SP)
-	MOVQ       BX, 680(SP)
+	MOVQ       CX, 584(SP)
+	MOVQ       SI, 592(SP)
+	MOVQ       AX, 600(SP)
+	MOVQ       SI, 608(SP)
+	MOVQ       BX, 616(SP)
 	IMULQ      CX, BX
 	LEAQ       (AX)(BX*2), CX
 	ADDQ       BX, CX
@@ -19219,21 +19219,21 @@ start596:
 	MOVQ       rows+56(FP), BX
 
 loop597:
-	MOVQ 656(SP), SI
-	MOVQ 664(SP), AX
+	MOVQ 592(SP), SI
+	MOVQ 600(SP), AX
 	MOVQ out_base+0(FP), CX
 	LEAQ (CX)(SI*4), CX
-	ADDQ 648(SP), SI
+	ADDQ 584(SP), SI
 	CMPQ SI, rows+56(FP)
 	JL   within598
-	INCQ 672(SP)
-	MOVQ 672(SP), SI
+	INCQ 608(SP)
+	MOVQ 608(SP), SI
 
 within598:
-	MOVQ  SI, 656(SP)
-	IMULQ 680(SP), SI
+	MOVQ  SI, 592(SP)
+	IMULQ 616(SP), SI
 	ADDQ  w_base+32(FP), SI
-	MOVQ  SI, 664(SP)
+	MOVQ  SI, 600(SP)
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
@@ -20096,7 +20096,7 @@ GLOBL constant45<>(SB), RODATA|NOPTR, $32
 
 // func matColsQ5_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·matColsQ5_0AVX2(SB), $1264-88
+TEXT ·matColsQ5_0AVX2(SB), $1200-88
 	JMP fill609
 
 start610:
@@ -20118,7 +20118,7 @@ start610:
 	MOVQ       DX, 576(SP)
 	LEAQ       647(SP), BX
 	ANDQ       $-64, BX
-	LEAQ       967(SP), DX
+	LEAQ       935(SP), DX
 	ANDQ       $-64, DX
 	MOVQ       rows+56(FP), DX
 	MOVQ       cols+64(FP), SI
@@ -20127,11 +20127,11 @@ start610:
 	SHRQ       $0x05, SI
 	IMUL3Q     $0x00000016, SI, SI
 	XORQ       DI, DI
-	MOVQ       DX, 1224(SP)
-	MOVQ       DI, 1232(SP)
-	MOVQ       CX, 1240(SP)
-	MOVQ       DI, 1248(SP)
-	MOVQ       SI, 1256(SP)
+	MOVQ       DX, 1160(SP)
+	MOVQ       DI, 1168(SP)
+	MOVQ       CX, 1176(SP)
+	MOVQ       DI, 1184(SP)
+	MOVQ       SI, 1192(SP)
 	IMULQ      DX, SI
 	PREFETCHT0 (CX)
 	PREFETCHT0 (CX)(SI*1)
@@ -20200,21 +20200,21 @@ start610:
 	MOVQ       rows+56(FP), SI
 
 loop611:
-	MOVQ 1232(SP), DI
-	MOVQ 1240(SP), CX
+	MOVQ 1168(SP), DI
+	MOVQ 1176(SP), CX
 	MOVQ out_base+0(FP), DX
 	LEAQ (DX)(DI*4), DX
-	ADDQ 1224(SP), DI
+	ADDQ 1160(SP), DI
 	CMPQ DI, rows+56(FP)
 	JL   within612
-	INCQ 1248(SP)
-	MOVQ 1248(SP), DI
+	INCQ 1184(SP)
+	MOVQ 1184(SP), DI
 
 within612:
-	MOVQ  DI, 1232(SP)
-	IMULQ 1256(SP), DI
+	MOVQ  DI, 1168(SP)
+	IMULQ 1192(SP), DI
 	ADDQ  w_base+32(FP), DI
-	MOVQ  DI, 1240(SP)
+	MOVQ  DI, 1176(SP)
 	MOVQ  cols+64(FP), DI
 	MOVQ  x+72(FP), R8
 	CMPQ  DI, $0x00000100
@@ -21204,7 +21204,7 @@ fill609:
 
 // func packQ5_0AVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·packQ5_0AVX2(SB), $648-88
+TEXT ·packQ5_0AVX2(SB), $584-88
 	JMP fill632
 
 start633:
@@ -21220,7 +21220,7 @@ start633:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         391(SP), DI
+	LEAQ         359(SP), DI
 	ANDQ         $-64, DI
 	MOVQ         depth+72(FP), R8
 	SHRQ         $0x05, R8
@@ -23905,7 +23905,7 @@ chosen654:
 
 // func matVecQ5_1AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·matVecQ5_1AVX2(SB), $688-88
+TEXT ·matVecQ5_1AVX2(SB), $624-88
 	JMP fill665
 
 start666:
@@ -23918,7 +23918,7 @@ start666:
 	MOVQ       CX, (SP)
 	LEAQ       71(SP), DX
 	ANDQ       $-64, DX
-	LEAQ       391(SP), CX
+	LEAQ       359(SP), CX
 	ANDQ       $-64, CX
 	MOVQ       rows+56(FP), CX
 	MOVQ       cols+64(FP), BX
@@ -23927,11 +23927,11 @@ start666:
 	SHRQ       $0x05, BX
 	IMUL3Q     $0x00000018, BX, BX
 	XORQ       SI, SI
-	MOVQ       CX, 648(SP)
-	MOVQ       SI, 656(SP)
-	MOVQ       AX, 664(SP)
-	MOVQ       SI, 672(SP)
-	MOVQ       BX, 680(SP)
+	MOVQ       CX, 584(SP)
+	MOVQ       SI, 592(SP)
+	MOVQ       AX, 600(SP)
+	MOVQ       SI, 608(SP)
+	MOVQ       BX, 616(SP)
 	IMULQ      CX, BX
 	LEAQ       (AX)(BX*2), CX
 	ADDQ       BX, CX
@@ -24002,21 +24002,21 @@ start666:
 	MOVQ       rows+56(FP), BX
 
 loop667:
-	MOVQ 656(SP), SI
-	MOVQ 664(SP), AX
+	MOVQ 592(SP), SI
+	MOVQ 600(SP), AX
 	MOVQ out_base+0(FP), CX
 	LEAQ (CX)(SI*4), CX
-	ADDQ 648(SP), SI
+	ADDQ 584(SP), SI
 	CMPQ SI, rows+56(FP)
 	JL   within668
-	INCQ 672(SP)
-	MOVQ 672(SP), SI
+	INCQ 608(SP)
+	MOVQ 608(SP), SI
 
 within668:
-	MOVQ  SI, 656(SP)
-	IMULQ 680(SP), SI
+	MOVQ  SI, 592(SP)
+	IMULQ 616(SP), SI
 	ADDQ  w_base+32(FP), SI
-	MOVQ  SI, 664(SP)
+	MOVQ  SI, 600(SP)
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
@@ -24905,7 +24905,7 @@ GLOBL constant46<>(SB), RODATA|NOPTR, $32
 
 // func matColsQ5_1AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·matColsQ5_1AVX2(SB), $1264-88
+TEXT ·matColsQ5_1AVX2(SB), $1200-88
 	JMP fill679
 
 start680:
@@ -24927,7 +24927,7 @@ start680:
 	MOVQ       DX, 576(SP)
 	LEAQ       647(SP), BX
 	ANDQ       $-64, BX
-	LEAQ       967(SP), DX
+	LEAQ       935(SP), DX
 	ANDQ       $-64, DX
 	MOVQ       rows+56(FP), DX
 	MOVQ       cols+64(FP), SI
@@ -24936,11 +24936,11 @@ start680:
 	SHRQ       $0x05, SI
 	IMUL3Q     $0x00000018, SI, SI
 	XORQ       DI, DI
-	MOVQ       DX, 1224(SP)
-	MOVQ       DI, 1232(SP)
-	MOVQ       CX, 1240(SP)
-	MOVQ       DI, 1248(SP)
-	MOVQ       SI, 1256(SP)
+	MOVQ       DX, 1160(SP)
+	MOVQ       DI, 1168(SP)
+	MOVQ       CX, 1176(SP)
+	MOVQ       DI, 1184(SP)
+	MOVQ       SI, 1192(SP)
 	IMULQ      DX, SI
 	PREFETCHT0 (CX)
 	PREFETCHT0 (CX)(SI*1)
@@ -25009,21 +25009,21 @@ start680:
 	MOVQ       rows+56(FP), SI
 
 loop681:
-	MOVQ 1232(SP), DI
-	MOVQ 1240(SP), CX
+	MOVQ 1168(SP), DI
+	MOVQ 1176(SP), CX
 	MOVQ out_base+0(FP), DX
 	LEAQ (DX)(DI*4), DX
-	ADDQ 1224(SP), DI
+	ADDQ 1160(SP), DI
 	CMPQ DI, rows+56(FP)
 	JL   within682
-	INCQ 1248(SP)
-	MOVQ 1248(SP), DI
+	INCQ 1184(SP)
+	MOVQ 1184(SP), DI
 
 within682:
-	MOVQ  DI, 1232(SP)
-	IMULQ 1256(SP), DI
+	MOVQ  DI, 1168(SP)
+	IMULQ 1192(SP), DI
 	ADDQ  w_base+32(FP), DI
-	MOVQ  DI, 1240(SP)
+	MOVQ  DI, 1176(SP)
 	MOVQ  cols+64(FP), DI
 	MOVQ  x+72(FP), R8
 	CMPQ  DI, $0x00000100
@@ -26057,7 +26057,7 @@ fill679:
 
 // func packQ5_1AVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·packQ5_1AVX2(SB), $648-88
+TEXT ·packQ5_1AVX2(SB), $584-88
 	JMP fill702
 
 start703:
@@ -26073,7 +26073,7 @@ start703:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         391(SP), DI
+	LEAQ         359(SP), DI
 	ANDQ         $-64, DI
 	MOVQ         depth+72(FP), R8
 	SHRQ         $0x05, R8
@@ -27025,7 +27025,7 @@ fill702:
 
 // func matVecQ3KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·matVecQ3KAVX2(SB), $688-88
+TEXT ·matVecQ3KAVX2(SB), $624-88
 	JMP fill721
 
 start722:
@@ -27038,7 +27038,7 @@ start722:
 	MOVQ         CX, (SP)
 	LEAQ         71(SP), DX
 	ANDQ         $-64, DX
-	LEAQ         391(SP), BX
+	LEAQ         359(SP), BX
 	ANDQ         $-64, BX
 	VPBROADCASTQ 96(AX), Y2
 	VPSRLVD      constant47<>+0(SB), Y2, Y2
@@ -27067,11 +27067,11 @@ start722:
 	SHRQ         $0x08, SI
 	IMUL3Q       $0x0000006e, SI, SI
 	XORQ         DI, DI
-	MOVQ         CX, 648(SP)
-	MOVQ         DI, 656(SP)
-	MOVQ         AX, 664(SP)
-	MOVQ         DI, 672(SP)
-	MOVQ         SI, 680(SP)
+	MOVQ         CX, 584(SP)
+	MOVQ         DI, 592(SP)
+	MOVQ         AX, 600(SP)
+	MOVQ         DI, 608(SP)
+	MOVQ         SI, 616(SP)
 	IMULQ        CX, SI
 	LEAQ         (AX)(SI*2), CX
 	ADDQ         SI, CX
@@ -27142,21 +27142,21 @@ start722:
 	MOVQ         rows+56(FP), SI
 
 loop723:
-	MOVQ 656(SP), DI
-	MOVQ 664(SP), AX
+	MOVQ 592(SP), DI
+	MOVQ 600(SP), AX
 	MOVQ out_base+0(FP), CX
 	LEAQ (CX)(DI*4), CX
-	ADDQ 648(SP), DI
+	ADDQ 584(SP), DI
 	CMPQ DI, rows+56(FP)
 	JL   within724
-	INCQ 672(SP)
-	MOVQ 672(SP), DI
+	INCQ 608(SP)
+	MOVQ 608(SP), DI
 
 within724:
-	MOVQ  DI, 656(SP)
-	IMULQ 680(SP), DI
+	MOVQ  DI, 592(SP)
+	IMULQ 616(SP), DI
 	ADDQ  w_base+32(FP), DI
-	MOVQ  DI, 664(SP)
+	MOVQ  DI, 600(SP)
 	MOVQ  cols+64(FP), DI
 	MOVQ  x+72(FP), R8
 	CMPQ  DI, $0x00000100
@@ -27168,7 +27168,7 @@ loop725:
 	MOVQ         AX, R9
 	ADDQ         $0x0000006e, R9
 	CMPQ         DI, $0x00000100
-	CMOVQEQ      664(SP), R9
+	CMOVQEQ      600(SP), R9
 	CMPQ         R9, (SP)
 	CMOVQHI      AX, R9
 	VPBROADCASTQ 96(R9), Y2
@@ -27363,7 +27363,7 @@ GLOBL constant56<>(SB), RODATA|NOPTR, $32
 
 // func matColsQ3KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·matColsQ3KAVX2(SB), $1264-88
+TEXT ·matColsQ3KAVX2(SB), $1200-88
 	JMP fill727
 
 start728:
@@ -27385,7 +27385,7 @@ start728:
 	MOVQ         DX, 576(SP)
 	LEAQ         647(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         967(SP), SI
+	LEAQ         935(SP), SI
 	ANDQ         $-64, SI
 	VPBROADCASTQ 96(CX), Y0
 	VPSRLVD      constant47<>+0(SB), Y0, Y0
@@ -27414,11 +27414,11 @@ start728:
 	SHRQ         $0x08, DI
 	IMUL3Q       $0x0000006e, DI, DI
 	XORQ         R8, R8
-	MOVQ         DX, 1224(SP)
-	MOVQ         R8, 1232(SP)
-	MOVQ         CX, 1240(SP)
-	MOVQ         R8, 1248(SP)
-	MOVQ         DI, 1256(SP)
+	MOVQ         DX, 1160(SP)
+	MOVQ         R8, 1168(SP)
+	MOVQ         CX, 1176(SP)
+	MOVQ         R8, 1184(SP)
+	MOVQ         DI, 1192(SP)
 	IMULQ        DX, DI
 	PREFETCHT0   (CX)
 	PREFETCHT0   (CX)(DI*1)
@@ -27487,21 +27487,21 @@ start728:
 	MOVQ         rows+56(FP), DI
 
 loop729:
-	MOVQ 1232(SP), R8
-	MOVQ 1240(SP), CX
+	MOVQ 1168(SP), R8
+	MOVQ 1176(SP), CX
 	MOVQ out_base+0(FP), DX
 	LEAQ (DX)(R8*4), DX
-	ADDQ 1224(SP), R8
+	ADDQ 1160(SP), R8
 	CMPQ R8, rows+56(FP)
 	JL   within730
-	INCQ 1248(SP)
-	MOVQ 1248(SP), R8
+	INCQ 1184(SP)
+	MOVQ 1184(SP), R8
 
 within730:
-	MOVQ  R8, 1232(SP)
-	IMULQ 1256(SP), R8
+	MOVQ  R8, 1168(SP)
+	IMULQ 1192(SP), R8
 	ADDQ  w_base+32(FP), R8
-	MOVQ  R8, 1240(SP)
+	MOVQ  R8, 1176(SP)
 	MOVQ  cols+64(FP), R8
 	MOVQ  x+72(FP), R9
 	CMPQ  R8, $0x00000100
@@ -27513,7 +27513,7 @@ loop731:
 	MOVQ         CX, R10
 	ADDQ         $0x0000006e, R10
 	CMPQ         R8, $0x00000100
-	CMOVQEQ      1240(SP), R10
+	CMOVQEQ      1176(SP), R10
 	CMPQ         R10, 576(SP)
 	CMOVQHI      CX, R10
 	VPBROADCASTQ 96(R10), Y0
@@ -27674,7 +27674,7 @@ fill727:
 
 // func packQ3KAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·packQ3KAVX2(SB), $648-88
+TEXT ·packQ3KAVX2(SB), $584-88
 	JMP fill735
 
 start736:
@@ -27690,7 +27690,7 @@ start736:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         391(SP), DI
+	LEAQ         359(SP), DI
 	ANDQ         $-64, DI
 	MOVQ         depth+72(FP), R8
 	SHRQ         $0x08, R8
@@ -29778,7 +29778,7 @@ chosen743:
 
 // func matVecQ4KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·matVecQ4KAVX2(SB), $688-88
+TEXT ·matVecQ4KAVX2(SB), $624-88
 	JMP fill754
 
 start755:
@@ -29791,7 +29791,7 @@ start755:
 	MOVQ           CX, (SP)
 	LEAQ           71(SP), DX
 	ANDQ           $-64, DX
-	LEAQ           391(SP), BX
+	LEAQ           359(SP), BX
 	ANDQ           $-64, BX
 	VBROADCASTI128 (AX), Y2
 	VPSHUFB        constant59<>+0(SB), Y2, Y2
@@ -29817,11 +29817,11 @@ start755:
 	SHRQ           $0x08, SI
 	IMUL3Q         $0x00000090, SI, SI
 	XORQ           DI, DI
-	MOVQ           CX, 648(SP)
-	MOVQ           DI, 656(SP)
-	MOVQ           AX, 664(SP)
-	MOVQ           DI, 672(SP)
-	MOVQ           SI, 680(SP)
+	MOVQ           CX, 584(SP)
+	MOVQ           DI, 592(SP)
+	MOVQ           AX, 600(SP)
+	MOVQ           DI, 608(SP)
+	MOVQ           SI, 616(SP)
 	IMULQ          CX, SI
 	LEAQ           (AX)(SI*2), CX
 	ADDQ           SI, CX
@@ -29892,21 +29892,21 @@ start755:
 	MOVQ           rows+56(FP), SI
 
 loop756:
-	MOVQ 656(SP), DI
-	MOVQ 664(SP), AX
+	MOVQ 592(SP), DI
+	MOVQ 600(SP), AX
 	MOVQ out_base+0(FP), CX
 	LEAQ (CX)(DI*4), CX
-	ADDQ 648(SP), DI
+	ADDQ 584(SP), DI
 	CMPQ DI, rows+56(FP)
 	JL   within757
-	INCQ 672(SP)
-	MOVQ 672(SP), DI
+	INCQ 608(SP)
+	MOVQ 608(SP), DI
 
 within757:
-	MOVQ  DI, 656(SP)
-	IMULQ 680(SP), DI
+	MOVQ  DI, 592(SP)
+	IMULQ 616(SP), DI
 	ADDQ  w_base+32(FP), DI
-	MOVQ  DI, 664(SP)
+	MOVQ  DI, 600(SP)
 	MOVQ  cols+64(FP), DI
 	MOVQ  x+72(FP), R8
 	CMPQ  DI, $0x00000100
@@ -29919,7 +29919,7 @@ loop758:
 	MOVQ           AX, R9
 	ADDQ           $0x00000090, R9
 	CMPQ           DI, $0x00000100
-	CMOVQEQ        664(SP), R9
+	CMOVQEQ        600(SP), R9
 	CMPQ           R9, (SP)
 	CMOVQHI        AX, R9
 	VBROADCASTI128 (R9), Y2
@@ -30049,7 +30049,7 @@ GLOBL constant62<>(SB), RODATA|NOPTR, $32
 
 // func matColsQ4KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·matColsQ4KAVX2(SB), $1264-88
+TEXT ·matColsQ4KAVX2(SB), $1200-88
 	JMP fill760
 
 start761:
@@ -30071,7 +30071,7 @@ start761:
 	MOVQ           DX, 576(SP)
 	LEAQ           647(SP), BX
 	ANDQ           $-64, BX
-	LEAQ           967(SP), SI
+	LEAQ           935(SP), SI
 	ANDQ           $-64, SI
 	VBROADCASTI128 (CX), Y0
 	VPSHUFB        constant59<>+0(SB), Y0, Y0
@@ -30097,11 +30097,11 @@ start761:
 	SHRQ           $0x08, DI
 	IMUL3Q         $0x00000090, DI, DI
 	XORQ           R8, R8
-	MOVQ           DX, 1224(SP)
-	MOVQ           R8, 1232(SP)
-	MOVQ           CX, 1240(SP)
-	MOVQ           R8, 1248(SP)
-	MOVQ           DI, 1256(SP)
+	MOVQ           DX, 1160(SP)
+	MOVQ           R8, 1168(SP)
+	MOVQ           CX, 1176(SP)
+	MOVQ           R8, 1184(SP)
+	MOVQ           DI, 1192(SP)
 	IMULQ          DX, DI
 	PREFETCHT0     (CX)
 	PREFETCHT0     (CX)(DI*1)
@@ -30170,21 +30170,21 @@ start761:
 	MOVQ           rows+56(FP), DI
 
 loop762:
-	MOVQ 1232(SP), R8
-	MOVQ 1240(SP), CX
+	MOVQ 1168(SP), R8
+	MOVQ 1176(SP), CX
 	MOVQ out_base+0(FP), DX
 	LEAQ (DX)(R8*4), DX
-	ADDQ 1224(SP), R8
+	ADDQ 1160(SP), R8
 	CMPQ R8, rows+56(FP)
 	JL   within763
-	INCQ 1248(SP)
-	MOVQ 1248(SP), R8
+	INCQ 1184(SP)
+	MOVQ 1184(SP), R8
 
 within763:
-	MOVQ  R8, 1232(SP)
-	IMULQ 1256(SP), R8
+	MOVQ  R8, 1168(SP)
+	IMULQ 1192(SP), R8
 	ADDQ  w_base+32(FP), R8
-	MOVQ  R8, 1240(SP)
+	MOVQ  R8, 1176(SP)
 	MOVQ  cols+64(FP), R8
 	MOVQ  x+72(FP), R9
 	CMPQ  R8, $0x00000100
@@ -30197,7 +30197,7 @@ loop764:
 	MOVQ           CX, R10
 	ADDQ           $0x00000090, R10
 	CMPQ           R8, $0x00000100
-	CMOVQEQ        1240(SP), R10
+	CMOVQEQ        1176(SP), R10
 	CMPQ           R10, 576(SP)
 	CMOVQHI        CX, R10
 	VBROADCASTI128 (R10), Y0
@@ -30326,7 +30326,7 @@ fill760:
 
 // func packQ4KAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·packQ4KAVX2(SB), $648-88
+TEXT ·packQ4KAVX2(SB), $584-88
 	JMP fill768
 
 start769:
@@ -30342,7 +30342,7 @@ start769:
 	MOVQ           BX, (SP)
 	LEAQ           71(SP), BX
 	ANDQ           $-64, BX
-	LEAQ           391(SP), DI
+	LEAQ           359(SP), DI
 	ANDQ           $-64, DI
 	MOVQ           depth+72(FP), R8
 	SHRQ           $0x08, R8
@@ -30446,7 +30446,7 @@ fill768:
 
 // func matVecQ5KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·matVecQ5KAVX2(SB), $688-88
+TEXT ·matVecQ5KAVX2(SB), $624-88
 	JMP fill773
 
 start774:
@@ -30459,7 +30459,7 @@ start774:
 	MOVQ           CX, (SP)
 	LEAQ           71(SP), DX
 	ANDQ           $-64, DX
-	LEAQ           391(SP), BX
+	LEAQ           359(SP), BX
 	ANDQ           $-64, BX
 	VBROADCASTI128 (AX), Y2
 	VPSHUFB        constant59<>+0(SB), Y2, Y2
@@ -30485,11 +30485,11 @@ start774:
 	SHRQ           $0x08, SI
 	IMUL3Q         $0x000000b0, SI, SI
 	XORQ           DI, DI
-	MOVQ           CX, 648(SP)
-	MOVQ           DI, 656(SP)
-	MOVQ           AX, 664(SP)
-	MOVQ           DI, 672(SP)
-	MOVQ           SI, 680(SP)
+	MOVQ           CX, 584(SP)
+	MOVQ           DI, 592(SP)
+	MOVQ           AX, 600(SP)
+	MOVQ           DI, 608(SP)
+	MOVQ           SI, 616(SP)
 	IMULQ          CX, SI
 	LEAQ           (AX)(SI*2), CX
 	ADDQ           SI, CX
@@ -30560,21 +30560,21 @@ start774:
 	MOVQ           rows+56(FP), SI
 
 loop775:
-	MOVQ 656(SP), DI
-	MOVQ 664(SP), AX
+	MOVQ 592(SP), DI
+	MOVQ 600(SP), AX
 	MOVQ out_base+0(FP), CX
 	LEAQ (CX)(DI*4), CX
-	ADDQ 648(SP), DI
+	ADDQ 584(SP), DI
 	CMPQ DI, rows+56(FP)
 	JL   within776
-	INCQ 672(SP)
-	MOVQ 672(SP), DI
+	INCQ 608(SP)
+	MOVQ 608(SP), DI
 
 within776:
-	MOVQ  DI, 656(SP)
-	IMULQ 680(SP), DI
+	MOVQ  DI, 592(SP)
+	IMULQ 616(SP), DI
 	ADDQ  w_base+32(FP), DI
-	MOVQ  DI, 664(SP)
+	MOVQ  DI, 600(SP)
 	MOVQ  cols+64(FP), DI
 	MOVQ  x+72(FP), R8
 	CMPQ  DI, $0x00000100
@@ -30587,7 +30587,7 @@ loop777:
 	MOVQ           AX, R9
 	ADDQ           $0x000000b0, R9
 	CMPQ           DI, $0x00000100
-	CMOVQEQ        664(SP), R9
+	CMOVQEQ        600(SP), R9
 	CMPQ           R9, (SP)
 	CMOVQHI        AX, R9
 	VBROADCASTI128 (R9), Y2
@@ -30741,7 +30741,7 @@ GLOBL constant66<>(SB), RODATA|NOPTR, $32
 
 // func matColsQ5KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·matColsQ5KAVX2(SB), $1264-88
+TEXT ·matColsQ5KAVX2(SB), $1200-88
 	JMP fill779
 
 start780:
@@ -30763,7 +30763,7 @@ start780:
 	MOVQ           DX, 576(SP)
 	LEAQ           647(SP), BX
 	ANDQ           $-64, BX
-	LEAQ           967(SP), SI
+	LEAQ           935(SP), SI
 	ANDQ           $-64, SI
 	VBROADCASTI128 (CX), Y0
 	VPSHUFB        constant59<>+0(SB), Y0, Y0
@@ -30789,11 +30789,11 @@ start780:
 	SHRQ           $0x08, DI
 	IMUL3Q         $0x000000b0, DI, DI
 	XORQ           R8, R8
-	MOVQ           DX, 1224(SP)
-	MOVQ           R8, 1232(SP)
-	MOVQ           CX, 1240(SP)
-	MOVQ           R8, 1248(SP)
-	MOVQ           DI, 1256(SP)
+	MOVQ           DX, 1160(SP)
+	MOVQ           R8, 1168(SP)
+	MOVQ           CX, 1176(SP)
+	MOVQ           R8, 1184(SP)
+	MOVQ           DI, 1192(SP)
 	IMULQ          DX, DI
 	PREFETCHT0     (CX)
 	PREFETCHT0     (CX)(DI*1)
@@ -30862,21 +30862,21 @@ start780:
 	MOVQ           rows+56(FP), DI
 
 loop781:
-	MOVQ 1232(SP), R8
-	MOVQ 1240(SP), CX
+	MOVQ 1168(SP), R8
+	MOVQ 1176(SP), CX
 	MOVQ out_base+0(FP), DX
 	LEAQ (DX)(R8*4), DX
-	ADDQ 1224(SP), R8
+	ADDQ 1160(SP), R8
 	CMPQ R8, rows+56(FP)
 	JL   within782
-	INCQ 1248(SP)
-	MOVQ 1248(SP), R8
+	INCQ 1184(SP)
+	MOVQ 1184(SP), R8
 
 within782:
-	MOVQ  R8, 1232(SP)
-	IMULQ 1256(SP), R8
+	MOVQ  R8, 1168(SP)
+	IMULQ 1192(SP), R8
 	ADDQ  w_base+32(FP), R8
-	MOVQ  R8, 1240(SP)
+	MOVQ  R8, 1176(SP)
 	MOVQ  cols+64(FP), R8
 	MOVQ  x+72(FP), R9
 	CMPQ  R8, $0x00000100
@@ -30889,7 +30889,7 @@ loop783:
 	MOVQ           CX, R10
 	ADDQ           $0x000000b0, R10
 	CMPQ           R8, $0x00000100
-	CMOVQEQ        1240(SP), R10
+	CMOVQEQ        1176(SP), R10
 	CMPQ           R10, 576(SP)
 	CMOVQHI        CX, R10
 	VBROADCASTI128 (R10), Y0
@@ -31047,7 +31047,7 @@ fill779:
 
 // func packQ5KAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·packQ5KAVX2(SB), $648-88
+TEXT ·packQ5KAVX2(SB), $584-88
 	JMP fill787
 
 start788:
@@ -31063,7 +31063,7 @@ start788:
 	MOVQ           BX, (SP)
 	LEAQ           71(SP), BX
 	ANDQ           $-64, BX
-	LEAQ           391(SP), DI
+	LEAQ           359(SP), DI
 	ANDQ           $-64, DI
 	MOVQ           depth+72(FP), R8
 	SHRQ           $0x08, R8
@@ -31192,7 +31192,7 @@ fill787:
 
 // func matVecQ6KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·matVecQ6KAVX2(SB), $688-88
+TEXT ·matVecQ6KAVX2(SB), $624-88
 	JMP fill792
 
 start793:
@@ -31205,7 +31205,7 @@ start793:
 	MOVQ           CX, (SP)
 	LEAQ           71(SP), DX
 	ANDQ           $-64, DX
-	LEAQ           391(SP), BX
+	LEAQ           359(SP), BX
 	ANDQ           $-64, BX
 	VBROADCASTI128 192(AX), Y2
 	VPBROADCASTW   208(AX), X3
@@ -31226,11 +31226,11 @@ start793:
 	SHRQ           $0x08, SI
 	IMUL3Q         $0x000000d2, SI, SI
 	XORQ           DI, DI
-	MOVQ           CX, 648(SP)
-	MOVQ           DI, 656(SP)
-	MOVQ           AX, 664(SP)
-	MOVQ           DI, 672(SP)
-	MOVQ           SI, 680(SP)
+	MOVQ           CX, 584(SP)
+	MOVQ           DI, 592(SP)
+	MOVQ           AX, 600(SP)
+	MOVQ           DI, 608(SP)
+	MOVQ           SI, 616(SP)
 	IMULQ          CX, SI
 	LEAQ           (AX)(SI*2), CX
 	ADDQ           SI, CX
@@ -31301,21 +31301,21 @@ start793:
 	MOVQ           rows+56(FP), SI
 
 loop794:
-	MOVQ 656(SP), DI
-	MOVQ 664(SP), AX
+	MOVQ 592(SP), DI
+	MOVQ 600(SP), AX
 	MOVQ out_base+0(FP), CX
 	LEAQ (CX)(DI*4), CX
-	ADDQ 648(SP), DI
+	ADDQ 584(SP), DI
 	CMPQ DI, rows+56(FP)
 	JL   within795
-	INCQ 672(SP)
-	MOVQ 672(SP), DI
+	INCQ 608(SP)
+	MOVQ 608(SP), DI
 
 within795:
-	MOVQ  DI, 656(SP)
-	IMULQ 680(SP), DI
+	MOVQ  DI, 592(SP)
+	IMULQ 616(SP), DI
 	ADDQ  w_base+32(FP), DI
-	MOVQ  DI, 664(SP)
+	MOVQ  DI, 600(SP)
 	MOVQ  cols+64(FP), DI
 	MOVQ  x+72(FP), R8
 	CMPQ  DI, $0x00000100
@@ -31329,7 +31329,7 @@ loop796:
 	MOVQ           AX, R9
 	ADDQ           $0x000000d2, R9
 	CMPQ           DI, $0x00000100
-	CMOVQEQ        664(SP), R9
+	CMOVQEQ        600(SP), R9
 	CMPQ           R9, (SP)
 	CMOVQHI        AX, R9
 	VBROADCASTI128 192(R9), Y2
@@ -31468,7 +31468,7 @@ GLOBL constant68<>(SB), RODATA|NOPTR, $32
 
 // func matColsQ6KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·matColsQ6KAVX2(SB), $1264-88
+TEXT ·matColsQ6KAVX2(SB), $1200-88
 	JMP fill798
 
 start799:
@@ -31490,7 +31490,7 @@ start799:
 	MOVQ           DX, 576(SP)
 	LEAQ           647(SP), BX
 	ANDQ           $-64, BX
-	LEAQ           967(SP), SI
+	LEAQ           935(SP), SI
 	ANDQ           $-64, SI
 	VBROADCASTI128 192(CX), Y0
 	VPBROADCASTW   208(CX), X1
@@ -31511,11 +31511,11 @@ start799:
 	SHRQ           $0x08, DI
 	IMUL3Q         $0x000000d2, DI, DI
 	XORQ           R8, R8
-	MOVQ           DX, 1224(SP)
-	MOVQ           R8, 1232(SP)
-	MOVQ           CX, 1240(SP)
-	MOVQ           R8, 1248(SP)
-	MOVQ           DI, 1256(SP)
+	MOVQ           DX, 1160(SP)
+	MOVQ           R8, 1168(SP)
+	MOVQ           CX, 1176(SP)
+	MOVQ           R8, 1184(SP)
+	MOVQ           DI, 1192(SP)
 	IMULQ          DX, DI
 	PREFETCHT0     (CX)
 	PREFETCHT0     (CX)(DI*1)
@@ -31584,21 +31584,21 @@ start799:
 	MOVQ           rows+56(FP), DI
 
 loop800:
-	MOVQ 1232(SP), R8
-	MOVQ 1240(SP), CX
+	MOVQ 1168(SP), R8
+	MOVQ 1176(SP), CX
 	MOVQ out_base+0(FP), DX
 	LEAQ (DX)(R8*4), DX
-	ADDQ 1224(SP), R8
+	ADDQ 1160(SP), R8
 	CMPQ R8, rows+56(FP)
 	JL   within801
-	INCQ 1248(SP)
-	MOVQ 1248(SP), R8
+	INCQ 1184(SP)
+	MOVQ 1184(SP), R8
 
 within801:
-	MOVQ  R8, 1232(SP)
-	IMULQ 1256(SP), R8
+	MOVQ  R8, 1168(SP)
+	IMULQ 1192(SP), R8
 	ADDQ  w_base+32(FP), R8
-	MOVQ  R8, 1240(SP)
+	MOVQ  R8, 1176(SP)
 	MOVQ  cols+64(FP), R8
 	MOVQ  x+72(FP), R9
 	CMPQ  R8, $0x00000100
@@ -31612,7 +31612,7 @@ loop802:
 	MOVQ           CX, R10
 	ADDQ           $0x000000d2, R10
 	CMPQ           R8, $0x00000100
-	CMOVQEQ        1240(SP), R10
+	CMOVQEQ        1176(SP), R10
 	CMPQ           R10, 576(SP)
 	CMOVQHI        CX, R10
 	VBROADCASTI128 192(R10), Y0
@@ -31768,7 +31768,7 @@ fill798:
 
 // func packQ6KAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·packQ6KAVX2(SB), $648-88
+TEXT ·packQ6KAVX2(SB), $584-88
 	JMP fill806
 
 start807:
@@ -31784,7 +31784,7 @@ start807:
 	MOVQ           BX, (SP)
 	LEAQ           71(SP), BX
 	ANDQ           $-64, BX
-	LEAQ           391(SP), DI
+	LEAQ           359(SP), DI
 	ANDQ           $-64, DI
 	MOVQ           depth+72(FP), R8
 	SHRQ           $0x08, R8
@@ -31906,7 +31906,7 @@ fill806:
 
 // func matVecIQ4NLAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·matVecIQ4NLAVX2(SB), $688-88
+TEXT ·matVecIQ4NLAVX2(SB), $624-88
 	JMP fill811
 
 start812:
@@ -31919,7 +31919,7 @@ start812:
 	MOVQ       CX, (SP)
 	LEAQ       71(SP), DX
 	ANDQ       $-64, DX
-	LEAQ       391(SP), CX
+	LEAQ       359(SP), CX
 	ANDQ       $-64, CX
 	MOVQ       rows+56(FP), CX
 	MOVQ       cols+64(FP), BX
@@ -31928,11 +31928,11 @@ start812:
 	SHRQ       $0x05, BX
 	IMUL3Q     $0x00000012, BX, BX
 	XORQ       SI, SI
-	MOVQ       CX, 648(SP)
-	MOVQ       SI, 656(SP)
-	MOVQ       AX, 664(SP)
-	MOVQ       SI, 672(SP)
-	MOVQ       BX, 680(SP)
+	MOVQ       CX, 584(SP)
+	MOVQ       SI, 592(SP)
+	MOVQ       AX, 600(SP)
+	MOVQ       SI, 608(SP)
+	MOVQ       BX, 616(SP)
 	IMULQ      CX, BX
 	LEAQ       (AX)(BX*2), CX
 	ADDQ       BX, CX
@@ -32003,21 +32003,21 @@ start812:
 	MOVQ       rows+56(FP), BX
 
 loop813:
-	MOVQ 656(SP), SI
-	MOVQ 664(SP), AX
+	MOVQ 592(SP), SI
+	MOVQ 600(SP), AX
 	MOVQ out_base+0(FP), CX
 	LEAQ (CX)(SI*4), CX
-	ADDQ 648(SP), SI
+	ADDQ 584(SP), SI
 	CMPQ SI, rows+56(FP)
 	JL   within814
-	INCQ 672(SP)
-	MOVQ 672(SP), SI
+	INCQ 608(SP)
+	MOVQ 608(SP), SI
 
 within814:
-	MOVQ  SI, 656(SP)
-	IMULQ 680(SP), SI
+	MOVQ  SI, 592(SP)
+	IMULQ 616(SP), SI
 	ADDQ  w_base+32(FP), SI
-	MOVQ  SI, 664(SP)
+	MOVQ  SI, 600(SP)
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
@@ -32766,7 +32766,7 @@ GLOBL constant69<>(SB), RODATA|NOPTR, $32
 
 // func matColsIQ4NLAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·matColsIQ4NLAVX2(SB), $1264-88
+TEXT ·matColsIQ4NLAVX2(SB), $1200-88
 	JMP fill825
 
 start826:
@@ -32788,7 +32788,7 @@ start826:
 	MOVQ       DX, 576(SP)
 	LEAQ       647(SP), BX
 	ANDQ       $-64, BX
-	LEAQ       967(SP), DX
+	LEAQ       935(SP), DX
 	ANDQ       $-64, DX
 	MOVQ       rows+56(FP), DX
 	MOVQ       cols+64(FP), SI
@@ -32797,11 +32797,11 @@ start826:
 	SHRQ       $0x05, SI
 	IMUL3Q     $0x00000012, SI, SI
 	XORQ       DI, DI
-	MOVQ       DX, 1224(SP)
-	MOVQ       DI, 1232(SP)
-	MOVQ       CX, 1240(SP)
-	MOVQ       DI, 1248(SP)
-	MOVQ       SI, 1256(SP)
+	MOVQ       DX, 1160(SP)
+	MOVQ       DI, 1168(SP)
+	MOVQ       CX, 1176(SP)
+	MOVQ       DI, 1184(SP)
+	MOVQ       SI, 1192(SP)
 	IMULQ      DX, SI
 	PREFETCHT0 (CX)
 	PREFETCHT0 (CX)(SI*1)
@@ -32870,21 +32870,21 @@ start826:
 	MOVQ       rows+56(FP), SI
 
 loop827:
-	MOVQ 1232(SP), DI
-	MOVQ 1240(SP), CX
+	MOVQ 1168(SP), DI
+	MOVQ 1176(SP), CX
 	MOVQ out_base+0(FP), DX
 	LEAQ (DX)(DI*4), DX
-	ADDQ 1224(SP), DI
+	ADDQ 1160(SP), DI
 	CMPQ DI, rows+56(FP)
 	JL   within828
-	INCQ 1248(SP)
-	MOVQ 1248(SP), DI
+	INCQ 1184(SP)
+	MOVQ 1184(SP), DI
 
 within828:
-	MOVQ  DI, 1232(SP)
-	IMULQ 1256(SP), DI
+	MOVQ  DI, 1168(SP)
+	IMULQ 1192(SP), DI
 	ADDQ  w_base+32(FP), DI
-	MOVQ  DI, 1240(SP)
+	MOVQ  DI, 1176(SP)
 	MOVQ  cols+64(FP), DI
 	MOVQ  x+72(FP), R8
 	CMPQ  DI, $0x00000100
@@ -33827,7 +33827,7 @@ fill825:
 
 // func packIQ4NLAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·packIQ4NLAVX2(SB), $648-88
+TEXT ·packIQ4NLAVX2(SB), $584-88
 	JMP fill848
 
 start849:
@@ -33843,7 +33843,7 @@ start849:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         391(SP), DI
+	LEAQ         359(SP), DI
 	ANDQ         $-64, DI
 	MOVQ         scales_base+8(FP), R8
 	MOVQ         depth+72(FP), R9
@@ -34852,7 +34852,7 @@ fill848:
 
 // func matVecIQ4XSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·matVecIQ4XSAVX2(SB), $688-88
+TEXT ·matVecIQ4XSAVX2(SB), $624-88
 	JMP fill867
 
 start868:
@@ -34865,7 +34865,7 @@ start868:
 	MOVQ           CX, (SP)
 	LEAQ           71(SP), DX
 	ANDQ           $-64, DX
-	LEAQ           391(SP), BX
+	LEAQ           359(SP), BX
 	ANDQ           $-64, BX
 	VBROADCASTI128 (AX), Y2
 	VPSHUFB        constant70<>+0(SB), Y2, Y3
@@ -34889,11 +34889,11 @@ start868:
 	SHRQ           $0x08, SI
 	IMUL3Q         $0x00000088, SI, SI
 	XORQ           DI, DI
-	MOVQ           CX, 648(SP)
-	MOVQ           DI, 656(SP)
-	MOVQ           AX, 664(SP)
-	MOVQ           DI, 672(SP)
-	MOVQ           SI, 680(SP)
+	MOVQ           CX, 584(SP)
+	MOVQ           DI, 592(SP)
+	MOVQ           AX, 600(SP)
+	MOVQ           DI, 608(SP)
+	MOVQ           SI, 616(SP)
 	IMULQ          CX, SI
 	LEAQ           (AX)(SI*2), CX
 	ADDQ           SI, CX
@@ -34964,21 +34964,21 @@ start868:
 	MOVQ           rows+56(FP), SI
 
 loop869:
-	MOVQ 656(SP), DI
-	MOVQ 664(SP), AX
+	MOVQ 592(SP), DI
+	MOVQ 600(SP), AX
 	MOVQ out_base+0(FP), CX
 	LEAQ (CX)(DI*4), CX
-	ADDQ 648(SP), DI
+	ADDQ 584(SP), DI
 	CMPQ DI, rows+56(FP)
 	JL   within870
-	INCQ 672(SP)
-	MOVQ 672(SP), DI
+	INCQ 608(SP)
+	MOVQ 608(SP), DI
 
 within870:
-	MOVQ  DI, 656(SP)
-	IMULQ 680(SP), DI
+	MOVQ  DI, 592(SP)
+	IMULQ 616(SP), DI
 	ADDQ  w_base+32(FP), DI
-	MOVQ  DI, 664(SP)
+	MOVQ  DI, 600(SP)
 	MOVQ  cols+64(FP), DI
 	MOVQ  x+72(FP), R8
 	CMPQ  DI, $0x00000100
@@ -34991,7 +34991,7 @@ loop871:
 	MOVQ           AX, R9
 	ADDQ           $0x00000088, R9
 	CMPQ           DI, $0x00000100
-	CMOVQEQ        664(SP), R9
+	CMOVQEQ        600(SP), R9
 	CMPQ           R9, (SP)
 	CMOVQHI        AX, R9
 	VBROADCASTI128 (R9), Y2
@@ -35177,7 +35177,7 @@ GLOBL constant75<>(SB), RODATA|NOPTR, $32
 
 // func matColsIQ4XSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·matColsIQ4XSAVX2(SB), $1264-88
+TEXT ·matColsIQ4XSAVX2(SB), $1200-88
 	JMP fill873
 
 start874:
@@ -35199,7 +35199,7 @@ start874:
 	MOVQ           DX, 576(SP)
 	LEAQ           647(SP), BX
 	ANDQ           $-64, BX
-	LEAQ           967(SP), SI
+	LEAQ           935(SP), SI
 	ANDQ           $-64, SI
 	VBROADCASTI128 (CX), Y0
 	VPSHUFB        constant70<>+0(SB), Y0, Y1
@@ -35223,11 +35223,11 @@ start874:
 	SHRQ           $0x08, DI
 	IMUL3Q         $0x00000088, DI, DI
 	XORQ           R8, R8
-	MOVQ           DX, 1224(SP)
-	MOVQ           R8, 1232(SP)
-	MOVQ           CX, 1240(SP)
-	MOVQ           R8, 1248(SP)
-	MOVQ           DI, 1256(SP)
+	MOVQ           DX, 1160(SP)
+	MOVQ           R8, 1168(SP)
+	MOVQ           CX, 1176(SP)
+	MOVQ           R8, 1184(SP)
+	MOVQ           DI, 1192(SP)
 	IMULQ          DX, DI
 	PREFETCHT0     (CX)
 	PREFETCHT0     (CX)(DI*1)
@@ -35296,21 +35296,21 @@ start874:
 	MOVQ           rows+56(FP), DI
 
 loop875:
-	MOVQ 1232(SP), R8
-	MOVQ 1240(SP), CX
+	MOVQ 1168(SP), R8
+	MOVQ 1176(SP), CX
 	MOVQ out_base+0(FP), DX
 	LEAQ (DX)(R8*4), DX
-	ADDQ 1224(SP), R8
+	ADDQ 1160(SP), R8
 	CMPQ R8, rows+56(FP)
 	JL   within876
-	INCQ 1248(SP)
-	MOVQ 1248(SP), R8
+	INCQ 1184(SP)
+	MOVQ 1184(SP), R8
 
 within876:
-	MOVQ  R8, 1232(SP)
-	IMULQ 1256(SP), R8
+	MOVQ  R8, 1168(SP)
+	IMULQ 1192(SP), R8
 	ADDQ  w_base+32(FP), R8
-	MOVQ  R8, 1240(SP)
+	MOVQ  R8, 1176(SP)
 	MOVQ  cols+64(FP), R8
 	MOVQ  x+72(FP), R9
 	CMPQ  R8, $0x00000100
@@ -35323,7 +35323,7 @@ loop877:
 	MOVQ           CX, R10
 	ADDQ           $0x00000088, R10
 	CMPQ           R8, $0x00000100
-	CMOVQEQ        1240(SP), R10
+	CMOVQEQ        1176(SP), R10
 	CMPQ           R10, 576(SP)
 	CMOVQHI        CX, R10
 	VBROADCASTI128 (R10), Y0
@@ -35510,7 +35510,7 @@ fill873:
 
 // func packIQ4XSAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
-TEXT ·packIQ4XSAVX2(SB), $648-88
+TEXT ·packIQ4XSAVX2(SB), $584-88
 	JMP fill881
 
 start882:
@@ -35526,7 +35526,7 @@ start882:
 	MOVQ           BX, (SP)
 	LEAQ           71(SP), BX
 	ANDQ           $-64, BX
-	LEAQ           391(SP), DI
+	LEAQ           359(SP), DI
 	ANDQ           $-64, DI
 	MOVQ           scales_base+8(FP), R8
 	MOVQ           depth+72(FP), R9
@@ -35725,7 +35725,7 @@ fill881:
 
 // func matVecIQ2XXSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·matVecIQ2XXSAVX2(SB), $648-88
+TEXT ·matVecIQ2XXSAVX2(SB), $584-88
 	JMP fill886
 
 start887:
@@ -35738,17 +35738,17 @@ start887:
 	MOVQ         DX, (SP)
 	LEAQ         71(SP), DX
 	ANDQ         $-64, DX
-	LEAQ         391(SP), BX
+	LEAQ         359(SP), BX
 	ANDQ         $-64, BX
 	LEAQ         bookIQ2_XXS<>+0(SB), SI
 	VMOVUPS      2(AX), Y2
 	VPSHUFB      constant77<>+0(SB), Y2, Y2
 	VPSLLW       $0x02, Y2, Y2
-	VMOVUPS      Y2, 128(DX)
+	VMOVUPS      Y2, 96(DX)
 	VMOVUPS      34(AX), Y2
 	VPSHUFB      constant77<>+0(SB), Y2, Y2
 	VPSLLW       $0x02, Y2, Y2
-	VMOVUPS      Y2, 160(DX)
+	VMOVUPS      Y2, 128(DX)
 	VMOVUPS      2(AX), Y2
 	VSHUFPS      $0xdd, 34(AX), Y2, Y2
 	VPERMQ       $0xd8, Y2, Y2
@@ -35791,11 +35791,11 @@ loop889:
 	VMOVUPS        2(R10), Y2
 	VPSHUFB        constant77<>+0(SB), Y2, Y2
 	VPSLLW         $0x02, Y2, Y2
-	VMOVUPS        Y2, 128(BX)
+	VMOVUPS        Y2, 96(BX)
 	VMOVUPS        34(R10), Y2
 	VPSHUFB        constant77<>+0(SB), Y2, Y2
 	VPSLLW         $0x02, Y2, Y2
-	VMOVUPS        Y2, 160(BX)
+	VMOVUPS        Y2, 128(BX)
 	VMOVUPS        2(R10), Y2
 	VSHUFPS        $0xdd, 34(R10), Y2, Y2
 	VPERMQ         $0xd8, Y2, Y2
@@ -35820,7 +35820,7 @@ loop889:
 	VCVTDQ2PS      Y2, Y2
 	VFMADD213PS    Y3, Y4, Y2
 	VMOVUPS        Y2, (BX)
-	MOVQ           128(DX), R10
+	MOVQ           96(DX), R10
 	MOVWLZX        R10, R11
 	VMOVUPS        (SI)(R11*8), Y2
 	SHRQ           $0x10, R10
@@ -35831,7 +35831,7 @@ loop889:
 	VPBLENDD       $0x30, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x30, (SI)(R10*8), Y3, Y3
-	MOVQ           136(DX), R10
+	MOVQ           104(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x0c, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -35842,7 +35842,7 @@ loop889:
 	VPBLENDD       $0xc0, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0xc0, (SI)(R10*8), Y3, Y3
-	MOVQ           144(DX), R10
+	MOVQ           112(DX), R10
 	MOVWLZX        R10, R11
 	VMOVUPS        (SI)(R11*8), Y4
 	SHRQ           $0x10, R10
@@ -35853,7 +35853,7 @@ loop889:
 	VPBLENDD       $0x30, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x30, (SI)(R10*8), Y5, Y5
-	MOVQ           152(DX), R10
+	MOVQ           120(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x0c, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
@@ -35900,7 +35900,7 @@ loop889:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(R9), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	MOVQ           160(DX), R10
+	MOVQ           128(DX), R10
 	MOVWLZX        R10, R11
 	VMOVUPS        (SI)(R11*8), Y2
 	SHRQ           $0x10, R10
@@ -35911,7 +35911,7 @@ loop889:
 	VPBLENDD       $0x30, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x30, (SI)(R10*8), Y3, Y3
-	MOVQ           168(DX), R10
+	MOVQ           136(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x0c, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -35922,7 +35922,7 @@ loop889:
 	VPBLENDD       $0xc0, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0xc0, (SI)(R10*8), Y3, Y3
-	MOVQ           176(DX), R10
+	MOVQ           144(DX), R10
 	MOVWLZX        R10, R11
 	VMOVUPS        (SI)(R11*8), Y4
 	SHRQ           $0x10, R10
@@ -35933,7 +35933,7 @@ loop889:
 	VPBLENDD       $0x30, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x30, (SI)(R10*8), Y5, Y5
-	MOVQ           184(DX), R10
+	MOVQ           152(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x0c, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
@@ -37101,7 +37101,7 @@ GLOBL constant86<>(SB), RODATA|NOPTR, $32
 
 // func matColsIQ2XXSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·matColsIQ2XXSAVX2(SB), $1224-88
+TEXT ·matColsIQ2XXSAVX2(SB), $1160-88
 	JMP fill891
 
 start892:
@@ -37123,17 +37123,17 @@ start892:
 	MOVQ         BX, 576(SP)
 	LEAQ         647(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         967(SP), SI
+	LEAQ         935(SP), SI
 	ANDQ         $-64, SI
 	LEAQ         bookIQ2_XXS<>+0(SB), DI
 	VMOVUPS      2(CX), Y0
 	VPSHUFB      constant77<>+0(SB), Y0, Y0
 	VPSLLW       $0x02, Y0, Y0
-	VMOVUPS      Y0, 128(BX)
+	VMOVUPS      Y0, 96(BX)
 	VMOVUPS      34(CX), Y0
 	VPSHUFB      constant77<>+0(SB), Y0, Y0
 	VPSLLW       $0x02, Y0, Y0
-	VMOVUPS      Y0, 160(BX)
+	VMOVUPS      Y0, 128(BX)
 	VMOVUPS      2(CX), Y0
 	VSHUFPS      $0xdd, 34(CX), Y0, Y0
 	VPERMQ       $0xd8, Y0, Y0
@@ -37176,11 +37176,11 @@ loop894:
 	VMOVUPS        2(R11), Y0
 	VPSHUFB        constant77<>+0(SB), Y0, Y0
 	VPSLLW         $0x02, Y0, Y0
-	VMOVUPS        Y0, 128(SI)
+	VMOVUPS        Y0, 96(SI)
 	VMOVUPS        34(R11), Y0
 	VPSHUFB        constant77<>+0(SB), Y0, Y0
 	VPSLLW         $0x02, Y0, Y0
-	VMOVUPS        Y0, 160(SI)
+	VMOVUPS        Y0, 128(SI)
 	VMOVUPS        2(R11), Y0
 	VSHUFPS        $0xdd, 34(R11), Y0, Y0
 	VPERMQ         $0xd8, Y0, Y0
@@ -37205,7 +37205,7 @@ loop894:
 	VCVTDQ2PS      Y0, Y0
 	VFMADD213PS    Y1, Y2, Y0
 	VMOVUPS        Y0, (SI)
-	MOVQ           128(BX), R11
+	MOVQ           96(BX), R11
 	MOVWLZX        R11, R12
 	VMOVUPS        (DI)(R12*8), Y0
 	SHRQ           $0x10, R11
@@ -37216,7 +37216,7 @@ loop894:
 	VPBLENDD       $0x30, (DI)(R12*8), Y0, Y0
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x30, (DI)(R11*8), Y1, Y1
-	MOVQ           136(BX), R11
+	MOVQ           104(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x0c, (DI)(R12*8), Y0, Y0
 	SHRQ           $0x10, R11
@@ -37227,7 +37227,7 @@ loop894:
 	VPBLENDD       $0xc0, (DI)(R12*8), Y0, Y0
 	SHRQ           $0x10, R11
 	VPBLENDD       $0xc0, (DI)(R11*8), Y1, Y1
-	MOVQ           144(BX), R11
+	MOVQ           112(BX), R11
 	MOVWLZX        R11, R12
 	VMOVUPS        (DI)(R12*8), Y2
 	SHRQ           $0x10, R11
@@ -37238,7 +37238,7 @@ loop894:
 	VPBLENDD       $0x30, (DI)(R12*8), Y2, Y2
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x30, (DI)(R11*8), Y3, Y3
-	MOVQ           152(BX), R11
+	MOVQ           120(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x0c, (DI)(R12*8), Y2, Y2
 	SHRQ           $0x10, R11
@@ -37273,7 +37273,7 @@ loop894:
 	VPADDB         constant84<>+0(SB), Y3, Y3
 	VPSIGNB        Y3, Y1, Y1
 	VPADDB         constant87<>+0(SB), Y1, Y1
-	MOVQ           160(BX), R11
+	MOVQ           128(BX), R11
 	MOVWLZX        R11, R12
 	VMOVUPS        (DI)(R12*8), Y3
 	SHRQ           $0x10, R11
@@ -37284,7 +37284,7 @@ loop894:
 	VPBLENDD       $0x30, (DI)(R12*8), Y3, Y3
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x30, (DI)(R11*8), Y5, Y5
-	MOVQ           168(BX), R11
+	MOVQ           136(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x0c, (DI)(R12*8), Y3, Y3
 	SHRQ           $0x10, R11
@@ -37295,7 +37295,7 @@ loop894:
 	VPBLENDD       $0xc0, (DI)(R12*8), Y3, Y3
 	SHRQ           $0x10, R11
 	VPBLENDD       $0xc0, (DI)(R11*8), Y5, Y5
-	MOVQ           176(BX), R11
+	MOVQ           144(BX), R11
 	MOVWLZX        R11, R12
 	VMOVUPS        (DI)(R12*8), Y6
 	SHRQ           $0x10, R11
@@ -37306,7 +37306,7 @@ loop894:
 	VPBLENDD       $0x30, (DI)(R12*8), Y6, Y6
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x30, (DI)(R11*8), Y7, Y7
-	MOVQ           184(BX), R11
+	MOVQ           152(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x0c, (DI)(R12*8), Y6, Y6
 	SHRQ           $0x10, R11
@@ -37425,7 +37425,7 @@ GLOBL constant87<>(SB), RODATA|NOPTR, $32
 
 // func packIQ2XXSAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·packIQ2XXSAVX2(SB), $648-88
+TEXT ·packIQ2XXSAVX2(SB), $584-88
 	JMP fill898
 
 start899:
@@ -37441,7 +37441,7 @@ start899:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         391(SP), DI
+	LEAQ         359(SP), DI
 	ANDQ         $-64, DI
 	LEAQ         bookIQ2_XXS<>+0(SB), R8
 	MOVQ         depth+72(FP), R9
@@ -37451,11 +37451,11 @@ start899:
 	VMOVUPS      2(CX), Y0
 	VPSHUFB      constant77<>+0(SB), Y0, Y0
 	VPSLLW       $0x02, Y0, Y0
-	VMOVUPS      Y0, 128(BX)
+	VMOVUPS      Y0, 96(BX)
 	VMOVUPS      34(CX), Y0
 	VPSHUFB      constant77<>+0(SB), Y0, Y0
 	VPSLLW       $0x02, Y0, Y0
-	VMOVUPS      Y0, 160(BX)
+	VMOVUPS      Y0, 128(BX)
 	VMOVUPS      2(CX), Y0
 	VSHUFPS      $0xdd, 34(CX), Y0, Y0
 	VPERMQ       $0xd8, Y0, Y0
@@ -37496,11 +37496,11 @@ loop902:
 	VMOVUPS        2(R10), Y0
 	VPSHUFB        constant77<>+0(SB), Y0, Y0
 	VPSLLW         $0x02, Y0, Y0
-	VMOVUPS        Y0, 128(DI)
+	VMOVUPS        Y0, 96(DI)
 	VMOVUPS        34(R10), Y0
 	VPSHUFB        constant77<>+0(SB), Y0, Y0
 	VPSLLW         $0x02, Y0, Y0
-	VMOVUPS        Y0, 160(DI)
+	VMOVUPS        Y0, 128(DI)
 	VMOVUPS        2(R10), Y0
 	VSHUFPS        $0xdd, 34(R10), Y0, Y0
 	VPERMQ         $0xd8, Y0, Y0
@@ -37525,7 +37525,7 @@ loop902:
 	VCVTDQ2PS      Y0, Y0
 	VFMADD213PS    Y1, Y2, Y0
 	VMOVUPS        Y0, (DI)
-	MOVQ           128(BX), R10
+	MOVQ           96(BX), R10
 	MOVWLZX        R10, R11
 	VMOVUPS        (R8)(R11*8), Y0
 	SHRQ           $0x10, R10
@@ -37536,7 +37536,7 @@ loop902:
 	VPBLENDD       $0x30, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x30, (R8)(R10*8), Y1, Y1
-	MOVQ           136(BX), R10
+	MOVQ           104(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x0c, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -37547,7 +37547,7 @@ loop902:
 	VPBLENDD       $0xc0, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
 	VPBLENDD       $0xc0, (R8)(R10*8), Y1, Y1
-	MOVQ           144(BX), R10
+	MOVQ           112(BX), R10
 	MOVWLZX        R10, R11
 	VMOVUPS        (R8)(R11*8), Y2
 	SHRQ           $0x10, R10
@@ -37558,7 +37558,7 @@ loop902:
 	VPBLENDD       $0x30, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x30, (R8)(R10*8), Y3, Y3
-	MOVQ           152(BX), R10
+	MOVQ           120(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x0c, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -37605,7 +37605,7 @@ loop902:
 	VMOVUPS        Y3, 32(AX)
 	VMOVUPS        Y2, 64(AX)
 	VMOVUPS        Y0, 96(AX)
-	MOVQ           160(BX), R10
+	MOVQ           128(BX), R10
 	MOVWLZX        R10, R11
 	VMOVUPS        (R8)(R11*8), Y0
 	SHRQ           $0x10, R10
@@ -37616,7 +37616,7 @@ loop902:
 	VPBLENDD       $0x30, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x30, (R8)(R10*8), Y1, Y1
-	MOVQ           168(BX), R10
+	MOVQ           136(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x0c, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -37627,7 +37627,7 @@ loop902:
 	VPBLENDD       $0xc0, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
 	VPBLENDD       $0xc0, (R8)(R10*8), Y1, Y1
-	MOVQ           176(BX), R10
+	MOVQ           144(BX), R10
 	MOVWLZX        R10, R11
 	VMOVUPS        (R8)(R11*8), Y2
 	SHRQ           $0x10, R10
@@ -37638,7 +37638,7 @@ loop902:
 	VPBLENDD       $0x30, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x30, (R8)(R10*8), Y3, Y3
-	MOVQ           184(BX), R10
+	MOVQ           152(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x0c, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -39559,7 +39559,7 @@ chosen906:
 
 // func matVecIQ2XSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·matVecIQ2XSAVX2(SB), $648-88
+TEXT ·matVecIQ2XSAVX2(SB), $584-88
 	JMP fill917
 
 start918:
@@ -39572,18 +39572,18 @@ start918:
 	MOVQ         DX, (SP)
 	LEAQ         71(SP), DX
 	ANDQ         $-64, DX
-	LEAQ         391(SP), BX
+	LEAQ         359(SP), BX
 	ANDQ         $-64, BX
 	LEAQ         bookIQ2_XS<>+0(SB), SI
 	VMOVUPS      2(AX), Y2
 	VPAND        constant89<>+0(SB), Y2, Y3
 	VPSLLW       $0x02, Y3, Y3
-	VMOVUPS      Y3, 128(DX)
+	VMOVUPS      Y3, 96(DX)
 	VPSRLW       $0x09, Y2, Y2
 	VMOVUPS      34(AX), Y3
 	VPAND        constant89<>+0(SB), Y3, Y4
 	VPSLLW       $0x02, Y4, Y4
-	VMOVUPS      Y4, 160(DX)
+	VMOVUPS      Y4, 128(DX)
 	VPSRLW       $0x09, Y3, Y3
 	VPACKUSWB    Y3, Y2, Y2
 	VPERMQ       $0xd8, Y2, Y2
@@ -39628,12 +39628,12 @@ loop920:
 	VMOVUPS        2(R10), Y2
 	VPAND          constant89<>+0(SB), Y2, Y3
 	VPSLLW         $0x02, Y3, Y3
-	VMOVUPS        Y3, 128(BX)
+	VMOVUPS        Y3, 96(BX)
 	VPSRLW         $0x09, Y2, Y2
 	VMOVUPS        34(R10), Y3
 	VPAND          constant89<>+0(SB), Y3, Y4
 	VPSLLW         $0x02, Y4, Y4
-	VMOVUPS        Y4, 160(BX)
+	VMOVUPS        Y4, 128(BX)
 	VPSRLW         $0x09, Y3, Y3
 	VPACKUSWB      Y3, Y2, Y2
 	VPERMQ         $0xd8, Y2, Y2
@@ -39660,7 +39660,7 @@ loop920:
 	VFMADD213PS    Y4, Y5, Y3
 	VMOVUPS        Y2, (BX)
 	VMOVUPS        Y3, 32(BX)
-	MOVQ           128(DX), R10
+	MOVQ           96(DX), R10
 	MOVWLZX        R10, R11
 	VMOVUPS        (SI)(R11*8), Y2
 	SHRQ           $0x10, R10
@@ -39671,7 +39671,7 @@ loop920:
 	VPBLENDD       $0x30, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x30, (SI)(R10*8), Y3, Y3
-	MOVQ           136(DX), R10
+	MOVQ           104(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x0c, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -39682,7 +39682,7 @@ loop920:
 	VPBLENDD       $0xc0, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0xc0, (SI)(R10*8), Y3, Y3
-	MOVQ           144(DX), R10
+	MOVQ           112(DX), R10
 	MOVWLZX        R10, R11
 	VMOVUPS        (SI)(R11*8), Y4
 	SHRQ           $0x10, R10
@@ -39693,7 +39693,7 @@ loop920:
 	VPBLENDD       $0x30, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x30, (SI)(R10*8), Y5, Y5
-	MOVQ           152(DX), R10
+	MOVQ           120(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x0c, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
@@ -39740,7 +39740,7 @@ loop920:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(R9), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	MOVQ           160(DX), R10
+	MOVQ           128(DX), R10
 	MOVWLZX        R10, R11
 	VMOVUPS        (SI)(R11*8), Y2
 	SHRQ           $0x10, R10
@@ -39751,7 +39751,7 @@ loop920:
 	VPBLENDD       $0x30, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x30, (SI)(R10*8), Y3, Y3
-	MOVQ           168(DX), R10
+	MOVQ           136(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x0c, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -39762,7 +39762,7 @@ loop920:
 	VPBLENDD       $0xc0, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0xc0, (SI)(R10*8), Y3, Y3
-	MOVQ           176(DX), R10
+	MOVQ           144(DX), R10
 	MOVWLZX        R10, R11
 	VMOVUPS        (SI)(R11*8), Y4
 	SHRQ           $0x10, R10
@@ -39773,7 +39773,7 @@ loop920:
 	VPBLENDD       $0x30, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x30, (SI)(R10*8), Y5, Y5
-	MOVQ           184(DX), R10
+	MOVQ           152(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x0c, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
@@ -41917,7 +41917,7 @@ GLOBL constant90<>(SB), RODATA|NOPTR, $32
 
 // func matColsIQ2XSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·matColsIQ2XSAVX2(SB), $1224-88
+TEXT ·matColsIQ2XSAVX2(SB), $1160-88
 	JMP fill922
 
 start923:
@@ -41939,18 +41939,18 @@ start923:
 	MOVQ         BX, 576(SP)
 	LEAQ         647(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         967(SP), SI
+	LEAQ         935(SP), SI
 	ANDQ         $-64, SI
 	LEAQ         bookIQ2_XS<>+0(SB), DI
 	VMOVUPS      2(CX), Y0
 	VPAND        constant89<>+0(SB), Y0, Y1
 	VPSLLW       $0x02, Y1, Y1
-	VMOVUPS      Y1, 128(BX)
+	VMOVUPS      Y1, 96(BX)
 	VPSRLW       $0x09, Y0, Y0
 	VMOVUPS      34(CX), Y1
 	VPAND        constant89<>+0(SB), Y1, Y2
 	VPSLLW       $0x02, Y2, Y2
-	VMOVUPS      Y2, 160(BX)
+	VMOVUPS      Y2, 128(BX)
 	VPSRLW       $0x09, Y1, Y1
 	VPACKUSWB    Y1, Y0, Y0
 	VPERMQ       $0xd8, Y0, Y0
@@ -41995,12 +41995,12 @@ loop925:
 	VMOVUPS        2(R11), Y0
 	VPAND          constant89<>+0(SB), Y0, Y1
 	VPSLLW         $0x02, Y1, Y1
-	VMOVUPS        Y1, 128(SI)
+	VMOVUPS        Y1, 96(SI)
 	VPSRLW         $0x09, Y0, Y0
 	VMOVUPS        34(R11), Y1
 	VPAND          constant89<>+0(SB), Y1, Y2
 	VPSLLW         $0x02, Y2, Y2
-	VMOVUPS        Y2, 160(SI)
+	VMOVUPS        Y2, 128(SI)
 	VPSRLW         $0x09, Y1, Y1
 	VPACKUSWB      Y1, Y0, Y0
 	VPERMQ         $0xd8, Y0, Y0
@@ -42027,7 +42027,7 @@ loop925:
 	VFMADD213PS    Y2, Y3, Y1
 	VMOVUPS        Y0, (SI)
 	VMOVUPS        Y1, 32(SI)
-	MOVQ           128(BX), R11
+	MOVQ           96(BX), R11
 	MOVWLZX        R11, R12
 	VMOVUPS        (DI)(R12*8), Y0
 	SHRQ           $0x10, R11
@@ -42038,7 +42038,7 @@ loop925:
 	VPBLENDD       $0x30, (DI)(R12*8), Y0, Y0
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x30, (DI)(R11*8), Y1, Y1
-	MOVQ           136(BX), R11
+	MOVQ           104(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x0c, (DI)(R12*8), Y0, Y0
 	SHRQ           $0x10, R11
@@ -42049,7 +42049,7 @@ loop925:
 	VPBLENDD       $0xc0, (DI)(R12*8), Y0, Y0
 	SHRQ           $0x10, R11
 	VPBLENDD       $0xc0, (DI)(R11*8), Y1, Y1
-	MOVQ           144(BX), R11
+	MOVQ           112(BX), R11
 	MOVWLZX        R11, R12
 	VMOVUPS        (DI)(R12*8), Y2
 	SHRQ           $0x10, R11
@@ -42060,7 +42060,7 @@ loop925:
 	VPBLENDD       $0x30, (DI)(R12*8), Y2, Y2
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x30, (DI)(R11*8), Y3, Y3
-	MOVQ           152(BX), R11
+	MOVQ           120(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x0c, (DI)(R12*8), Y2, Y2
 	SHRQ           $0x10, R11
@@ -42095,7 +42095,7 @@ loop925:
 	VPADDB         constant84<>+0(SB), Y3, Y3
 	VPSIGNB        Y3, Y1, Y1
 	VPADDB         constant87<>+0(SB), Y1, Y1
-	MOVQ           160(BX), R11
+	MOVQ           128(BX), R11
 	MOVWLZX        R11, R12
 	VMOVUPS        (DI)(R12*8), Y3
 	SHRQ           $0x10, R11
@@ -42106,7 +42106,7 @@ loop925:
 	VPBLENDD       $0x30, (DI)(R12*8), Y3, Y3
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x30, (DI)(R11*8), Y5, Y5
-	MOVQ           168(BX), R11
+	MOVQ           136(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x0c, (DI)(R12*8), Y3, Y3
 	SHRQ           $0x10, R11
@@ -42117,7 +42117,7 @@ loop925:
 	VPBLENDD       $0xc0, (DI)(R12*8), Y3, Y3
 	SHRQ           $0x10, R11
 	VPBLENDD       $0xc0, (DI)(R11*8), Y5, Y5
-	MOVQ           176(BX), R11
+	MOVQ           144(BX), R11
 	MOVWLZX        R11, R12
 	VMOVUPS        (DI)(R12*8), Y6
 	SHRQ           $0x10, R11
@@ -42128,7 +42128,7 @@ loop925:
 	VPBLENDD       $0x30, (DI)(R12*8), Y6, Y6
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x30, (DI)(R11*8), Y7, Y7
-	MOVQ           184(BX), R11
+	MOVQ           152(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x0c, (DI)(R12*8), Y6, Y6
 	SHRQ           $0x10, R11
@@ -42241,7 +42241,7 @@ fill922:
 
 // func packIQ2XSAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·packIQ2XSAVX2(SB), $648-88
+TEXT ·packIQ2XSAVX2(SB), $584-88
 	JMP fill929
 
 start930:
@@ -42257,7 +42257,7 @@ start930:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         391(SP), DI
+	LEAQ         359(SP), DI
 	ANDQ         $-64, DI
 	LEAQ         bookIQ2_XS<>+0(SB), R8
 	MOVQ         depth+72(FP), R9
@@ -42267,12 +42267,12 @@ start930:
 	VMOVUPS      2(CX), Y0
 	VPAND        constant89<>+0(SB), Y0, Y1
 	VPSLLW       $0x02, Y1, Y1
-	VMOVUPS      Y1, 128(BX)
+	VMOVUPS      Y1, 96(BX)
 	VPSRLW       $0x09, Y0, Y0
 	VMOVUPS      34(CX), Y1
 	VPAND        constant89<>+0(SB), Y1, Y2
 	VPSLLW       $0x02, Y2, Y2
-	VMOVUPS      Y2, 160(BX)
+	VMOVUPS      Y2, 128(BX)
 	VPSRLW       $0x09, Y1, Y1
 	VPACKUSWB    Y1, Y0, Y0
 	VPERMQ       $0xd8, Y0, Y0
@@ -42315,12 +42315,12 @@ loop933:
 	VMOVUPS        2(R10), Y0
 	VPAND          constant89<>+0(SB), Y0, Y1
 	VPSLLW         $0x02, Y1, Y1
-	VMOVUPS        Y1, 128(DI)
+	VMOVUPS        Y1, 96(DI)
 	VPSRLW         $0x09, Y0, Y0
 	VMOVUPS        34(R10), Y1
 	VPAND          constant89<>+0(SB), Y1, Y2
 	VPSLLW         $0x02, Y2, Y2
-	VMOVUPS        Y2, 160(DI)
+	VMOVUPS        Y2, 128(DI)
 	VPSRLW         $0x09, Y1, Y1
 	VPACKUSWB      Y1, Y0, Y0
 	VPERMQ         $0xd8, Y0, Y0
@@ -42347,7 +42347,7 @@ loop933:
 	VFMADD213PS    Y2, Y3, Y1
 	VMOVUPS        Y0, (DI)
 	VMOVUPS        Y1, 32(DI)
-	MOVQ           128(BX), R10
+	MOVQ           96(BX), R10
 	MOVWLZX        R10, R11
 	VMOVUPS        (R8)(R11*8), Y0
 	SHRQ           $0x10, R10
@@ -42358,7 +42358,7 @@ loop933:
 	VPBLENDD       $0x30, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x30, (R8)(R10*8), Y1, Y1
-	MOVQ           136(BX), R10
+	MOVQ           104(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x0c, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -42369,7 +42369,7 @@ loop933:
 	VPBLENDD       $0xc0, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
 	VPBLENDD       $0xc0, (R8)(R10*8), Y1, Y1
-	MOVQ           144(BX), R10
+	MOVQ           112(BX), R10
 	MOVWLZX        R10, R11
 	VMOVUPS        (R8)(R11*8), Y2
 	SHRQ           $0x10, R10
@@ -42380,7 +42380,7 @@ loop933:
 	VPBLENDD       $0x30, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x30, (R8)(R10*8), Y3, Y3
-	MOVQ           152(BX), R10
+	MOVQ           120(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x0c, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -42427,7 +42427,7 @@ loop933:
 	VMOVUPS        Y3, 32(AX)
 	VMOVUPS        Y2, 64(AX)
 	VMOVUPS        Y0, 96(AX)
-	MOVQ           160(BX), R10
+	MOVQ           128(BX), R10
 	MOVWLZX        R10, R11
 	VMOVUPS        (R8)(R11*8), Y0
 	SHRQ           $0x10, R10
@@ -42438,7 +42438,7 @@ loop933:
 	VPBLENDD       $0x30, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x30, (R8)(R10*8), Y1, Y1
-	MOVQ           168(BX), R10
+	MOVQ           136(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x0c, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -42449,7 +42449,7 @@ loop933:
 	VPBLENDD       $0xc0, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
 	VPBLENDD       $0xc0, (R8)(R10*8), Y1, Y1
-	MOVQ           176(BX), R10
+	MOVQ           144(BX), R10
 	MOVWLZX        R10, R11
 	VMOVUPS        (R8)(R11*8), Y2
 	SHRQ           $0x10, R10
@@ -42460,7 +42460,7 @@ loop933:
 	VPBLENDD       $0x30, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x30, (R8)(R10*8), Y3, Y3
-	MOVQ           184(BX), R10
+	MOVQ           152(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x0c, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -42535,7 +42535,7 @@ fill929:
 
 // func matVecIQ2SAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·matVecIQ2SAVX2(SB), $648-88
+TEXT ·matVecIQ2SAVX2(SB), $584-88
 	JMP fill934
 
 start935:
@@ -42548,7 +42548,7 @@ start935:
 	MOVQ         DX, (SP)
 	LEAQ         71(SP), DX
 	ANDQ         $-64, DX
-	LEAQ         391(SP), BX
+	LEAQ         359(SP), BX
 	ANDQ         $-64, BX
 	LEAQ         bookIQ2_S<>+0(SB), SI
 	VPBROADCASTQ 66(AX), Y2
@@ -42557,14 +42557,14 @@ start935:
 	VPAND        constant94<>+0(SB), Y2, Y2
 	VPMOVZXBW    2(AX), Y3
 	VPOR         Y3, Y2, Y2
-	VMOVUPS      Y2, 128(DX)
+	VMOVUPS      Y2, 96(DX)
 	VPBROADCASTQ 70(AX), Y2
 	VPSHUFB      constant92<>+0(SB), Y2, Y2
 	VPMULLW      constant93<>+0(SB), Y2, Y2
 	VPAND        constant94<>+0(SB), Y2, Y2
 	VPMOVZXBW    18(AX), Y3
 	VPOR         Y3, Y2, Y2
-	VMOVUPS      Y2, 160(DX)
+	VMOVUPS      Y2, 128(DX)
 	VPBROADCASTD 74(AX), Y2
 	VPSRLVD      constant90<>+0(SB), Y2, Y2
 	VPAND        constant72<>+0(SB), Y2, Y2
@@ -42602,14 +42602,14 @@ loop937:
 	VPAND          constant94<>+0(SB), Y2, Y2
 	VPMOVZXBW      2(R10), Y3
 	VPOR           Y3, Y2, Y2
-	VMOVUPS        Y2, 128(BX)
+	VMOVUPS        Y2, 96(BX)
 	VPBROADCASTQ   70(R10), Y2
 	VPSHUFB        constant92<>+0(SB), Y2, Y2
 	VPMULLW        constant93<>+0(SB), Y2, Y2
 	VPAND          constant94<>+0(SB), Y2, Y2
 	VPMOVZXBW      18(R10), Y3
 	VPOR           Y3, Y2, Y2
-	VMOVUPS        Y2, 160(BX)
+	VMOVUPS        Y2, 128(BX)
 	VPBROADCASTD   74(R10), Y2
 	VPSRLVD        constant90<>+0(SB), Y2, Y2
 	VPAND          constant72<>+0(SB), Y2, Y2
@@ -42626,7 +42626,7 @@ loop937:
 	VFMADD213PS    Y4, Y5, Y3
 	VMOVUPS        Y2, (BX)
 	VMOVUPS        Y3, 32(BX)
-	MOVQ           128(DX), R10
+	MOVQ           96(DX), R10
 	MOVWLZX        R10, R11
 	VPBROADCASTQ   (SI)(R11*8), Y2
 	SHRQ           $0x10, R10
@@ -42639,7 +42639,7 @@ loop937:
 	SHRQ           $0x10, R10
 	VPBROADCASTQ   (SI)(R10*8), Y4
 	VPBLENDD       $0x30, Y4, Y3, Y3
-	MOVQ           136(DX), R10
+	MOVQ           104(DX), R10
 	MOVWLZX        R10, R11
 	VPBROADCASTQ   (SI)(R11*8), Y4
 	VPBLENDD       $0x0c, Y4, Y2, Y2
@@ -42654,7 +42654,7 @@ loop937:
 	SHRQ           $0x10, R10
 	VPBROADCASTQ   (SI)(R10*8), Y4
 	VPBLENDD       $0xc0, Y4, Y3, Y3
-	MOVQ           144(DX), R10
+	MOVQ           112(DX), R10
 	MOVWLZX        R10, R11
 	VPBROADCASTQ   (SI)(R11*8), Y4
 	SHRQ           $0x10, R10
@@ -42667,7 +42667,7 @@ loop937:
 	SHRQ           $0x10, R10
 	VPBROADCASTQ   (SI)(R10*8), Y6
 	VPBLENDD       $0x30, Y6, Y5, Y5
-	MOVQ           152(DX), R10
+	MOVQ           120(DX), R10
 	MOVWLZX        R10, R11
 	VPBROADCASTQ   (SI)(R11*8), Y6
 	VPBLENDD       $0x0c, Y6, Y4, Y4
@@ -42718,7 +42718,7 @@ loop937:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(R9), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	MOVQ           160(DX), R10
+	MOVQ           128(DX), R10
 	MOVWLZX        R10, R11
 	VPBROADCASTQ   (SI)(R11*8), Y2
 	SHRQ           $0x10, R10
@@ -42731,7 +42731,7 @@ loop937:
 	SHRQ           $0x10, R10
 	VPBROADCASTQ   (SI)(R10*8), Y4
 	VPBLENDD       $0x30, Y4, Y3, Y3
-	MOVQ           168(DX), R10
+	MOVQ           136(DX), R10
 	MOVWLZX        R10, R11
 	VPBROADCASTQ   (SI)(R11*8), Y4
 	VPBLENDD       $0x0c, Y4, Y2, Y2
@@ -42746,7 +42746,7 @@ loop937:
 	SHRQ           $0x10, R10
 	VPBROADCASTQ   (SI)(R10*8), Y4
 	VPBLENDD       $0xc0, Y4, Y3, Y3
-	MOVQ           176(DX), R10
+	MOVQ           144(DX), R10
 	MOVWLZX        R10, R11
 	VPBROADCASTQ   (SI)(R11*8), Y4
 	SHRQ           $0x10, R10
@@ -42759,7 +42759,7 @@ loop937:
 	SHRQ           $0x10, R10
 	VPBROADCASTQ   (SI)(R10*8), Y6
 	VPBLENDD       $0x30, Y6, Y5, Y5
-	MOVQ           184(DX), R10
+	MOVQ           152(DX), R10
 	MOVWLZX        R10, R11
 	VPBROADCASTQ   (SI)(R11*8), Y6
 	VPBLENDD       $0x0c, Y6, Y4, Y4
@@ -43889,7 +43889,7 @@ GLOBL constant94<>(SB), RODATA|NOPTR, $32
 
 // func matColsIQ2SAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·matColsIQ2SAVX2(SB), $1224-88
+TEXT ·matColsIQ2SAVX2(SB), $1160-88
 	JMP fill939
 
 start940:
@@ -43911,7 +43911,7 @@ start940:
 	MOVQ         BX, 576(SP)
 	LEAQ         647(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         967(SP), SI
+	LEAQ         935(SP), SI
 	ANDQ         $-64, SI
 	LEAQ         bookIQ2_S<>+0(SB), DI
 	VPBROADCASTQ 66(CX), Y0
@@ -43920,14 +43920,14 @@ start940:
 	VPAND        constant94<>+0(SB), Y0, Y0
 	VPMOVZXBW    2(CX), Y1
 	VPOR         Y1, Y0, Y0
-	VMOVUPS      Y0, 128(BX)
+	VMOVUPS      Y0, 96(BX)
 	VPBROADCASTQ 70(CX), Y0
 	VPSHUFB      constant92<>+0(SB), Y0, Y0
 	VPMULLW      constant93<>+0(SB), Y0, Y0
 	VPAND        constant94<>+0(SB), Y0, Y0
 	VPMOVZXBW    18(CX), Y1
 	VPOR         Y1, Y0, Y0
-	VMOVUPS      Y0, 160(BX)
+	VMOVUPS      Y0, 128(BX)
 	VPBROADCASTD 74(CX), Y0
 	VPSRLVD      constant90<>+0(SB), Y0, Y0
 	VPAND        constant72<>+0(SB), Y0, Y0
@@ -43965,14 +43965,14 @@ loop942:
 	VPAND          constant94<>+0(SB), Y0, Y0
 	VPMOVZXBW      2(R11), Y1
 	VPOR           Y1, Y0, Y0
-	VMOVUPS        Y0, 128(SI)
+	VMOVUPS        Y0, 96(SI)
 	VPBROADCASTQ   70(R11), Y0
 	VPSHUFB        constant92<>+0(SB), Y0, Y0
 	VPMULLW        constant93<>+0(SB), Y0, Y0
 	VPAND          constant94<>+0(SB), Y0, Y0
 	VPMOVZXBW      18(R11), Y1
 	VPOR           Y1, Y0, Y0
-	VMOVUPS        Y0, 160(SI)
+	VMOVUPS        Y0, 128(SI)
 	VPBROADCASTD   74(R11), Y0
 	VPSRLVD        constant90<>+0(SB), Y0, Y0
 	VPAND          constant72<>+0(SB), Y0, Y0
@@ -43989,7 +43989,7 @@ loop942:
 	VFMADD213PS    Y2, Y3, Y1
 	VMOVUPS        Y0, (SI)
 	VMOVUPS        Y1, 32(SI)
-	MOVQ           128(BX), R11
+	MOVQ           96(BX), R11
 	MOVWLZX        R11, R12
 	VPBROADCASTQ   (DI)(R12*8), Y0
 	SHRQ           $0x10, R11
@@ -44002,7 +44002,7 @@ loop942:
 	SHRQ           $0x10, R11
 	VPBROADCASTQ   (DI)(R11*8), Y2
 	VPBLENDD       $0x30, Y2, Y1, Y1
-	MOVQ           136(BX), R11
+	MOVQ           104(BX), R11
 	MOVWLZX        R11, R12
 	VPBROADCASTQ   (DI)(R12*8), Y2
 	VPBLENDD       $0x0c, Y2, Y0, Y0
@@ -44017,7 +44017,7 @@ loop942:
 	SHRQ           $0x10, R11
 	VPBROADCASTQ   (DI)(R11*8), Y2
 	VPBLENDD       $0xc0, Y2, Y1, Y1
-	MOVQ           144(BX), R11
+	MOVQ           112(BX), R11
 	MOVWLZX        R11, R12
 	VPBROADCASTQ   (DI)(R12*8), Y2
 	SHRQ           $0x10, R11
@@ -44030,7 +44030,7 @@ loop942:
 	SHRQ           $0x10, R11
 	VPBROADCASTQ   (DI)(R11*8), Y4
 	VPBLENDD       $0x30, Y4, Y3, Y3
-	MOVQ           152(BX), R11
+	MOVQ           120(BX), R11
 	MOVWLZX        R11, R12
 	VPBROADCASTQ   (DI)(R12*8), Y4
 	VPBLENDD       $0x0c, Y4, Y2, Y2
@@ -44069,7 +44069,7 @@ loop942:
 	VPADDB         constant84<>+0(SB), Y3, Y3
 	VPSIGNB        Y3, Y1, Y1
 	VPADDB         constant87<>+0(SB), Y1, Y1
-	MOVQ           160(BX), R11
+	MOVQ           128(BX), R11
 	MOVWLZX        R11, R12
 	VPBROADCASTQ   (DI)(R12*8), Y3
 	SHRQ           $0x10, R11
@@ -44082,7 +44082,7 @@ loop942:
 	SHRQ           $0x10, R11
 	VPBROADCASTQ   (DI)(R11*8), Y6
 	VPBLENDD       $0x30, Y6, Y5, Y5
-	MOVQ           168(BX), R11
+	MOVQ           136(BX), R11
 	MOVWLZX        R11, R12
 	VPBROADCASTQ   (DI)(R12*8), Y6
 	VPBLENDD       $0x0c, Y6, Y3, Y3
@@ -44097,7 +44097,7 @@ loop942:
 	SHRQ           $0x10, R11
 	VPBROADCASTQ   (DI)(R11*8), Y6
 	VPBLENDD       $0xc0, Y6, Y5, Y5
-	MOVQ           176(BX), R11
+	MOVQ           144(BX), R11
 	MOVWLZX        R11, R12
 	VPBROADCASTQ   (DI)(R12*8), Y6
 	SHRQ           $0x10, R11
@@ -44110,7 +44110,7 @@ loop942:
 	SHRQ           $0x10, R11
 	VPBROADCASTQ   (DI)(R11*8), Y8
 	VPBLENDD       $0x30, Y8, Y7, Y7
-	MOVQ           184(BX), R11
+	MOVQ           152(BX), R11
 	MOVWLZX        R11, R12
 	VPBROADCASTQ   (DI)(R12*8), Y8
 	VPBLENDD       $0x0c, Y8, Y6, Y6
@@ -44227,7 +44227,7 @@ fill939:
 
 // func packIQ2SAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·packIQ2SAVX2(SB), $648-88
+TEXT ·packIQ2SAVX2(SB), $584-88
 	JMP fill946
 
 start947:
@@ -44243,7 +44243,7 @@ start947:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         391(SP), DI
+	LEAQ         359(SP), DI
 	ANDQ         $-64, DI
 	LEAQ         bookIQ2_S<>+0(SB), R8
 	MOVQ         depth+72(FP), R9
@@ -44256,14 +44256,14 @@ start947:
 	VPAND        constant94<>+0(SB), Y0, Y0
 	VPMOVZXBW    2(CX), Y1
 	VPOR         Y1, Y0, Y0
-	VMOVUPS      Y0, 128(BX)
+	VMOVUPS      Y0, 96(BX)
 	VPBROADCASTQ 70(CX), Y0
 	VPSHUFB      constant92<>+0(SB), Y0, Y0
 	VPMULLW      constant93<>+0(SB), Y0, Y0
 	VPAND        constant94<>+0(SB), Y0, Y0
 	VPMOVZXBW    18(CX), Y1
 	VPOR         Y1, Y0, Y0
-	VMOVUPS      Y0, 160(BX)
+	VMOVUPS      Y0, 128(BX)
 	VPMOVZXBD    74(CX), Y0
 	VPSRLD       $0x00, Y0, Y0
 	VPAND        constant72<>+0(SB), Y0, Y0
@@ -44299,14 +44299,14 @@ loop950:
 	VPAND          constant94<>+0(SB), Y0, Y0
 	VPMOVZXBW      2(R10), Y1
 	VPOR           Y1, Y0, Y0
-	VMOVUPS        Y0, 128(DI)
+	VMOVUPS        Y0, 96(DI)
 	VPBROADCASTQ   70(R10), Y0
 	VPSHUFB        constant92<>+0(SB), Y0, Y0
 	VPMULLW        constant93<>+0(SB), Y0, Y0
 	VPAND          constant94<>+0(SB), Y0, Y0
 	VPMOVZXBW      18(R10), Y1
 	VPOR           Y1, Y0, Y0
-	VMOVUPS        Y0, 160(DI)
+	VMOVUPS        Y0, 128(DI)
 	VPMOVZXBD      74(R10), Y0
 	VPSRLD         $0x00, Y0, Y0
 	VPAND          constant72<>+0(SB), Y0, Y0
@@ -44323,7 +44323,7 @@ loop950:
 	VFMADD213PS    Y2, Y3, Y1
 	VMOVUPS        Y0, (DI)
 	VMOVUPS        Y1, 32(DI)
-	MOVQ           128(BX), R10
+	MOVQ           96(BX), R10
 	MOVWLZX        R10, R11
 	VPBROADCASTQ   (R8)(R11*8), Y0
 	SHRQ           $0x10, R10
@@ -44336,7 +44336,7 @@ loop950:
 	SHRQ           $0x10, R10
 	VPBROADCASTQ   (R8)(R10*8), Y2
 	VPBLENDD       $0x30, Y2, Y1, Y1
-	MOVQ           136(BX), R10
+	MOVQ           104(BX), R10
 	MOVWLZX        R10, R11
 	VPBROADCASTQ   (R8)(R11*8), Y2
 	VPBLENDD       $0x0c, Y2, Y0, Y0
@@ -44351,7 +44351,7 @@ loop950:
 	SHRQ           $0x10, R10
 	VPBROADCASTQ   (R8)(R10*8), Y2
 	VPBLENDD       $0xc0, Y2, Y1, Y1
-	MOVQ           144(BX), R10
+	MOVQ           112(BX), R10
 	MOVWLZX        R10, R11
 	VPBROADCASTQ   (R8)(R11*8), Y2
 	SHRQ           $0x10, R10
@@ -44364,7 +44364,7 @@ loop950:
 	SHRQ           $0x10, R10
 	VPBROADCASTQ   (R8)(R10*8), Y4
 	VPBLENDD       $0x30, Y4, Y3, Y3
-	MOVQ           152(BX), R10
+	MOVQ           120(BX), R10
 	MOVWLZX        R10, R11
 	VPBROADCASTQ   (R8)(R11*8), Y4
 	VPBLENDD       $0x0c, Y4, Y2, Y2
@@ -44415,7 +44415,7 @@ loop950:
 	VMOVUPS        Y3, 32(AX)
 	VMOVUPS        Y2, 64(AX)
 	VMOVUPS        Y0, 96(AX)
-	MOVQ           160(BX), R10
+	MOVQ           128(BX), R10
 	MOVWLZX        R10, R11
 	VPBROADCASTQ   (R8)(R11*8), Y0
 	SHRQ           $0x10, R10
@@ -44428,7 +44428,7 @@ loop950:
 	SHRQ           $0x10, R10
 	VPBROADCASTQ   (R8)(R10*8), Y2
 	VPBLENDD       $0x30, Y2, Y1, Y1
-	MOVQ           168(BX), R10
+	MOVQ           136(BX), R10
 	MOVWLZX        R10, R11
 	VPBROADCASTQ   (R8)(R11*8), Y2
 	VPBLENDD       $0x0c, Y2, Y0, Y0
@@ -44443,7 +44443,7 @@ loop950:
 	SHRQ           $0x10, R10
 	VPBROADCASTQ   (R8)(R10*8), Y2
 	VPBLENDD       $0xc0, Y2, Y1, Y1
-	MOVQ           176(BX), R10
+	MOVQ           144(BX), R10
 	MOVWLZX        R10, R11
 	VPBROADCASTQ   (R8)(R11*8), Y2
 	SHRQ           $0x10, R10
@@ -44456,7 +44456,7 @@ loop950:
 	SHRQ           $0x10, R10
 	VPBROADCASTQ   (R8)(R10*8), Y4
 	VPBLENDD       $0x30, Y4, Y3, Y3
-	MOVQ           184(BX), R10
+	MOVQ           152(BX), R10
 	MOVWLZX        R10, R11
 	VPBROADCASTQ   (R8)(R11*8), Y4
 	VPBLENDD       $0x0c, Y4, Y2, Y2
@@ -44535,7 +44535,7 @@ fill946:
 
 // func matVecIQ3XXSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·matVecIQ3XXSAVX2(SB), $648-88
+TEXT ·matVecIQ3XXSAVX2(SB), $584-88
 	JMP fill951
 
 start952:
@@ -44548,21 +44548,21 @@ start952:
 	MOVQ         DX, (SP)
 	LEAQ         71(SP), DX
 	ANDQ         $-64, DX
-	LEAQ         391(SP), BX
+	LEAQ         359(SP), BX
 	ANDQ         $-64, BX
 	LEAQ         bookIQ3_XXS<>+0(SB), SI
 	VPMOVZXBW    2(AX), Y2
 	VPSLLW       $0x02, Y2, Y2
-	VMOVUPS      Y2, 128(DX)
+	VMOVUPS      Y2, 96(DX)
 	VPMOVZXBW    18(AX), Y2
 	VPSLLW       $0x02, Y2, Y2
-	VMOVUPS      Y2, 160(DX)
+	VMOVUPS      Y2, 128(DX)
 	VPMOVZXBW    34(AX), Y2
 	VPSLLW       $0x02, Y2, Y2
-	VMOVUPS      Y2, 192(DX)
+	VMOVUPS      Y2, 160(DX)
 	VPMOVZXBW    50(AX), Y2
 	VPSLLW       $0x02, Y2, Y2
-	VMOVUPS      Y2, 224(DX)
+	VMOVUPS      Y2, 192(DX)
 	VMOVUPS      66(AX), Y2
 	VPSLLD       $0x02, Y2, Y3
 	VPBLENDW     $0xaa, Y3, Y2, Y3
@@ -44602,16 +44602,16 @@ loop954:
 	CMOVQHI        AX, R10
 	VPMOVZXBW      2(R10), Y2
 	VPSLLW         $0x02, Y2, Y2
-	VMOVUPS        Y2, 128(BX)
+	VMOVUPS        Y2, 96(BX)
 	VPMOVZXBW      18(R10), Y2
 	VPSLLW         $0x02, Y2, Y2
-	VMOVUPS        Y2, 160(BX)
+	VMOVUPS        Y2, 128(BX)
 	VPMOVZXBW      34(R10), Y2
 	VPSLLW         $0x02, Y2, Y2
-	VMOVUPS        Y2, 192(BX)
+	VMOVUPS        Y2, 160(BX)
 	VPMOVZXBW      50(R10), Y2
 	VPSLLW         $0x02, Y2, Y2
-	VMOVUPS        Y2, 224(BX)
+	VMOVUPS        Y2, 192(BX)
 	VMOVUPS        66(R10), Y2
 	VPSLLD         $0x02, Y2, Y3
 	VPBLENDW       $0xaa, Y3, Y2, Y3
@@ -44634,7 +44634,7 @@ loop954:
 	VCVTDQ2PS      Y2, Y2
 	VFMADD213PS    Y3, Y4, Y2
 	VMOVUPS        Y2, (BX)
-	MOVQ           128(DX), R10
+	MOVQ           96(DX), R10
 	MOVWLZX        R10, R11
 	VMOVUPS        (SI)(R11*8), Y2
 	SHRQ           $0x10, R10
@@ -44645,7 +44645,7 @@ loop954:
 	VMOVUPS        (SI)(R11*8), Y4
 	SHRQ           $0x10, R10
 	VMOVUPS        (SI)(R10*8), Y5
-	MOVQ           144(DX), R10
+	MOVQ           112(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x02, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -44656,7 +44656,7 @@ loop954:
 	VPBLENDD       $0x02, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x02, (SI)(R10*8), Y5, Y5
-	MOVQ           160(DX), R10
+	MOVQ           128(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x04, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -44667,7 +44667,7 @@ loop954:
 	VPBLENDD       $0x04, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x04, (SI)(R10*8), Y5, Y5
-	MOVQ           176(DX), R10
+	MOVQ           144(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x08, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -44678,7 +44678,7 @@ loop954:
 	VPBLENDD       $0x08, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x08, (SI)(R10*8), Y5, Y5
-	MOVQ           136(DX), R10
+	MOVQ           104(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x10, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -44689,7 +44689,7 @@ loop954:
 	VPBLENDD       $0x10, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x10, (SI)(R10*8), Y5, Y5
-	MOVQ           152(DX), R10
+	MOVQ           120(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x20, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -44700,7 +44700,7 @@ loop954:
 	VPBLENDD       $0x20, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x20, (SI)(R10*8), Y5, Y5
-	MOVQ           168(DX), R10
+	MOVQ           136(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x40, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -44711,7 +44711,7 @@ loop954:
 	VPBLENDD       $0x40, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x40, (SI)(R10*8), Y5, Y5
-	MOVQ           184(DX), R10
+	MOVQ           152(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x80, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -44754,7 +44754,7 @@ loop954:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(R9), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	MOVQ           192(DX), R10
+	MOVQ           160(DX), R10
 	MOVWLZX        R10, R11
 	VMOVUPS        (SI)(R11*8), Y2
 	SHRQ           $0x10, R10
@@ -44765,7 +44765,7 @@ loop954:
 	VMOVUPS        (SI)(R11*8), Y4
 	SHRQ           $0x10, R10
 	VMOVUPS        (SI)(R10*8), Y5
-	MOVQ           208(DX), R10
+	MOVQ           176(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x02, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -44776,7 +44776,7 @@ loop954:
 	VPBLENDD       $0x02, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x02, (SI)(R10*8), Y5, Y5
-	MOVQ           224(DX), R10
+	MOVQ           192(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x04, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -44787,7 +44787,7 @@ loop954:
 	VPBLENDD       $0x04, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x04, (SI)(R10*8), Y5, Y5
-	MOVQ           240(DX), R10
+	MOVQ           208(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x08, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -44798,7 +44798,7 @@ loop954:
 	VPBLENDD       $0x08, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x08, (SI)(R10*8), Y5, Y5
-	MOVQ           200(DX), R10
+	MOVQ           168(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x10, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -44809,7 +44809,7 @@ loop954:
 	VPBLENDD       $0x10, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x10, (SI)(R10*8), Y5, Y5
-	MOVQ           216(DX), R10
+	MOVQ           184(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x20, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -44820,7 +44820,7 @@ loop954:
 	VPBLENDD       $0x20, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x20, (SI)(R10*8), Y5, Y5
-	MOVQ           232(DX), R10
+	MOVQ           200(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x40, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -44831,7 +44831,7 @@ loop954:
 	VPBLENDD       $0x40, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x40, (SI)(R10*8), Y5, Y5
-	MOVQ           248(DX), R10
+	MOVQ           216(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x80, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -45941,7 +45941,7 @@ GLOBL constant96<>(SB), RODATA|NOPTR, $32
 
 // func matColsIQ3XXSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·matColsIQ3XXSAVX2(SB), $1224-88
+TEXT ·matColsIQ3XXSAVX2(SB), $1160-88
 	JMP fill956
 
 start957:
@@ -45963,21 +45963,21 @@ start957:
 	MOVQ         BX, 576(SP)
 	LEAQ         647(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         967(SP), SI
+	LEAQ         935(SP), SI
 	ANDQ         $-64, SI
 	LEAQ         bookIQ3_XXS<>+0(SB), DI
 	VPMOVZXBW    2(CX), Y0
 	VPSLLW       $0x02, Y0, Y0
-	VMOVUPS      Y0, 128(BX)
+	VMOVUPS      Y0, 96(BX)
 	VPMOVZXBW    18(CX), Y0
 	VPSLLW       $0x02, Y0, Y0
-	VMOVUPS      Y0, 160(BX)
+	VMOVUPS      Y0, 128(BX)
 	VPMOVZXBW    34(CX), Y0
 	VPSLLW       $0x02, Y0, Y0
-	VMOVUPS      Y0, 192(BX)
+	VMOVUPS      Y0, 160(BX)
 	VPMOVZXBW    50(CX), Y0
 	VPSLLW       $0x02, Y0, Y0
-	VMOVUPS      Y0, 224(BX)
+	VMOVUPS      Y0, 192(BX)
 	VMOVUPS      66(CX), Y0
 	VPSLLD       $0x02, Y0, Y1
 	VPBLENDW     $0xaa, Y1, Y0, Y1
@@ -46017,16 +46017,16 @@ loop959:
 	CMOVQHI        CX, R11
 	VPMOVZXBW      2(R11), Y0
 	VPSLLW         $0x02, Y0, Y0
-	VMOVUPS        Y0, 128(SI)
+	VMOVUPS        Y0, 96(SI)
 	VPMOVZXBW      18(R11), Y0
 	VPSLLW         $0x02, Y0, Y0
-	VMOVUPS        Y0, 160(SI)
+	VMOVUPS        Y0, 128(SI)
 	VPMOVZXBW      34(R11), Y0
 	VPSLLW         $0x02, Y0, Y0
-	VMOVUPS        Y0, 192(SI)
+	VMOVUPS        Y0, 160(SI)
 	VPMOVZXBW      50(R11), Y0
 	VPSLLW         $0x02, Y0, Y0
-	VMOVUPS        Y0, 224(SI)
+	VMOVUPS        Y0, 192(SI)
 	VMOVUPS        66(R11), Y0
 	VPSLLD         $0x02, Y0, Y1
 	VPBLENDW       $0xaa, Y1, Y0, Y1
@@ -46049,7 +46049,7 @@ loop959:
 	VCVTDQ2PS      Y0, Y0
 	VFMADD213PS    Y1, Y2, Y0
 	VMOVUPS        Y0, (SI)
-	MOVQ           128(BX), R11
+	MOVQ           96(BX), R11
 	MOVWLZX        R11, R12
 	VMOVUPS        (DI)(R12*8), Y0
 	SHRQ           $0x10, R11
@@ -46060,7 +46060,7 @@ loop959:
 	VMOVUPS        (DI)(R12*8), Y2
 	SHRQ           $0x10, R11
 	VMOVUPS        (DI)(R11*8), Y3
-	MOVQ           144(BX), R11
+	MOVQ           112(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x02, (DI)(R12*8), Y0, Y0
 	SHRQ           $0x10, R11
@@ -46071,7 +46071,7 @@ loop959:
 	VPBLENDD       $0x02, (DI)(R12*8), Y2, Y2
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x02, (DI)(R11*8), Y3, Y3
-	MOVQ           160(BX), R11
+	MOVQ           128(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x04, (DI)(R12*8), Y0, Y0
 	SHRQ           $0x10, R11
@@ -46082,7 +46082,7 @@ loop959:
 	VPBLENDD       $0x04, (DI)(R12*8), Y2, Y2
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x04, (DI)(R11*8), Y3, Y3
-	MOVQ           176(BX), R11
+	MOVQ           144(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x08, (DI)(R12*8), Y0, Y0
 	SHRQ           $0x10, R11
@@ -46093,7 +46093,7 @@ loop959:
 	VPBLENDD       $0x08, (DI)(R12*8), Y2, Y2
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x08, (DI)(R11*8), Y3, Y3
-	MOVQ           136(BX), R11
+	MOVQ           104(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x10, (DI)(R12*8), Y0, Y0
 	SHRQ           $0x10, R11
@@ -46104,7 +46104,7 @@ loop959:
 	VPBLENDD       $0x10, (DI)(R12*8), Y2, Y2
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x10, (DI)(R11*8), Y3, Y3
-	MOVQ           152(BX), R11
+	MOVQ           120(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x20, (DI)(R12*8), Y0, Y0
 	SHRQ           $0x10, R11
@@ -46115,7 +46115,7 @@ loop959:
 	VPBLENDD       $0x20, (DI)(R12*8), Y2, Y2
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x20, (DI)(R11*8), Y3, Y3
-	MOVQ           168(BX), R11
+	MOVQ           136(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x40, (DI)(R12*8), Y0, Y0
 	SHRQ           $0x10, R11
@@ -46126,7 +46126,7 @@ loop959:
 	VPBLENDD       $0x40, (DI)(R12*8), Y2, Y2
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x40, (DI)(R11*8), Y3, Y3
-	MOVQ           184(BX), R11
+	MOVQ           152(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x80, (DI)(R12*8), Y0, Y0
 	SHRQ           $0x10, R11
@@ -46157,7 +46157,7 @@ loop959:
 	VPADDB         constant84<>+0(SB), Y4, Y4
 	VPSIGNB        Y4, Y3, Y3
 	VPADDB         constant87<>+0(SB), Y3, Y3
-	MOVQ           192(BX), R11
+	MOVQ           160(BX), R11
 	MOVWLZX        R11, R12
 	VMOVUPS        (DI)(R12*8), Y4
 	SHRQ           $0x10, R11
@@ -46168,7 +46168,7 @@ loop959:
 	VMOVUPS        (DI)(R12*8), Y6
 	SHRQ           $0x10, R11
 	VMOVUPS        (DI)(R11*8), Y7
-	MOVQ           208(BX), R11
+	MOVQ           176(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x02, (DI)(R12*8), Y4, Y4
 	SHRQ           $0x10, R11
@@ -46179,7 +46179,7 @@ loop959:
 	VPBLENDD       $0x02, (DI)(R12*8), Y6, Y6
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x02, (DI)(R11*8), Y7, Y7
-	MOVQ           224(BX), R11
+	MOVQ           192(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x04, (DI)(R12*8), Y4, Y4
 	SHRQ           $0x10, R11
@@ -46190,7 +46190,7 @@ loop959:
 	VPBLENDD       $0x04, (DI)(R12*8), Y6, Y6
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x04, (DI)(R11*8), Y7, Y7
-	MOVQ           240(BX), R11
+	MOVQ           208(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x08, (DI)(R12*8), Y4, Y4
 	SHRQ           $0x10, R11
@@ -46201,7 +46201,7 @@ loop959:
 	VPBLENDD       $0x08, (DI)(R12*8), Y6, Y6
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x08, (DI)(R11*8), Y7, Y7
-	MOVQ           200(BX), R11
+	MOVQ           168(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x10, (DI)(R12*8), Y4, Y4
 	SHRQ           $0x10, R11
@@ -46212,7 +46212,7 @@ loop959:
 	VPBLENDD       $0x10, (DI)(R12*8), Y6, Y6
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x10, (DI)(R11*8), Y7, Y7
-	MOVQ           216(BX), R11
+	MOVQ           184(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x20, (DI)(R12*8), Y4, Y4
 	SHRQ           $0x10, R11
@@ -46223,7 +46223,7 @@ loop959:
 	VPBLENDD       $0x20, (DI)(R12*8), Y6, Y6
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x20, (DI)(R11*8), Y7, Y7
-	MOVQ           232(BX), R11
+	MOVQ           200(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x40, (DI)(R12*8), Y4, Y4
 	SHRQ           $0x10, R11
@@ -46234,7 +46234,7 @@ loop959:
 	VPBLENDD       $0x40, (DI)(R12*8), Y6, Y6
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x40, (DI)(R11*8), Y7, Y7
-	MOVQ           248(BX), R11
+	MOVQ           216(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x80, (DI)(R12*8), Y4, Y4
 	SHRQ           $0x10, R11
@@ -46343,7 +46343,7 @@ fill956:
 
 // func packIQ3XXSAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·packIQ3XXSAVX2(SB), $648-88
+TEXT ·packIQ3XXSAVX2(SB), $584-88
 	JMP fill963
 
 start964:
@@ -46359,7 +46359,7 @@ start964:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         391(SP), DI
+	LEAQ         359(SP), DI
 	ANDQ         $-64, DI
 	LEAQ         bookIQ3_XXS<>+0(SB), R8
 	MOVQ         depth+72(FP), R9
@@ -46368,16 +46368,16 @@ start964:
 	JNE          other966
 	VPMOVZXBW    2(CX), Y0
 	VPSLLW       $0x02, Y0, Y0
-	VMOVUPS      Y0, 128(BX)
+	VMOVUPS      Y0, 96(BX)
 	VPMOVZXBW    18(CX), Y0
 	VPSLLW       $0x02, Y0, Y0
-	VMOVUPS      Y0, 160(BX)
+	VMOVUPS      Y0, 128(BX)
 	VPMOVZXBW    34(CX), Y0
 	VPSLLW       $0x02, Y0, Y0
-	VMOVUPS      Y0, 192(BX)
+	VMOVUPS      Y0, 160(BX)
 	VPMOVZXBW    50(CX), Y0
 	VPSLLW       $0x02, Y0, Y0
-	VMOVUPS      Y0, 224(BX)
+	VMOVUPS      Y0, 192(BX)
 	VMOVUPS      66(CX), Y0
 	VPSLLD       $0x02, Y0, Y1
 	VPBLENDW     $0xaa, Y1, Y0, Y1
@@ -46415,16 +46415,16 @@ loop967:
 	CMOVQHI        CX, R10
 	VPMOVZXBW      2(R10), Y0
 	VPSLLW         $0x02, Y0, Y0
-	VMOVUPS        Y0, 128(DI)
+	VMOVUPS        Y0, 96(DI)
 	VPMOVZXBW      18(R10), Y0
 	VPSLLW         $0x02, Y0, Y0
-	VMOVUPS        Y0, 160(DI)
+	VMOVUPS        Y0, 128(DI)
 	VPMOVZXBW      34(R10), Y0
 	VPSLLW         $0x02, Y0, Y0
-	VMOVUPS        Y0, 192(DI)
+	VMOVUPS        Y0, 160(DI)
 	VPMOVZXBW      50(R10), Y0
 	VPSLLW         $0x02, Y0, Y0
-	VMOVUPS        Y0, 224(DI)
+	VMOVUPS        Y0, 192(DI)
 	VMOVUPS        66(R10), Y0
 	VPSLLD         $0x02, Y0, Y1
 	VPBLENDW       $0xaa, Y1, Y0, Y1
@@ -46447,7 +46447,7 @@ loop967:
 	VCVTDQ2PS      Y0, Y0
 	VFMADD213PS    Y1, Y2, Y0
 	VMOVUPS        Y0, (DI)
-	MOVQ           128(BX), R10
+	MOVQ           96(BX), R10
 	MOVWLZX        R10, R11
 	VMOVUPS        (R8)(R11*8), Y0
 	SHRQ           $0x10, R10
@@ -46458,7 +46458,7 @@ loop967:
 	VMOVUPS        (R8)(R11*8), Y2
 	SHRQ           $0x10, R10
 	VMOVUPS        (R8)(R10*8), Y3
-	MOVQ           144(BX), R10
+	MOVQ           112(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x02, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -46469,7 +46469,7 @@ loop967:
 	VPBLENDD       $0x02, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x02, (R8)(R10*8), Y3, Y3
-	MOVQ           160(BX), R10
+	MOVQ           128(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x04, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -46480,7 +46480,7 @@ loop967:
 	VPBLENDD       $0x04, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x04, (R8)(R10*8), Y3, Y3
-	MOVQ           176(BX), R10
+	MOVQ           144(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x08, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -46491,7 +46491,7 @@ loop967:
 	VPBLENDD       $0x08, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x08, (R8)(R10*8), Y3, Y3
-	MOVQ           136(BX), R10
+	MOVQ           104(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x10, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -46502,7 +46502,7 @@ loop967:
 	VPBLENDD       $0x10, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x10, (R8)(R10*8), Y3, Y3
-	MOVQ           152(BX), R10
+	MOVQ           120(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x20, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -46513,7 +46513,7 @@ loop967:
 	VPBLENDD       $0x20, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x20, (R8)(R10*8), Y3, Y3
-	MOVQ           168(BX), R10
+	MOVQ           136(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x40, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -46524,7 +46524,7 @@ loop967:
 	VPBLENDD       $0x40, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x40, (R8)(R10*8), Y3, Y3
-	MOVQ           184(BX), R10
+	MOVQ           152(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x80, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -46567,7 +46567,7 @@ loop967:
 	VMOVUPS        Y4, 32(AX)
 	VMOVUPS        Y2, 64(AX)
 	VMOVUPS        Y0, 96(AX)
-	MOVQ           192(BX), R10
+	MOVQ           160(BX), R10
 	MOVWLZX        R10, R11
 	VMOVUPS        (R8)(R11*8), Y0
 	SHRQ           $0x10, R10
@@ -46578,7 +46578,7 @@ loop967:
 	VMOVUPS        (R8)(R11*8), Y2
 	SHRQ           $0x10, R10
 	VMOVUPS        (R8)(R10*8), Y3
-	MOVQ           208(BX), R10
+	MOVQ           176(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x02, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -46589,7 +46589,7 @@ loop967:
 	VPBLENDD       $0x02, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x02, (R8)(R10*8), Y3, Y3
-	MOVQ           224(BX), R10
+	MOVQ           192(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x04, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -46600,7 +46600,7 @@ loop967:
 	VPBLENDD       $0x04, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x04, (R8)(R10*8), Y3, Y3
-	MOVQ           240(BX), R10
+	MOVQ           208(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x08, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -46611,7 +46611,7 @@ loop967:
 	VPBLENDD       $0x08, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x08, (R8)(R10*8), Y3, Y3
-	MOVQ           200(BX), R10
+	MOVQ           168(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x10, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -46622,7 +46622,7 @@ loop967:
 	VPBLENDD       $0x10, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x10, (R8)(R10*8), Y3, Y3
-	MOVQ           216(BX), R10
+	MOVQ           184(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x20, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -46633,7 +46633,7 @@ loop967:
 	VPBLENDD       $0x20, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x20, (R8)(R10*8), Y3, Y3
-	MOVQ           232(BX), R10
+	MOVQ           200(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x40, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -46644,7 +46644,7 @@ loop967:
 	VPBLENDD       $0x40, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x40, (R8)(R10*8), Y3, Y3
-	MOVQ           248(BX), R10
+	MOVQ           216(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x80, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -46715,7 +46715,7 @@ fill963:
 
 // func matVecIQ3SAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·matVecIQ3SAVX2(SB), $648-88
+TEXT ·matVecIQ3SAVX2(SB), $584-88
 	JMP fill968
 
 start969:
@@ -46728,7 +46728,7 @@ start969:
 	MOVQ         DX, (SP)
 	LEAQ         71(SP), DX
 	ANDQ         $-64, DX
-	LEAQ         391(SP), BX
+	LEAQ         359(SP), BX
 	ANDQ         $-64, BX
 	LEAQ         bookIQ3_S<>+0(SB), SI
 	VPBROADCASTQ 66(AX), Y2
@@ -46738,7 +46738,7 @@ start969:
 	VPMOVZXBW    2(AX), Y3
 	VPOR         Y3, Y2, Y2
 	VPSLLW       $0x02, Y2, Y2
-	VMOVUPS      Y2, 128(DX)
+	VMOVUPS      Y2, 96(DX)
 	VPBROADCASTQ 68(AX), Y2
 	VPSHUFB      constant98<>+0(SB), Y2, Y2
 	VPMULLW      constant99<>+0(SB), Y2, Y2
@@ -46746,7 +46746,7 @@ start969:
 	VPMOVZXBW    18(AX), Y3
 	VPOR         Y3, Y2, Y2
 	VPSLLW       $0x02, Y2, Y2
-	VMOVUPS      Y2, 160(DX)
+	VMOVUPS      Y2, 128(DX)
 	VPBROADCASTQ 70(AX), Y2
 	VPSHUFB      constant98<>+0(SB), Y2, Y2
 	VPMULLW      constant99<>+0(SB), Y2, Y2
@@ -46754,7 +46754,7 @@ start969:
 	VPMOVZXBW    34(AX), Y3
 	VPOR         Y3, Y2, Y2
 	VPSLLW       $0x02, Y2, Y2
-	VMOVUPS      Y2, 192(DX)
+	VMOVUPS      Y2, 160(DX)
 	VPBROADCASTQ 72(AX), Y2
 	VPSHUFB      constant98<>+0(SB), Y2, Y2
 	VPMULLW      constant99<>+0(SB), Y2, Y2
@@ -46762,7 +46762,7 @@ start969:
 	VPMOVZXBW    50(AX), Y3
 	VPOR         Y3, Y2, Y2
 	VPSLLW       $0x02, Y2, Y2
-	VMOVUPS      Y2, 224(DX)
+	VMOVUPS      Y2, 192(DX)
 	VPBROADCASTW (AX), X2
 	VCVTPH2PS    X2, Y2
 	VPBROADCASTD 106(AX), Y3
@@ -46794,7 +46794,7 @@ loop971:
 	VPMOVZXBW      2(R10), Y3
 	VPOR           Y3, Y2, Y2
 	VPSLLW         $0x02, Y2, Y2
-	VMOVUPS        Y2, 128(BX)
+	VMOVUPS        Y2, 96(BX)
 	VPBROADCASTQ   68(R10), Y2
 	VPSHUFB        constant98<>+0(SB), Y2, Y2
 	VPMULLW        constant99<>+0(SB), Y2, Y2
@@ -46802,7 +46802,7 @@ loop971:
 	VPMOVZXBW      18(R10), Y3
 	VPOR           Y3, Y2, Y2
 	VPSLLW         $0x02, Y2, Y2
-	VMOVUPS        Y2, 160(BX)
+	VMOVUPS        Y2, 128(BX)
 	VPBROADCASTQ   70(R10), Y2
 	VPSHUFB        constant98<>+0(SB), Y2, Y2
 	VPMULLW        constant99<>+0(SB), Y2, Y2
@@ -46810,7 +46810,7 @@ loop971:
 	VPMOVZXBW      34(R10), Y3
 	VPOR           Y3, Y2, Y2
 	VPSLLW         $0x02, Y2, Y2
-	VMOVUPS        Y2, 192(BX)
+	VMOVUPS        Y2, 160(BX)
 	VPBROADCASTQ   72(R10), Y2
 	VPSHUFB        constant98<>+0(SB), Y2, Y2
 	VPMULLW        constant99<>+0(SB), Y2, Y2
@@ -46818,7 +46818,7 @@ loop971:
 	VPMOVZXBW      50(R10), Y3
 	VPOR           Y3, Y2, Y2
 	VPSLLW         $0x02, Y2, Y2
-	VMOVUPS        Y2, 224(BX)
+	VMOVUPS        Y2, 192(BX)
 	VPBROADCASTW   (R10), X2
 	VCVTPH2PS      X2, Y2
 	VPBROADCASTD   106(R10), Y3
@@ -46828,7 +46828,7 @@ loop971:
 	VCVTDQ2PS      Y3, Y3
 	VFMADD213PS    Y2, Y4, Y3
 	VMOVUPS        Y3, (BX)
-	MOVQ           128(DX), R10
+	MOVQ           96(DX), R10
 	MOVWLZX        R10, R11
 	VMOVUPS        (SI)(R11*8), Y2
 	SHRQ           $0x10, R10
@@ -46839,7 +46839,7 @@ loop971:
 	VMOVUPS        (SI)(R11*8), Y4
 	SHRQ           $0x10, R10
 	VMOVUPS        (SI)(R10*8), Y5
-	MOVQ           144(DX), R10
+	MOVQ           112(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x02, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -46850,7 +46850,7 @@ loop971:
 	VPBLENDD       $0x02, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x02, (SI)(R10*8), Y5, Y5
-	MOVQ           160(DX), R10
+	MOVQ           128(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x04, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -46861,7 +46861,7 @@ loop971:
 	VPBLENDD       $0x04, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x04, (SI)(R10*8), Y5, Y5
-	MOVQ           176(DX), R10
+	MOVQ           144(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x08, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -46872,7 +46872,7 @@ loop971:
 	VPBLENDD       $0x08, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x08, (SI)(R10*8), Y5, Y5
-	MOVQ           136(DX), R10
+	MOVQ           104(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x10, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -46883,7 +46883,7 @@ loop971:
 	VPBLENDD       $0x10, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x10, (SI)(R10*8), Y5, Y5
-	MOVQ           152(DX), R10
+	MOVQ           120(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x20, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -46894,7 +46894,7 @@ loop971:
 	VPBLENDD       $0x20, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x20, (SI)(R10*8), Y5, Y5
-	MOVQ           168(DX), R10
+	MOVQ           136(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x40, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -46905,7 +46905,7 @@ loop971:
 	VPBLENDD       $0x40, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x40, (SI)(R10*8), Y5, Y5
-	MOVQ           184(DX), R10
+	MOVQ           152(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x80, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -46948,7 +46948,7 @@ loop971:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(R9), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	MOVQ           192(DX), R10
+	MOVQ           160(DX), R10
 	MOVWLZX        R10, R11
 	VMOVUPS        (SI)(R11*8), Y2
 	SHRQ           $0x10, R10
@@ -46959,7 +46959,7 @@ loop971:
 	VMOVUPS        (SI)(R11*8), Y4
 	SHRQ           $0x10, R10
 	VMOVUPS        (SI)(R10*8), Y5
-	MOVQ           208(DX), R10
+	MOVQ           176(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x02, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -46970,7 +46970,7 @@ loop971:
 	VPBLENDD       $0x02, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x02, (SI)(R10*8), Y5, Y5
-	MOVQ           224(DX), R10
+	MOVQ           192(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x04, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -46981,7 +46981,7 @@ loop971:
 	VPBLENDD       $0x04, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x04, (SI)(R10*8), Y5, Y5
-	MOVQ           240(DX), R10
+	MOVQ           208(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x08, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -46992,7 +46992,7 @@ loop971:
 	VPBLENDD       $0x08, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x08, (SI)(R10*8), Y5, Y5
-	MOVQ           200(DX), R10
+	MOVQ           168(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x10, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -47003,7 +47003,7 @@ loop971:
 	VPBLENDD       $0x10, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x10, (SI)(R10*8), Y5, Y5
-	MOVQ           216(DX), R10
+	MOVQ           184(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x20, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -47014,7 +47014,7 @@ loop971:
 	VPBLENDD       $0x20, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x20, (SI)(R10*8), Y5, Y5
-	MOVQ           232(DX), R10
+	MOVQ           200(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x40, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -47025,7 +47025,7 @@ loop971:
 	VPBLENDD       $0x40, (SI)(R11*8), Y4, Y4
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x40, (SI)(R10*8), Y5, Y5
-	MOVQ           248(DX), R10
+	MOVQ           216(DX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x80, (SI)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
@@ -49177,7 +49177,7 @@ GLOBL constant101<>(SB), RODATA|NOPTR, $32
 
 // func matColsIQ3SAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·matColsIQ3SAVX2(SB), $1224-88
+TEXT ·matColsIQ3SAVX2(SB), $1160-88
 	JMP fill973
 
 start974:
@@ -49199,7 +49199,7 @@ start974:
 	MOVQ         BX, 576(SP)
 	LEAQ         647(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         967(SP), SI
+	LEAQ         935(SP), SI
 	ANDQ         $-64, SI
 	LEAQ         bookIQ3_S<>+0(SB), DI
 	VPBROADCASTQ 66(CX), Y0
@@ -49209,7 +49209,7 @@ start974:
 	VPMOVZXBW    2(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VPSLLW       $0x02, Y0, Y0
-	VMOVUPS      Y0, 128(BX)
+	VMOVUPS      Y0, 96(BX)
 	VPBROADCASTQ 68(CX), Y0
 	VPSHUFB      constant98<>+0(SB), Y0, Y0
 	VPMULLW      constant99<>+0(SB), Y0, Y0
@@ -49217,7 +49217,7 @@ start974:
 	VPMOVZXBW    18(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VPSLLW       $0x02, Y0, Y0
-	VMOVUPS      Y0, 160(BX)
+	VMOVUPS      Y0, 128(BX)
 	VPBROADCASTQ 70(CX), Y0
 	VPSHUFB      constant98<>+0(SB), Y0, Y0
 	VPMULLW      constant99<>+0(SB), Y0, Y0
@@ -49225,7 +49225,7 @@ start974:
 	VPMOVZXBW    34(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VPSLLW       $0x02, Y0, Y0
-	VMOVUPS      Y0, 192(BX)
+	VMOVUPS      Y0, 160(BX)
 	VPBROADCASTQ 72(CX), Y0
 	VPSHUFB      constant98<>+0(SB), Y0, Y0
 	VPMULLW      constant99<>+0(SB), Y0, Y0
@@ -49233,7 +49233,7 @@ start974:
 	VPMOVZXBW    50(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VPSLLW       $0x02, Y0, Y0
-	VMOVUPS      Y0, 224(BX)
+	VMOVUPS      Y0, 192(BX)
 	VPBROADCASTW (CX), X0
 	VCVTPH2PS    X0, Y0
 	VPBROADCASTD 106(CX), Y1
@@ -49265,7 +49265,7 @@ loop976:
 	VPMOVZXBW      2(R11), Y1
 	VPOR           Y1, Y0, Y0
 	VPSLLW         $0x02, Y0, Y0
-	VMOVUPS        Y0, 128(SI)
+	VMOVUPS        Y0, 96(SI)
 	VPBROADCASTQ   68(R11), Y0
 	VPSHUFB        constant98<>+0(SB), Y0, Y0
 	VPMULLW        constant99<>+0(SB), Y0, Y0
@@ -49273,7 +49273,7 @@ loop976:
 	VPMOVZXBW      18(R11), Y1
 	VPOR           Y1, Y0, Y0
 	VPSLLW         $0x02, Y0, Y0
-	VMOVUPS        Y0, 160(SI)
+	VMOVUPS        Y0, 128(SI)
 	VPBROADCASTQ   70(R11), Y0
 	VPSHUFB        constant98<>+0(SB), Y0, Y0
 	VPMULLW        constant99<>+0(SB), Y0, Y0
@@ -49281,7 +49281,7 @@ loop976:
 	VPMOVZXBW      34(R11), Y1
 	VPOR           Y1, Y0, Y0
 	VPSLLW         $0x02, Y0, Y0
-	VMOVUPS        Y0, 192(SI)
+	VMOVUPS        Y0, 160(SI)
 	VPBROADCASTQ   72(R11), Y0
 	VPSHUFB        constant98<>+0(SB), Y0, Y0
 	VPMULLW        constant99<>+0(SB), Y0, Y0
@@ -49289,7 +49289,7 @@ loop976:
 	VPMOVZXBW      50(R11), Y1
 	VPOR           Y1, Y0, Y0
 	VPSLLW         $0x02, Y0, Y0
-	VMOVUPS        Y0, 224(SI)
+	VMOVUPS        Y0, 192(SI)
 	VPBROADCASTW   (R11), X0
 	VCVTPH2PS      X0, Y0
 	VPBROADCASTD   106(R11), Y1
@@ -49299,7 +49299,7 @@ loop976:
 	VCVTDQ2PS      Y1, Y1
 	VFMADD213PS    Y0, Y2, Y1
 	VMOVUPS        Y1, (SI)
-	MOVQ           128(BX), R11
+	MOVQ           96(BX), R11
 	MOVWLZX        R11, R12
 	VMOVUPS        (DI)(R12*8), Y0
 	SHRQ           $0x10, R11
@@ -49310,7 +49310,7 @@ loop976:
 	VMOVUPS        (DI)(R12*8), Y2
 	SHRQ           $0x10, R11
 	VMOVUPS        (DI)(R11*8), Y3
-	MOVQ           144(BX), R11
+	MOVQ           112(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x02, (DI)(R12*8), Y0, Y0
 	SHRQ           $0x10, R11
@@ -49321,7 +49321,7 @@ loop976:
 	VPBLENDD       $0x02, (DI)(R12*8), Y2, Y2
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x02, (DI)(R11*8), Y3, Y3
-	MOVQ           160(BX), R11
+	MOVQ           128(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x04, (DI)(R12*8), Y0, Y0
 	SHRQ           $0x10, R11
@@ -49332,7 +49332,7 @@ loop976:
 	VPBLENDD       $0x04, (DI)(R12*8), Y2, Y2
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x04, (DI)(R11*8), Y3, Y3
-	MOVQ           176(BX), R11
+	MOVQ           144(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x08, (DI)(R12*8), Y0, Y0
 	SHRQ           $0x10, R11
@@ -49343,7 +49343,7 @@ loop976:
 	VPBLENDD       $0x08, (DI)(R12*8), Y2, Y2
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x08, (DI)(R11*8), Y3, Y3
-	MOVQ           136(BX), R11
+	MOVQ           104(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x10, (DI)(R12*8), Y0, Y0
 	SHRQ           $0x10, R11
@@ -49354,7 +49354,7 @@ loop976:
 	VPBLENDD       $0x10, (DI)(R12*8), Y2, Y2
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x10, (DI)(R11*8), Y3, Y3
-	MOVQ           152(BX), R11
+	MOVQ           120(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x20, (DI)(R12*8), Y0, Y0
 	SHRQ           $0x10, R11
@@ -49365,7 +49365,7 @@ loop976:
 	VPBLENDD       $0x20, (DI)(R12*8), Y2, Y2
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x20, (DI)(R11*8), Y3, Y3
-	MOVQ           168(BX), R11
+	MOVQ           136(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x40, (DI)(R12*8), Y0, Y0
 	SHRQ           $0x10, R11
@@ -49376,7 +49376,7 @@ loop976:
 	VPBLENDD       $0x40, (DI)(R12*8), Y2, Y2
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x40, (DI)(R11*8), Y3, Y3
-	MOVQ           184(BX), R11
+	MOVQ           152(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x80, (DI)(R12*8), Y0, Y0
 	SHRQ           $0x10, R11
@@ -49407,7 +49407,7 @@ loop976:
 	VPADDB         constant84<>+0(SB), Y4, Y4
 	VPSIGNB        Y4, Y3, Y3
 	VPADDB         constant87<>+0(SB), Y3, Y3
-	MOVQ           192(BX), R11
+	MOVQ           160(BX), R11
 	MOVWLZX        R11, R12
 	VMOVUPS        (DI)(R12*8), Y4
 	SHRQ           $0x10, R11
@@ -49418,7 +49418,7 @@ loop976:
 	VMOVUPS        (DI)(R12*8), Y6
 	SHRQ           $0x10, R11
 	VMOVUPS        (DI)(R11*8), Y7
-	MOVQ           208(BX), R11
+	MOVQ           176(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x02, (DI)(R12*8), Y4, Y4
 	SHRQ           $0x10, R11
@@ -49429,7 +49429,7 @@ loop976:
 	VPBLENDD       $0x02, (DI)(R12*8), Y6, Y6
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x02, (DI)(R11*8), Y7, Y7
-	MOVQ           224(BX), R11
+	MOVQ           192(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x04, (DI)(R12*8), Y4, Y4
 	SHRQ           $0x10, R11
@@ -49440,7 +49440,7 @@ loop976:
 	VPBLENDD       $0x04, (DI)(R12*8), Y6, Y6
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x04, (DI)(R11*8), Y7, Y7
-	MOVQ           240(BX), R11
+	MOVQ           208(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x08, (DI)(R12*8), Y4, Y4
 	SHRQ           $0x10, R11
@@ -49451,7 +49451,7 @@ loop976:
 	VPBLENDD       $0x08, (DI)(R12*8), Y6, Y6
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x08, (DI)(R11*8), Y7, Y7
-	MOVQ           200(BX), R11
+	MOVQ           168(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x10, (DI)(R12*8), Y4, Y4
 	SHRQ           $0x10, R11
@@ -49462,7 +49462,7 @@ loop976:
 	VPBLENDD       $0x10, (DI)(R12*8), Y6, Y6
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x10, (DI)(R11*8), Y7, Y7
-	MOVQ           216(BX), R11
+	MOVQ           184(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x20, (DI)(R12*8), Y4, Y4
 	SHRQ           $0x10, R11
@@ -49473,7 +49473,7 @@ loop976:
 	VPBLENDD       $0x20, (DI)(R12*8), Y6, Y6
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x20, (DI)(R11*8), Y7, Y7
-	MOVQ           232(BX), R11
+	MOVQ           200(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x40, (DI)(R12*8), Y4, Y4
 	SHRQ           $0x10, R11
@@ -49484,7 +49484,7 @@ loop976:
 	VPBLENDD       $0x40, (DI)(R12*8), Y6, Y6
 	SHRQ           $0x10, R11
 	VPBLENDD       $0x40, (DI)(R11*8), Y7, Y7
-	MOVQ           248(BX), R11
+	MOVQ           216(BX), R11
 	MOVWLZX        R11, R12
 	VPBLENDD       $0x80, (DI)(R12*8), Y4, Y4
 	SHRQ           $0x10, R11
@@ -49593,7 +49593,7 @@ fill973:
 
 // func packIQ3SAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·packIQ3SAVX2(SB), $648-88
+TEXT ·packIQ3SAVX2(SB), $584-88
 	JMP fill980
 
 start981:
@@ -49609,7 +49609,7 @@ start981:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         391(SP), DI
+	LEAQ         359(SP), DI
 	ANDQ         $-64, DI
 	LEAQ         bookIQ3_S<>+0(SB), R8
 	MOVQ         depth+72(FP), R9
@@ -49623,7 +49623,7 @@ start981:
 	VPMOVZXBW    2(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VPSLLW       $0x02, Y0, Y0
-	VMOVUPS      Y0, 128(BX)
+	VMOVUPS      Y0, 96(BX)
 	VPBROADCASTQ 68(CX), Y0
 	VPSHUFB      constant98<>+0(SB), Y0, Y0
 	VPMULLW      constant99<>+0(SB), Y0, Y0
@@ -49631,7 +49631,7 @@ start981:
 	VPMOVZXBW    18(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VPSLLW       $0x02, Y0, Y0
-	VMOVUPS      Y0, 160(BX)
+	VMOVUPS      Y0, 128(BX)
 	VPBROADCASTQ 70(CX), Y0
 	VPSHUFB      constant98<>+0(SB), Y0, Y0
 	VPMULLW      constant99<>+0(SB), Y0, Y0
@@ -49639,7 +49639,7 @@ start981:
 	VPMOVZXBW    34(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VPSLLW       $0x02, Y0, Y0
-	VMOVUPS      Y0, 192(BX)
+	VMOVUPS      Y0, 160(BX)
 	VPBROADCASTQ 72(CX), Y0
 	VPSHUFB      constant98<>+0(SB), Y0, Y0
 	VPMULLW      constant99<>+0(SB), Y0, Y0
@@ -49647,7 +49647,7 @@ start981:
 	VPMOVZXBW    50(CX), Y1
 	VPOR         Y1, Y0, Y0
 	VPSLLW       $0x02, Y0, Y0
-	VMOVUPS      Y0, 224(BX)
+	VMOVUPS      Y0, 192(BX)
 	VPBROADCASTW (CX), X0
 	VCVTPH2PS    X0, Y0
 	VPBROADCASTD 106(CX), Y1
@@ -49677,7 +49677,7 @@ loop984:
 	VPMOVZXBW      2(R10), Y1
 	VPOR           Y1, Y0, Y0
 	VPSLLW         $0x02, Y0, Y0
-	VMOVUPS        Y0, 128(DI)
+	VMOVUPS        Y0, 96(DI)
 	VPBROADCASTQ   68(R10), Y0
 	VPSHUFB        constant98<>+0(SB), Y0, Y0
 	VPMULLW        constant99<>+0(SB), Y0, Y0
@@ -49685,7 +49685,7 @@ loop984:
 	VPMOVZXBW      18(R10), Y1
 	VPOR           Y1, Y0, Y0
 	VPSLLW         $0x02, Y0, Y0
-	VMOVUPS        Y0, 160(DI)
+	VMOVUPS        Y0, 128(DI)
 	VPBROADCASTQ   70(R10), Y0
 	VPSHUFB        constant98<>+0(SB), Y0, Y0
 	VPMULLW        constant99<>+0(SB), Y0, Y0
@@ -49693,7 +49693,7 @@ loop984:
 	VPMOVZXBW      34(R10), Y1
 	VPOR           Y1, Y0, Y0
 	VPSLLW         $0x02, Y0, Y0
-	VMOVUPS        Y0, 192(DI)
+	VMOVUPS        Y0, 160(DI)
 	VPBROADCASTQ   72(R10), Y0
 	VPSHUFB        constant98<>+0(SB), Y0, Y0
 	VPMULLW        constant99<>+0(SB), Y0, Y0
@@ -49701,7 +49701,7 @@ loop984:
 	VPMOVZXBW      50(R10), Y1
 	VPOR           Y1, Y0, Y0
 	VPSLLW         $0x02, Y0, Y0
-	VMOVUPS        Y0, 224(DI)
+	VMOVUPS        Y0, 192(DI)
 	VPBROADCASTW   (R10), X0
 	VCVTPH2PS      X0, Y0
 	VPBROADCASTD   106(R10), Y1
@@ -49711,7 +49711,7 @@ loop984:
 	VCVTDQ2PS      Y1, Y1
 	VFMADD213PS    Y0, Y2, Y1
 	VMOVUPS        Y1, (DI)
-	MOVQ           128(BX), R10
+	MOVQ           96(BX), R10
 	MOVWLZX        R10, R11
 	VMOVUPS        (R8)(R11*8), Y0
 	SHRQ           $0x10, R10
@@ -49722,7 +49722,7 @@ loop984:
 	VMOVUPS        (R8)(R11*8), Y2
 	SHRQ           $0x10, R10
 	VMOVUPS        (R8)(R10*8), Y3
-	MOVQ           144(BX), R10
+	MOVQ           112(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x02, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -49733,7 +49733,7 @@ loop984:
 	VPBLENDD       $0x02, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x02, (R8)(R10*8), Y3, Y3
-	MOVQ           160(BX), R10
+	MOVQ           128(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x04, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -49744,7 +49744,7 @@ loop984:
 	VPBLENDD       $0x04, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x04, (R8)(R10*8), Y3, Y3
-	MOVQ           176(BX), R10
+	MOVQ           144(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x08, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -49755,7 +49755,7 @@ loop984:
 	VPBLENDD       $0x08, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x08, (R8)(R10*8), Y3, Y3
-	MOVQ           136(BX), R10
+	MOVQ           104(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x10, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -49766,7 +49766,7 @@ loop984:
 	VPBLENDD       $0x10, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x10, (R8)(R10*8), Y3, Y3
-	MOVQ           152(BX), R10
+	MOVQ           120(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x20, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -49777,7 +49777,7 @@ loop984:
 	VPBLENDD       $0x20, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x20, (R8)(R10*8), Y3, Y3
-	MOVQ           168(BX), R10
+	MOVQ           136(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x40, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -49788,7 +49788,7 @@ loop984:
 	VPBLENDD       $0x40, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x40, (R8)(R10*8), Y3, Y3
-	MOVQ           184(BX), R10
+	MOVQ           152(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x80, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -49831,7 +49831,7 @@ loop984:
 	VMOVUPS        Y4, 32(AX)
 	VMOVUPS        Y2, 64(AX)
 	VMOVUPS        Y0, 96(AX)
-	MOVQ           192(BX), R10
+	MOVQ           160(BX), R10
 	MOVWLZX        R10, R11
 	VMOVUPS        (R8)(R11*8), Y0
 	SHRQ           $0x10, R10
@@ -49842,7 +49842,7 @@ loop984:
 	VMOVUPS        (R8)(R11*8), Y2
 	SHRQ           $0x10, R10
 	VMOVUPS        (R8)(R10*8), Y3
-	MOVQ           208(BX), R10
+	MOVQ           176(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x02, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -49853,7 +49853,7 @@ loop984:
 	VPBLENDD       $0x02, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x02, (R8)(R10*8), Y3, Y3
-	MOVQ           224(BX), R10
+	MOVQ           192(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x04, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -49864,7 +49864,7 @@ loop984:
 	VPBLENDD       $0x04, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x04, (R8)(R10*8), Y3, Y3
-	MOVQ           240(BX), R10
+	MOVQ           208(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x08, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -49875,7 +49875,7 @@ loop984:
 	VPBLENDD       $0x08, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x08, (R8)(R10*8), Y3, Y3
-	MOVQ           200(BX), R10
+	MOVQ           168(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x10, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -49886,7 +49886,7 @@ loop984:
 	VPBLENDD       $0x10, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x10, (R8)(R10*8), Y3, Y3
-	MOVQ           216(BX), R10
+	MOVQ           184(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x20, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -49897,7 +49897,7 @@ loop984:
 	VPBLENDD       $0x20, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x20, (R8)(R10*8), Y3, Y3
-	MOVQ           232(BX), R10
+	MOVQ           200(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x40, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -49908,7 +49908,7 @@ loop984:
 	VPBLENDD       $0x40, (R8)(R11*8), Y2, Y2
 	SHRQ           $0x10, R10
 	VPBLENDD       $0x40, (R8)(R10*8), Y3, Y3
-	MOVQ           248(BX), R10
+	MOVQ           216(BX), R10
 	MOVWLZX        R10, R11
 	VPBLENDD       $0x80, (R8)(R11*8), Y0, Y0
 	SHRQ           $0x10, R10
@@ -51687,7 +51687,7 @@ chosen988:
 
 // func matVecIQ1MAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·matVecIQ1MAVX2(SB), $648-88
+TEXT ·matVecIQ1MAVX2(SB), $584-88
 	JMP fill999
 
 start1000:
@@ -51700,7 +51700,7 @@ start1000:
 	MOVQ         DX, (SP)
 	LEAQ         71(SP), DX
 	ANDQ         $-64, DX
-	LEAQ         391(SP), BX
+	LEAQ         359(SP), BX
 	ANDQ         $-64, BX
 	LEAQ         bookIQ1_M<>+0(SB), SI
 	VPBROADCASTQ 32(AX), Y2
@@ -51709,14 +51709,14 @@ start1000:
 	VPAND        constant105<>+0(SB), Y2, Y2
 	VPMOVZXBW    (AX), Y3
 	VPOR         Y3, Y2, Y2
-	VMOVUPS      Y2, 128(DX)
+	VMOVUPS      Y2, 96(DX)
 	VPBROADCASTQ 40(AX), Y2
 	VPSHUFB      constant103<>+0(SB), Y2, Y2
 	VPMULLW      constant104<>+0(SB), Y2, Y2
 	VPAND        constant105<>+0(SB), Y2, Y2
 	VPMOVZXBW    16(AX), Y3
 	VPOR         Y3, Y2, Y2
-	VMOVUPS      Y2, 160(DX)
+	VMOVUPS      Y2, 128(DX)
 	VPBROADCASTQ 48(AX), Y2
 	VPSRLW       $0x0c, Y2, Y3
 	VPMADDWD     constant106<>+0(SB), Y3, Y3
@@ -51756,14 +51756,14 @@ loop1002:
 	VPAND        constant105<>+0(SB), Y2, Y2
 	VPMOVZXBW    (R10), Y3
 	VPOR         Y3, Y2, Y2
-	VMOVUPS      Y2, 128(BX)
+	VMOVUPS      Y2, 96(BX)
 	VPBROADCASTQ 40(R10), Y2
 	VPSHUFB      constant103<>+0(SB), Y2, Y2
 	VPMULLW      constant104<>+0(SB), Y2, Y2
 	VPAND        constant105<>+0(SB), Y2, Y2
 	VPMOVZXBW    16(R10), Y3
 	VPOR         Y3, Y2, Y2
-	VMOVUPS      Y2, 160(BX)
+	VMOVUPS      Y2, 128(BX)
 	VPBROADCASTQ 48(R10), Y2
 	VPSRLW       $0x0c, Y2, Y3
 	VPMADDWD     constant106<>+0(SB), Y3, Y3
@@ -51783,6 +51783,83 @@ loop1002:
 	VFMADD213PS  Y3, Y5, Y2
 	VMOVUPS      Y4, (BX)
 	VMOVUPS      Y2, 32(BX)
+	MOVQ         96(DX), R10
+	MOVWLZX      R10, R11
+	VPBROADCASTQ (SI)(R11*8), Y2
+	SHRQ         $0x10, R10
+	MOVWLZX      R10, R11
+	VPBROADCASTQ (SI)(R11*8), Y3
+	SHRQ         $0x10, R10
+	MOVWLZX      R10, R11
+	VPBROADCASTQ (SI)(R11*8), Y4
+	VPBLENDD     $0x30, Y4, Y2, Y2
+	SHRQ         $0x10, R10
+	VPBROADCASTQ (SI)(R10*8), Y4
+	VPBLENDD     $0x30, Y4, Y3, Y3
+	MOVQ         104(DX), R10
+	MOVWLZX      R10, R11
+	VPBROADCASTQ (SI)(R11*8), Y4
+	VPBLENDD     $0x0c, Y4, Y2, Y2
+	SHRQ         $0x10, R10
+	MOVWLZX      R10, R11
+	VPBROADCASTQ (SI)(R11*8), Y4
+	VPBLENDD     $0x0c, Y4, Y3, Y3
+	SHRQ         $0x10, R10
+	MOVWLZX      R10, R11
+	VPBROADCASTQ (SI)(R11*8), Y4
+	VPBLENDD     $0xc0, Y4, Y2, Y2
+	SHRQ         $0x10, R10
+	VPBROADCASTQ (SI)(R10*8), Y4
+	VPBLENDD     $0xc0, Y4, Y3, Y3
+	MOVQ         112(DX), R10
+	MOVWLZX      R10, R11
+	VPBROADCASTQ (SI)(R11*8), Y4
+	SHRQ         $0x10, R10
+	MOVWLZX      R10, R11
+	VPBROADCASTQ (SI)(R11*8), Y5
+	SHRQ         $0x10, R10
+	MOVWLZX      R10, R11
+	VPBROADCASTQ (SI)(R11*8), Y6
+	VPBLENDD     $0x30, Y6, Y4, Y4
+	SHRQ         $0x10, R10
+	VPBROADCASTQ (SI)(R10*8), Y6
+	VPBLENDD     $0x30, Y6, Y5, Y5
+	MOVQ         120(DX), R10
+	MOVWLZX      R10, R11
+	VPBROADCASTQ (SI)(R11*8), Y6
+	VPBLENDD     $0x0c, Y6, Y4, Y4
+	SHRQ         $0x10, R10
+	MOVWLZX      R10, R11
+	VPBROADCASTQ (SI)(R11*8), Y6
+	VPBLENDD     $0x0c, Y6, Y5, Y5
+	SHRQ         $0x10, R10
+	MOVWLZX      R10, R11
+	VPBROADCASTQ (SI)(R11*8), Y6
+	VPBLENDD     $0xc0, Y6, Y4, Y4
+	SHRQ         $0x10, R10
+	VPBROADCASTQ (SI)(R10*8), Y6
+	VPBLENDD     $0xc0, Y6, Y5, Y5
+	VSHUFPS      $0x88, Y4, Y2, Y6
+	VSHUFPS      $0xdd, Y4, Y2, Y2
+	VSHUFPS      $0x88, Y5, Y3, Y4
+	VSHUFPS      $0xdd, Y5, Y3, Y3
+	VPADDB       Y15, Y6, Y5
+	VPADDB       Y15, Y2, Y2
+	VPADDB       Y15, Y4, Y4
+	VPADDB       Y15, Y3, Y3
+	VPMADDUBSW   512(R9), Y5, Y5
+	VPMADDUBSW   576(R9), Y2, Y2
+	VPADDW       Y2, Y5, Y5
+	VPMADDUBSW   640(R9), Y4, Y2
+	VPADDW       Y2, Y5, Y5
+	VPMADDUBSW   704(R9), Y3, Y2
+	VPADDW       Y2, Y5, Y5
+	VPADDW       448(R9), Y5, Y5
+	VPMADDWD     Y14, Y5, Y2
+	VMOVUPS      (DX), Y3
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       384(R9), Y3, Y3
+	VFMADD231PS  Y2, Y3, Y0
 	MOVQ         128(DX), R10
 	MOVWLZX      R10, R11
 	VPBROADCASTQ (SI)(R11*8), Y2
@@ -51825,83 +51902,6 @@ loop1002:
 	VPBROADCASTQ (SI)(R10*8), Y6
 	VPBLENDD     $0x30, Y6, Y5, Y5
 	MOVQ         152(DX), R10
-	MOVWLZX      R10, R11
-	VPBROADCASTQ (SI)(R11*8), Y6
-	VPBLENDD     $0x0c, Y6, Y4, Y4
-	SHRQ         $0x10, R10
-	MOVWLZX      R10, R11
-	VPBROADCASTQ (SI)(R11*8), Y6
-	VPBLENDD     $0x0c, Y6, Y5, Y5
-	SHRQ         $0x10, R10
-	MOVWLZX      R10, R11
-	VPBROADCASTQ (SI)(R11*8), Y6
-	VPBLENDD     $0xc0, Y6, Y4, Y4
-	SHRQ         $0x10, R10
-	VPBROADCASTQ (SI)(R10*8), Y6
-	VPBLENDD     $0xc0, Y6, Y5, Y5
-	VSHUFPS      $0x88, Y4, Y2, Y6
-	VSHUFPS      $0xdd, Y4, Y2, Y2
-	VSHUFPS      $0x88, Y5, Y3, Y4
-	VSHUFPS      $0xdd, Y5, Y3, Y3
-	VPADDB       Y15, Y6, Y5
-	VPADDB       Y15, Y2, Y2
-	VPADDB       Y15, Y4, Y4
-	VPADDB       Y15, Y3, Y3
-	VPMADDUBSW   512(R9), Y5, Y5
-	VPMADDUBSW   576(R9), Y2, Y2
-	VPADDW       Y2, Y5, Y5
-	VPMADDUBSW   640(R9), Y4, Y2
-	VPADDW       Y2, Y5, Y5
-	VPMADDUBSW   704(R9), Y3, Y2
-	VPADDW       Y2, Y5, Y5
-	VPADDW       448(R9), Y5, Y5
-	VPMADDWD     Y14, Y5, Y2
-	VMOVUPS      (DX), Y3
-	VCVTDQ2PS    Y2, Y2
-	VMULPS       384(R9), Y3, Y3
-	VFMADD231PS  Y2, Y3, Y0
-	MOVQ         160(DX), R10
-	MOVWLZX      R10, R11
-	VPBROADCASTQ (SI)(R11*8), Y2
-	SHRQ         $0x10, R10
-	MOVWLZX      R10, R11
-	VPBROADCASTQ (SI)(R11*8), Y3
-	SHRQ         $0x10, R10
-	MOVWLZX      R10, R11
-	VPBROADCASTQ (SI)(R11*8), Y4
-	VPBLENDD     $0x30, Y4, Y2, Y2
-	SHRQ         $0x10, R10
-	VPBROADCASTQ (SI)(R10*8), Y4
-	VPBLENDD     $0x30, Y4, Y3, Y3
-	MOVQ         168(DX), R10
-	MOVWLZX      R10, R11
-	VPBROADCASTQ (SI)(R11*8), Y4
-	VPBLENDD     $0x0c, Y4, Y2, Y2
-	SHRQ         $0x10, R10
-	MOVWLZX      R10, R11
-	VPBROADCASTQ (SI)(R11*8), Y4
-	VPBLENDD     $0x0c, Y4, Y3, Y3
-	SHRQ         $0x10, R10
-	MOVWLZX      R10, R11
-	VPBROADCASTQ (SI)(R11*8), Y4
-	VPBLENDD     $0xc0, Y4, Y2, Y2
-	SHRQ         $0x10, R10
-	VPBROADCASTQ (SI)(R10*8), Y4
-	VPBLENDD     $0xc0, Y4, Y3, Y3
-	MOVQ         176(DX), R10
-	MOVWLZX      R10, R11
-	VPBROADCASTQ (SI)(R11*8), Y4
-	SHRQ         $0x10, R10
-	MOVWLZX      R10, R11
-	VPBROADCASTQ (SI)(R11*8), Y5
-	SHRQ         $0x10, R10
-	MOVWLZX      R10, R11
-	VPBROADCASTQ (SI)(R11*8), Y6
-	VPBLENDD     $0x30, Y6, Y4, Y4
-	SHRQ         $0x10, R10
-	VPBROADCASTQ (SI)(R10*8), Y6
-	VPBLENDD     $0x30, Y6, Y5, Y5
-	MOVQ         184(DX), R10
 	MOVWLZX      R10, R11
 	VPBROADCASTQ (SI)(R11*8), Y6
 	VPBLENDD     $0x0c, Y6, Y4, Y4
@@ -56122,7 +56122,7 @@ GLOBL constant111<>(SB), RODATA|NOPTR, $32
 
 // func matColsIQ1MAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·matColsIQ1MAVX2(SB), $1224-88
+TEXT ·matColsIQ1MAVX2(SB), $1160-88
 	JMP fill1004
 
 start1005:
@@ -56144,7 +56144,7 @@ start1005:
 	MOVQ         BX, 576(SP)
 	LEAQ         647(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         967(SP), SI
+	LEAQ         935(SP), SI
 	ANDQ         $-64, SI
 	LEAQ         bookIQ1_M<>+0(SB), DI
 	VPBROADCASTQ 32(CX), Y0
@@ -56153,14 +56153,14 @@ start1005:
 	VPAND        constant105<>+0(SB), Y0, Y0
 	VPMOVZXBW    (CX), Y1
 	VPOR         Y1, Y0, Y0
-	VMOVUPS      Y0, 128(BX)
+	VMOVUPS      Y0, 96(BX)
 	VPBROADCASTQ 40(CX), Y0
 	VPSHUFB      constant103<>+0(SB), Y0, Y0
 	VPMULLW      constant104<>+0(SB), Y0, Y0
 	VPAND        constant105<>+0(SB), Y0, Y0
 	VPMOVZXBW    16(CX), Y1
 	VPOR         Y1, Y0, Y0
-	VMOVUPS      Y0, 160(BX)
+	VMOVUPS      Y0, 128(BX)
 	VPBROADCASTQ 48(CX), Y0
 	VPSRLW       $0x0c, Y0, Y1
 	VPMADDWD     constant106<>+0(SB), Y1, Y1
@@ -56200,14 +56200,14 @@ loop1007:
 	VPAND        constant105<>+0(SB), Y0, Y0
 	VPMOVZXBW    (R11), Y1
 	VPOR         Y1, Y0, Y0
-	VMOVUPS      Y0, 128(SI)
+	VMOVUPS      Y0, 96(SI)
 	VPBROADCASTQ 40(R11), Y0
 	VPSHUFB      constant103<>+0(SB), Y0, Y0
 	VPMULLW      constant104<>+0(SB), Y0, Y0
 	VPAND        constant105<>+0(SB), Y0, Y0
 	VPMOVZXBW    16(R11), Y1
 	VPOR         Y1, Y0, Y0
-	VMOVUPS      Y0, 160(SI)
+	VMOVUPS      Y0, 128(SI)
 	VPBROADCASTQ 48(R11), Y0
 	VPSRLW       $0x0c, Y0, Y1
 	VPMADDWD     constant106<>+0(SB), Y1, Y1
@@ -56227,7 +56227,7 @@ loop1007:
 	VFMADD213PS  Y1, Y3, Y0
 	VMOVUPS      Y2, (SI)
 	VMOVUPS      Y0, 32(SI)
-	MOVQ         128(BX), R11
+	MOVQ         96(BX), R11
 	MOVWLZX      R11, R12
 	VPBROADCASTQ (DI)(R12*8), Y0
 	SHRQ         $0x10, R11
@@ -56240,7 +56240,7 @@ loop1007:
 	SHRQ         $0x10, R11
 	VPBROADCASTQ (DI)(R11*8), Y2
 	VPBLENDD     $0x30, Y2, Y1, Y1
-	MOVQ         136(BX), R11
+	MOVQ         104(BX), R11
 	MOVWLZX      R11, R12
 	VPBROADCASTQ (DI)(R12*8), Y2
 	VPBLENDD     $0x0c, Y2, Y0, Y0
@@ -56255,7 +56255,7 @@ loop1007:
 	SHRQ         $0x10, R11
 	VPBROADCASTQ (DI)(R11*8), Y2
 	VPBLENDD     $0xc0, Y2, Y1, Y1
-	MOVQ         144(BX), R11
+	MOVQ         112(BX), R11
 	MOVWLZX      R11, R12
 	VPBROADCASTQ (DI)(R12*8), Y2
 	SHRQ         $0x10, R11
@@ -56268,7 +56268,7 @@ loop1007:
 	SHRQ         $0x10, R11
 	VPBROADCASTQ (DI)(R11*8), Y4
 	VPBLENDD     $0x30, Y4, Y3, Y3
-	MOVQ         152(BX), R11
+	MOVQ         120(BX), R11
 	MOVWLZX      R11, R12
 	VPBROADCASTQ (DI)(R12*8), Y4
 	VPBLENDD     $0x0c, Y4, Y2, Y2
@@ -56291,7 +56291,7 @@ loop1007:
 	VPADDB       constant87<>+0(SB), Y0, Y0
 	VPADDB       constant87<>+0(SB), Y2, Y2
 	VPADDB       constant87<>+0(SB), Y1, Y1
-	MOVQ         160(BX), R11
+	MOVQ         128(BX), R11
 	MOVWLZX      R11, R12
 	VPBROADCASTQ (DI)(R12*8), Y4
 	SHRQ         $0x10, R11
@@ -56304,7 +56304,7 @@ loop1007:
 	SHRQ         $0x10, R11
 	VPBROADCASTQ (DI)(R11*8), Y6
 	VPBLENDD     $0x30, Y6, Y5, Y5
-	MOVQ         168(BX), R11
+	MOVQ         136(BX), R11
 	MOVWLZX      R11, R12
 	VPBROADCASTQ (DI)(R12*8), Y6
 	VPBLENDD     $0x0c, Y6, Y4, Y4
@@ -56319,7 +56319,7 @@ loop1007:
 	SHRQ         $0x10, R11
 	VPBROADCASTQ (DI)(R11*8), Y6
 	VPBLENDD     $0xc0, Y6, Y5, Y5
-	MOVQ         176(BX), R11
+	MOVQ         144(BX), R11
 	MOVWLZX      R11, R12
 	VPBROADCASTQ (DI)(R12*8), Y6
 	SHRQ         $0x10, R11
@@ -56332,7 +56332,7 @@ loop1007:
 	SHRQ         $0x10, R11
 	VPBROADCASTQ (DI)(R11*8), Y8
 	VPBLENDD     $0x30, Y8, Y7, Y7
-	MOVQ         184(BX), R11
+	MOVQ         152(BX), R11
 	MOVWLZX      R11, R12
 	VPBROADCASTQ (DI)(R12*8), Y8
 	VPBLENDD     $0x0c, Y8, Y6, Y6
@@ -56433,7 +56433,7 @@ fill1004:
 
 // func packIQ1MAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
-TEXT ·packIQ1MAVX2(SB), $648-88
+TEXT ·packIQ1MAVX2(SB), $584-88
 	JMP fill1011
 
 start1012:
@@ -56449,7 +56449,7 @@ start1012:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         391(SP), DI
+	LEAQ         359(SP), DI
 	ANDQ         $-64, DI
 	LEAQ         bookIQ1_M<>+0(SB), R8
 	MOVQ         depth+72(FP), R9
@@ -56462,14 +56462,14 @@ start1012:
 	VPAND        constant105<>+0(SB), Y0, Y0
 	VPMOVZXBW    (CX), Y1
 	VPOR         Y1, Y0, Y0
-	VMOVUPS      Y0, 128(BX)
+	VMOVUPS      Y0, 96(BX)
 	VPBROADCASTQ 40(CX), Y0
 	VPSHUFB      constant103<>+0(SB), Y0, Y0
 	VPMULLW      constant104<>+0(SB), Y0, Y0
 	VPAND        constant105<>+0(SB), Y0, Y0
 	VPMOVZXBW    16(CX), Y1
 	VPOR         Y1, Y0, Y0
-	VMOVUPS      Y0, 160(BX)
+	VMOVUPS      Y0, 128(BX)
 	VPBROADCASTQ 48(CX), Y0
 	VPSRLW       $0x0c, Y0, Y1
 	VPMADDWD     constant106<>+0(SB), Y1, Y1
@@ -56506,14 +56506,14 @@ loop1015:
 	VPAND        constant105<>+0(SB), Y0, Y0
 	VPMOVZXBW    (R10), Y1
 	VPOR         Y1, Y0, Y0
-	VMOVUPS      Y0, 128(DI)
+	VMOVUPS      Y0, 96(DI)
 	VPBROADCASTQ 40(R10), Y0
 	VPSHUFB      constant103<>+0(SB), Y0, Y0
 	VPMULLW      constant104<>+0(SB), Y0, Y0
 	VPAND        constant105<>+0(SB), Y0, Y0
 	VPMOVZXBW    16(R10), Y1
 	VPOR         Y1, Y0, Y0
-	VMOVUPS      Y0, 160(DI)
+	VMOVUPS      Y0, 128(DI)
 	VPBROADCASTQ 48(R10), Y0
 	VPSRLW       $0x0c, Y0, Y1
 	VPMADDWD     constant106<>+0(SB), Y1, Y1
@@ -56533,6 +56533,82 @@ loop1015:
 	VFMADD213PS  Y1, Y3, Y0
 	VMOVUPS      Y2, (DI)
 	VMOVUPS      Y0, 32(DI)
+	MOVQ         96(BX), R10
+	MOVWLZX      R10, R11
+	VPBROADCASTQ (R8)(R11*8), Y0
+	SHRQ         $0x10, R10
+	MOVWLZX      R10, R11
+	VPBROADCASTQ (R8)(R11*8), Y1
+	SHRQ         $0x10, R10
+	MOVWLZX      R10, R11
+	VPBROADCASTQ (R8)(R11*8), Y2
+	VPBLENDD     $0x30, Y2, Y0, Y0
+	SHRQ         $0x10, R10
+	VPBROADCASTQ (R8)(R10*8), Y2
+	VPBLENDD     $0x30, Y2, Y1, Y1
+	MOVQ         104(BX), R10
+	MOVWLZX      R10, R11
+	VPBROADCASTQ (R8)(R11*8), Y2
+	VPBLENDD     $0x0c, Y2, Y0, Y0
+	SHRQ         $0x10, R10
+	MOVWLZX      R10, R11
+	VPBROADCASTQ (R8)(R11*8), Y2
+	VPBLENDD     $0x0c, Y2, Y1, Y1
+	SHRQ         $0x10, R10
+	MOVWLZX      R10, R11
+	VPBROADCASTQ (R8)(R11*8), Y2
+	VPBLENDD     $0xc0, Y2, Y0, Y0
+	SHRQ         $0x10, R10
+	VPBROADCASTQ (R8)(R10*8), Y2
+	VPBLENDD     $0xc0, Y2, Y1, Y1
+	MOVQ         112(BX), R10
+	MOVWLZX      R10, R11
+	VPBROADCASTQ (R8)(R11*8), Y2
+	SHRQ         $0x10, R10
+	MOVWLZX      R10, R11
+	VPBROADCASTQ (R8)(R11*8), Y3
+	SHRQ         $0x10, R10
+	MOVWLZX      R10, R11
+	VPBROADCASTQ (R8)(R11*8), Y4
+	VPBLENDD     $0x30, Y4, Y2, Y2
+	SHRQ         $0x10, R10
+	VPBROADCASTQ (R8)(R10*8), Y4
+	VPBLENDD     $0x30, Y4, Y3, Y3
+	MOVQ         120(BX), R10
+	MOVWLZX      R10, R11
+	VPBROADCASTQ (R8)(R11*8), Y4
+	VPBLENDD     $0x0c, Y4, Y2, Y2
+	SHRQ         $0x10, R10
+	MOVWLZX      R10, R11
+	VPBROADCASTQ (R8)(R11*8), Y4
+	VPBLENDD     $0x0c, Y4, Y3, Y3
+	SHRQ         $0x10, R10
+	MOVWLZX      R10, R11
+	VPBROADCASTQ (R8)(R11*8), Y4
+	VPBLENDD     $0xc0, Y4, Y2, Y2
+	SHRQ         $0x10, R10
+	VPBROADCASTQ (R8)(R10*8), Y4
+	VPBLENDD     $0xc0, Y4, Y3, Y3
+	VSHUFPS      $0x88, Y2, Y0, Y4
+	VSHUFPS      $0xdd, Y2, Y0, Y0
+	VSHUFPS      $0x88, Y3, Y1, Y2
+	VSHUFPS      $0xdd, Y3, Y1, Y1
+	VPADDB       Y15, Y4, Y3
+	VPADDB       Y15, Y0, Y0
+	VPADDB       Y15, Y2, Y2
+	VPADDB       Y15, Y1, Y1
+	VPUNPCKLDQ   Y0, Y3, Y4
+	VPUNPCKLDQ   Y1, Y2, Y5
+	VPUNPCKLQDQ  Y5, Y4, Y6
+	VPUNPCKHQDQ  Y5, Y4, Y4
+	VPUNPCKHDQ   Y0, Y3, Y0
+	VPUNPCKHDQ   Y1, Y2, Y1
+	VPUNPCKLQDQ  Y1, Y0, Y2
+	VPUNPCKHQDQ  Y1, Y0, Y0
+	VMOVUPS      Y6, (AX)
+	VMOVUPS      Y4, 32(AX)
+	VMOVUPS      Y2, 64(AX)
+	VMOVUPS      Y0, 96(AX)
 	MOVQ         128(BX), R10
 	MOVWLZX      R10, R11
 	VPBROADCASTQ (R8)(R11*8), Y0
@@ -56575,82 +56651,6 @@ loop1015:
 	VPBROADCASTQ (R8)(R10*8), Y4
 	VPBLENDD     $0x30, Y4, Y3, Y3
 	MOVQ         152(BX), R10
-	MOVWLZX      R10, R11
-	VPBROADCASTQ (R8)(R11*8), Y4
-	VPBLENDD     $0x0c, Y4, Y2, Y2
-	SHRQ         $0x10, R10
-	MOVWLZX      R10, R11
-	VPBROADCASTQ (R8)(R11*8), Y4
-	VPBLENDD     $0x0c, Y4, Y3, Y3
-	SHRQ         $0x10, R10
-	MOVWLZX      R10, R11
-	VPBROADCASTQ (R8)(R11*8), Y4
-	VPBLENDD     $0xc0, Y4, Y2, Y2
-	SHRQ         $0x10, R10
-	VPBROADCASTQ (R8)(R10*8), Y4
-	VPBLENDD     $0xc0, Y4, Y3, Y3
-	VSHUFPS      $0x88, Y2, Y0, Y4
-	VSHUFPS      $0xdd, Y2, Y0, Y0
-	VSHUFPS      $0x88, Y3, Y1, Y2
-	VSHUFPS      $0xdd, Y3, Y1, Y1
-	VPADDB       Y15, Y4, Y3
-	VPADDB       Y15, Y0, Y0
-	VPADDB       Y15, Y2, Y2
-	VPADDB       Y15, Y1, Y1
-	VPUNPCKLDQ   Y0, Y3, Y4
-	VPUNPCKLDQ   Y1, Y2, Y5
-	VPUNPCKLQDQ  Y5, Y4, Y6
-	VPUNPCKHQDQ  Y5, Y4, Y4
-	VPUNPCKHDQ   Y0, Y3, Y0
-	VPUNPCKHDQ   Y1, Y2, Y1
-	VPUNPCKLQDQ  Y1, Y0, Y2
-	VPUNPCKHQDQ  Y1, Y0, Y0
-	VMOVUPS      Y6, (AX)
-	VMOVUPS      Y4, 32(AX)
-	VMOVUPS      Y2, 64(AX)
-	VMOVUPS      Y0, 96(AX)
-	MOVQ         160(BX), R10
-	MOVWLZX      R10, R11
-	VPBROADCASTQ (R8)(R11*8), Y0
-	SHRQ         $0x10, R10
-	MOVWLZX      R10, R11
-	VPBROADCASTQ (R8)(R11*8), Y1
-	SHRQ         $0x10, R10
-	MOVWLZX      R10, R11
-	VPBROADCASTQ (R8)(R11*8), Y2
-	VPBLENDD     $0x30, Y2, Y0, Y0
-	SHRQ         $0x10, R10
-	VPBROADCASTQ (R8)(R10*8), Y2
-	VPBLENDD     $0x30, Y2, Y1, Y1
-	MOVQ         168(BX), R10
-	MOVWLZX      R10, R11
-	VPBROADCASTQ (R8)(R11*8), Y2
-	VPBLENDD     $0x0c, Y2, Y0, Y0
-	SHRQ         $0x10, R10
-	MOVWLZX      R10, R11
-	VPBROADCASTQ (R8)(R11*8), Y2
-	VPBLENDD     $0x0c, Y2, Y1, Y1
-	SHRQ         $0x10, R10
-	MOVWLZX      R10, R11
-	VPBROADCASTQ (R8)(R11*8), Y2
-	VPBLENDD     $0xc0, Y2, Y0, Y0
-	SHRQ         $0x10, R10
-	VPBROADCASTQ (R8)(R10*8), Y2
-	VPBLENDD     $0xc0, Y2, Y1, Y1
-	MOVQ         176(BX), R10
-	MOVWLZX      R10, R11
-	VPBROADCASTQ (R8)(R11*8), Y2
-	SHRQ         $0x10, R10
-	MOVWLZX      R10, R11
-	VPBROADCASTQ (R8)(R11*8), Y3
-	SHRQ         $0x10, R10
-	MOVWLZX      R10, R11
-	VPBROADCASTQ (R8)(R11*8), Y4
-	VPBLENDD     $0x30, Y4, Y2, Y2
-	SHRQ         $0x10, R10
-	VPBROADCASTQ (R8)(R10*8), Y4
-	VPBLENDD     $0x30, Y4, Y3, Y3
-	MOVQ         184(BX), R10
 	MOVWLZX      R10, R11
 	VPBROADCASTQ (R8)(R11*8), Y4
 	VPBLENDD     $0x0c, Y4, Y2, Y2

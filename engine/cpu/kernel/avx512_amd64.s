@@ -7387,7 +7387,7 @@ chosen187:
 
 // func matVecQ8_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, F16C, MMX+
-TEXT ·matVecQ8_0AVX512(SB), $648-88
+TEXT ·matVecQ8_0AVX512(SB), $584-88
 	JMP fill243
 
 start244:
@@ -7400,7 +7400,7 @@ start244:
 	MOVQ   DX, (SP)
 	LEAQ   71(SP), DX
 	ANDQ   $-64, DX
-	LEAQ   391(SP), BX
+	LEAQ   359(SP), BX
 	ANDQ   $-64, BX
 	MOVL   $0x0000ff00, BX
 	KMOVW  BX, K7
@@ -7821,7 +7821,7 @@ GLOBL constant10<>(SB), RODATA|NOPTR, $64
 
 // func matColsQ8_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, F16C, MMX+
-TEXT ·matColsQ8_0AVX512(SB), $1480-88
+TEXT ·matColsQ8_0AVX512(SB), $1416-88
 	JMP fill256
 
 start257:
@@ -7843,7 +7843,7 @@ start257:
 	MOVQ    BX, 832(SP)
 	LEAQ    903(SP), BX
 	ANDQ    $-64, BX
-	LEAQ    1223(SP), SI
+	LEAQ    1191(SP), SI
 	ANDQ    $-64, SI
 	MOVL    $0x0000ff00, SI
 	KMOVW   SI, K7
@@ -8337,7 +8337,7 @@ fill256:
 
 // func packQ8_0AVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, CMOV, F16C, MMX+
-TEXT ·packQ8_0AVX512(SB), $648-88
+TEXT ·packQ8_0AVX512(SB), $584-88
 	JMP fill278
 
 start279:
@@ -8353,7 +8353,7 @@ start279:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         391(SP), DI
+	LEAQ         359(SP), DI
 	ANDQ         $-64, DI
 	MOVL         $0x0000ff00, R8
 	KMOVW        R8, K7
@@ -11094,7 +11094,7 @@ GLOBL constant14<>(SB), RODATA|NOPTR, $64
 
 // func matVecQ2_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, F16C, MMX+
-TEXT ·matVecQ2_0AVX512(SB), $648-88
+TEXT ·matVecQ2_0AVX512(SB), $584-88
 	JMP fill323
 
 start324:
@@ -11107,7 +11107,7 @@ start324:
 	MOVQ   DX, (SP)
 	LEAQ   71(SP), DX
 	ANDQ   $-64, DX
-	LEAQ   391(SP), BX
+	LEAQ   359(SP), BX
 	ANDQ   $-64, BX
 	MOVL   $0x0000ff00, BX
 	KMOVW  BX, K7
@@ -11340,7 +11340,7 @@ GLOBL constant17<>(SB), RODATA|NOPTR, $64
 
 // func matColsQ2_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, F16C, MMX+
-TEXT ·matColsQ2_0AVX512(SB), $1480-88
+TEXT ·matColsQ2_0AVX512(SB), $1416-88
 	JMP fill332
 
 start333:
@@ -11362,7 +11362,7 @@ start333:
 	MOVQ    BX, 832(SP)
 	LEAQ    903(SP), BX
 	ANDQ    $-64, BX
-	LEAQ    1223(SP), SI
+	LEAQ    1191(SP), SI
 	ANDQ    $-64, SI
 	MOVL    $0x0000ff00, SI
 	KMOVW   SI, K7
@@ -11616,7 +11616,7 @@ fill332:
 
 // func packQ2_0AVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, CMOV, F16C, MMX+
-TEXT ·packQ2_0AVX512(SB), $648-88
+TEXT ·packQ2_0AVX512(SB), $584-88
 	JMP fill346
 
 start347:
@@ -11632,7 +11632,7 @@ start347:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         391(SP), DI
+	LEAQ         359(SP), DI
 	ANDQ         $-64, DI
 	MOVL         $0x0000ff00, R8
 	KMOVW        R8, K7
@@ -14166,7 +14166,7 @@ GLOBL constant18<>(SB), RODATA|NOPTR, $64
 
 // func matVecQ4_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512F, AVX512VNNI, F16C, MMX+
-TEXT ·matVecQ4_0AVX512(SB), $648-88
+TEXT ·matVecQ4_0AVX512(SB), $584-88
 	JMP fill383
 
 start384:
@@ -14179,7 +14179,7 @@ start384:
 	MOVQ   DX, (SP)
 	LEAQ   71(SP), DX
 	ANDQ   $-64, DX
-	LEAQ   391(SP), BX
+	LEAQ   359(SP), BX
 	ANDQ   $-64, BX
 	MOVL   $0x0000ff00, BX
 	KMOVW  BX, K7
@@ -14671,7 +14671,7 @@ GLOBL constant21<>(SB), RODATA|NOPTR, $64
 
 // func matColsQ4_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512F, AVX512VNNI, F16C, MMX+
-TEXT ·matColsQ4_0AVX512(SB), $1480-88
+TEXT ·matColsQ4_0AVX512(SB), $1416-88
 	JMP fill396
 
 start397:
@@ -14693,7 +14693,7 @@ start397:
 	MOVQ    BX, 832(SP)
 	LEAQ    903(SP), BX
 	ANDQ    $-64, BX
-	LEAQ    1223(SP), SI
+	LEAQ    1191(SP), SI
 	ANDQ    $-64, SI
 	MOVL    $0x0000ff00, SI
 	KMOVW   SI, K7
@@ -15242,7 +15242,7 @@ fill396:
 
 // func packQ4_0AVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, AVX512F, CMOV, F16C, MMX+
-TEXT ·packQ4_0AVX512(SB), $648-88
+TEXT ·packQ4_0AVX512(SB), $584-88
 	JMP fill418
 
 start419:
@@ -15258,7 +15258,7 @@ start419:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         391(SP), DI
+	LEAQ         359(SP), DI
 	ANDQ         $-64, DI
 	MOVL         $0x0000ff00, R8
 	KMOVW        R8, K7
@@ -15827,7 +15827,7 @@ fill418:
 
 // func matVecQ5_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, F16C, MMX+
-TEXT ·matVecQ5_0AVX512(SB), $648-88
+TEXT ·matVecQ5_0AVX512(SB), $584-88
 	JMP fill437
 
 start438:
@@ -15840,7 +15840,7 @@ start438:
 	MOVQ   DX, (SP)
 	LEAQ   71(SP), DX
 	ANDQ   $-64, DX
-	LEAQ   391(SP), BX
+	LEAQ   359(SP), BX
 	ANDQ   $-64, BX
 	MOVL   $0x0000ff00, BX
 	KMOVW  BX, K7
@@ -16454,7 +16454,7 @@ GLOBL constant23<>(SB), RODATA|NOPTR, $64
 
 // func matColsQ5_0AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, F16C, MMX+
-TEXT ·matColsQ5_0AVX512(SB), $1480-88
+TEXT ·matColsQ5_0AVX512(SB), $1416-88
 	JMP fill450
 
 start451:
@@ -16476,7 +16476,7 @@ start451:
 	MOVQ    BX, 832(SP)
 	LEAQ    903(SP), BX
 	ANDQ    $-64, BX
-	LEAQ    1223(SP), SI
+	LEAQ    1191(SP), SI
 	ANDQ    $-64, SI
 	MOVL    $0x0000ff00, SI
 	KMOVW   SI, K7
@@ -17157,7 +17157,7 @@ fill450:
 
 // func packQ5_0AVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, CMOV, F16C, MMX+
-TEXT ·packQ5_0AVX512(SB), $648-88
+TEXT ·packQ5_0AVX512(SB), $584-88
 	JMP fill472
 
 start473:
@@ -17173,7 +17173,7 @@ start473:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         391(SP), DI
+	LEAQ         359(SP), DI
 	ANDQ         $-64, DI
 	MOVL         $0x0000ff00, R8
 	KMOVW        R8, K7
@@ -17877,7 +17877,7 @@ fill472:
 
 // func matVecQ5_1AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, F16C, MMX+
-TEXT ·matVecQ5_1AVX512(SB), $648-88
+TEXT ·matVecQ5_1AVX512(SB), $584-88
 	JMP fill491
 
 start492:
@@ -17890,7 +17890,7 @@ start492:
 	MOVQ   DX, (SP)
 	LEAQ   71(SP), DX
 	ANDQ   $-64, DX
-	LEAQ   391(SP), BX
+	LEAQ   359(SP), BX
 	ANDQ   $-64, BX
 	MOVL   $0x0000ff00, BX
 	KMOVW  BX, K7
@@ -18538,7 +18538,7 @@ GLOBL constant24<>(SB), RODATA|NOPTR, $32
 
 // func matColsQ5_1AVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, F16C, MMX+
-TEXT ·matColsQ5_1AVX512(SB), $1480-88
+TEXT ·matColsQ5_1AVX512(SB), $1416-88
 	JMP fill504
 
 start505:
@@ -18560,7 +18560,7 @@ start505:
 	MOVQ    BX, 832(SP)
 	LEAQ    903(SP), BX
 	ANDQ    $-64, BX
-	LEAQ    1223(SP), SI
+	LEAQ    1191(SP), SI
 	ANDQ    $-64, SI
 	MOVL    $0x0000ff00, SI
 	KMOVW   SI, K7
@@ -19285,7 +19285,7 @@ fill504:
 
 // func packQ5_1AVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, CMOV, F16C, MMX+
-TEXT ·packQ5_1AVX512(SB), $648-88
+TEXT ·packQ5_1AVX512(SB), $584-88
 	JMP fill526
 
 start527:
@@ -19301,7 +19301,7 @@ start527:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         391(SP), DI
+	LEAQ         359(SP), DI
 	ANDQ         $-64, DI
 	MOVL         $0x0000ff00, R8
 	KMOVW        R8, K7
@@ -20093,7 +20093,7 @@ fill526:
 
 // func matVecQ3KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, CMOV, F16C, MMX+
-TEXT ·matVecQ3KAVX512(SB), $648-88
+TEXT ·matVecQ3KAVX512(SB), $584-88
 	JMP fill545
 
 start546:
@@ -20106,7 +20106,7 @@ start546:
 	MOVQ         DX, (SP)
 	LEAQ         71(SP), DX
 	ANDQ         $-64, DX
-	LEAQ         391(SP), BX
+	LEAQ         359(SP), BX
 	ANDQ         $-64, BX
 	MOVL         $0x0000ff00, SI
 	KMOVW        SI, K7
@@ -20330,7 +20330,7 @@ GLOBL constant36<>(SB), RODATA|NOPTR, $64
 
 // func matColsQ3KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, CMOV, F16C, MMX+
-TEXT ·matColsQ3KAVX512(SB), $1480-88
+TEXT ·matColsQ3KAVX512(SB), $1416-88
 	JMP fill550
 
 start551:
@@ -20352,7 +20352,7 @@ start551:
 	MOVQ         BX, 832(SP)
 	LEAQ         903(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         1223(SP), SI
+	LEAQ         1191(SP), SI
 	ANDQ         $-64, SI
 	MOVL         $0x0000ff00, DI
 	KMOVW        DI, K7
@@ -20508,7 +20508,7 @@ fill550:
 
 // func packQ3KAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, CMOV, F16C, MMX+
-TEXT ·packQ3KAVX512(SB), $648-88
+TEXT ·packQ3KAVX512(SB), $584-88
 	JMP fill557
 
 start558:
@@ -20524,7 +20524,7 @@ start558:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         391(SP), DI
+	LEAQ         359(SP), DI
 	ANDQ         $-64, DI
 	MOVL         $0x0000ff00, R8
 	KMOVW        R8, K7
@@ -23110,7 +23110,7 @@ chosen565:
 
 // func matVecQ4KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, CMOV, F16C, MMX+
-TEXT ·matVecQ4KAVX512(SB), $648-88
+TEXT ·matVecQ4KAVX512(SB), $584-88
 	JMP fill588
 
 start589:
@@ -23123,7 +23123,7 @@ start589:
 	MOVQ           DX, (SP)
 	LEAQ           71(SP), DX
 	ANDQ           $-64, DX
-	LEAQ           391(SP), BX
+	LEAQ           359(SP), BX
 	ANDQ           $-64, BX
 	MOVL           $0x0000ff00, SI
 	KMOVW          SI, K7
@@ -23265,7 +23265,7 @@ GLOBL constant42<>(SB), RODATA|NOPTR, $32
 
 // func matColsQ4KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, CMOV, F16C, MMX+
-TEXT ·matColsQ4KAVX512(SB), $1480-88
+TEXT ·matColsQ4KAVX512(SB), $1416-88
 	JMP fill593
 
 start594:
@@ -23287,7 +23287,7 @@ start594:
 	MOVQ           BX, 832(SP)
 	LEAQ           903(SP), BX
 	ANDQ           $-64, BX
-	LEAQ           1223(SP), SI
+	LEAQ           1191(SP), SI
 	ANDQ           $-64, SI
 	MOVL           $0x0000ff00, DI
 	KMOVW          DI, K7
@@ -23425,7 +23425,7 @@ fill593:
 
 // func packQ4KAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, CMOV, F16C, MMX+
-TEXT ·packQ4KAVX512(SB), $648-88
+TEXT ·packQ4KAVX512(SB), $584-88
 	JMP fill600
 
 start601:
@@ -23441,7 +23441,7 @@ start601:
 	MOVQ           BX, (SP)
 	LEAQ           71(SP), BX
 	ANDQ           $-64, BX
-	LEAQ           391(SP), DI
+	LEAQ           359(SP), DI
 	ANDQ           $-64, DI
 	MOVL           $0x0000ff00, R8
 	KMOVW          R8, K7
@@ -23541,7 +23541,7 @@ fill600:
 
 // func matVecQ5KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, CMOV, F16C, MMX+
-TEXT ·matVecQ5KAVX512(SB), $648-88
+TEXT ·matVecQ5KAVX512(SB), $584-88
 	JMP fill605
 
 start606:
@@ -23554,7 +23554,7 @@ start606:
 	MOVQ           DX, (SP)
 	LEAQ           71(SP), DX
 	ANDQ           $-64, DX
-	LEAQ           391(SP), BX
+	LEAQ           359(SP), BX
 	ANDQ           $-64, BX
 	MOVL           $0x0000ff00, SI
 	KMOVW          SI, K7
@@ -23727,7 +23727,7 @@ GLOBL constant46<>(SB), RODATA|NOPTR, $64
 
 // func matColsQ5KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, CMOV, F16C, MMX+
-TEXT ·matColsQ5KAVX512(SB), $1480-88
+TEXT ·matColsQ5KAVX512(SB), $1416-88
 	JMP fill610
 
 start611:
@@ -23749,7 +23749,7 @@ start611:
 	MOVQ           BX, 832(SP)
 	LEAQ           903(SP), BX
 	ANDQ           $-64, BX
-	LEAQ           1223(SP), SI
+	LEAQ           1191(SP), SI
 	ANDQ           $-64, SI
 	MOVL           $0x0000ff00, DI
 	KMOVW          DI, K7
@@ -23902,7 +23902,7 @@ fill610:
 
 // func packQ5KAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, CMOV, F16C, MMX+
-TEXT ·packQ5KAVX512(SB), $648-88
+TEXT ·packQ5KAVX512(SB), $584-88
 	JMP fill617
 
 start618:
@@ -23918,7 +23918,7 @@ start618:
 	MOVQ           BX, (SP)
 	LEAQ           71(SP), BX
 	ANDQ           $-64, BX
-	LEAQ           391(SP), DI
+	LEAQ           359(SP), DI
 	ANDQ           $-64, DI
 	MOVL           $0x0000ff00, R8
 	KMOVW          R8, K7
@@ -24033,7 +24033,7 @@ fill617:
 
 // func matVecQ6KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, CMOV, F16C, MMX+
-TEXT ·matVecQ6KAVX512(SB), $648-88
+TEXT ·matVecQ6KAVX512(SB), $584-88
 	JMP fill622
 
 start623:
@@ -24046,7 +24046,7 @@ start623:
 	MOVQ           DX, (SP)
 	LEAQ           71(SP), DX
 	ANDQ           $-64, DX
-	LEAQ           391(SP), BX
+	LEAQ           359(SP), BX
 	ANDQ           $-64, BX
 	MOVL           $0x0000ff00, SI
 	KMOVW          SI, K7
@@ -24188,7 +24188,7 @@ GLOBL constant48<>(SB), RODATA|NOPTR, $64
 
 // func matColsQ6KAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, CMOV, F16C, MMX+
-TEXT ·matColsQ6KAVX512(SB), $1480-88
+TEXT ·matColsQ6KAVX512(SB), $1416-88
 	JMP fill627
 
 start628:
@@ -24210,7 +24210,7 @@ start628:
 	MOVQ           BX, 832(SP)
 	LEAQ           903(SP), BX
 	ANDQ           $-64, BX
-	LEAQ           1223(SP), SI
+	LEAQ           1191(SP), SI
 	ANDQ           $-64, SI
 	MOVL           $0x0000ff00, DI
 	KMOVW          DI, K7
@@ -24352,7 +24352,7 @@ fill627:
 
 // func packQ6KAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, CMOV, F16C, MMX+
-TEXT ·packQ6KAVX512(SB), $648-88
+TEXT ·packQ6KAVX512(SB), $584-88
 	JMP fill634
 
 start635:
@@ -24368,7 +24368,7 @@ start635:
 	MOVQ           BX, (SP)
 	LEAQ           71(SP), BX
 	ANDQ           $-64, BX
-	LEAQ           391(SP), DI
+	LEAQ           359(SP), DI
 	ANDQ           $-64, DI
 	MOVL           $0x0000ff00, R8
 	KMOVW          R8, K7
@@ -24475,7 +24475,7 @@ fill634:
 
 // func matVecIQ4NLAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, F16C, MMX+
-TEXT ·matVecIQ4NLAVX512(SB), $648-88
+TEXT ·matVecIQ4NLAVX512(SB), $584-88
 	JMP fill639
 
 start640:
@@ -24488,7 +24488,7 @@ start640:
 	MOVQ   DX, (SP)
 	LEAQ   71(SP), DX
 	ANDQ   $-64, DX
-	LEAQ   391(SP), BX
+	LEAQ   359(SP), BX
 	ANDQ   $-64, BX
 	MOVL   $0x0000ff00, BX
 	KMOVW  BX, K7
@@ -24965,7 +24965,7 @@ GLOBL constant49<>(SB), RODATA|NOPTR, $64
 
 // func matColsIQ4NLAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, F16C, MMX+
-TEXT ·matColsIQ4NLAVX512(SB), $1480-88
+TEXT ·matColsIQ4NLAVX512(SB), $1416-88
 	JMP fill652
 
 start653:
@@ -24987,7 +24987,7 @@ start653:
 	MOVQ    BX, 832(SP)
 	LEAQ    903(SP), BX
 	ANDQ    $-64, BX
-	LEAQ    1223(SP), SI
+	LEAQ    1191(SP), SI
 	ANDQ    $-64, SI
 	MOVL    $0x0000ff00, SI
 	KMOVW   SI, K7
@@ -25537,7 +25537,7 @@ fill652:
 
 // func packIQ4NLAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, CMOV, F16C, MMX+
-TEXT ·packIQ4NLAVX512(SB), $648-88
+TEXT ·packIQ4NLAVX512(SB), $584-88
 	JMP fill674
 
 start675:
@@ -25553,7 +25553,7 @@ start675:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         391(SP), DI
+	LEAQ         359(SP), DI
 	ANDQ         $-64, DI
 	MOVL         $0x0000ff00, R8
 	KMOVW        R8, K7
@@ -26123,7 +26123,7 @@ fill674:
 
 // func matVecIQ4XSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, CMOV, F16C, MMX+
-TEXT ·matVecIQ4XSAVX512(SB), $648-88
+TEXT ·matVecIQ4XSAVX512(SB), $584-88
 	JMP fill693
 
 start694:
@@ -26136,7 +26136,7 @@ start694:
 	MOVQ           DX, (SP)
 	LEAQ           71(SP), DX
 	ANDQ           $-64, DX
-	LEAQ           391(SP), BX
+	LEAQ           359(SP), BX
 	ANDQ           $-64, BX
 	MOVL           $0x0000ff00, SI
 	KMOVW          SI, K7
@@ -26296,7 +26296,7 @@ GLOBL constant55<>(SB), RODATA|NOPTR, $32
 
 // func matColsIQ4XSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VNNI, CMOV, F16C, MMX+
-TEXT ·matColsIQ4XSAVX512(SB), $1480-88
+TEXT ·matColsIQ4XSAVX512(SB), $1416-88
 	JMP fill698
 
 start699:
@@ -26318,7 +26318,7 @@ start699:
 	MOVQ           BX, 832(SP)
 	LEAQ           903(SP), BX
 	ANDQ           $-64, BX
-	LEAQ           1223(SP), SI
+	LEAQ           1191(SP), SI
 	ANDQ           $-64, SI
 	MOVL           $0x0000ff00, DI
 	KMOVW          DI, K7
@@ -26462,7 +26462,7 @@ fill698:
 
 // func packIQ4XSAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, CMOV, F16C, MMX+
-TEXT ·packIQ4XSAVX512(SB), $648-88
+TEXT ·packIQ4XSAVX512(SB), $584-88
 	JMP fill705
 
 start706:
@@ -26478,7 +26478,7 @@ start706:
 	MOVQ           BX, (SP)
 	LEAQ           71(SP), BX
 	ANDQ           $-64, BX
-	LEAQ           391(SP), DI
+	LEAQ           359(SP), DI
 	ANDQ           $-64, DI
 	MOVL           $0x0000ff00, R8
 	KMOVW          R8, K7
@@ -26585,8 +26585,8 @@ fill705:
 	JMP     start706
 
 // func matVecIQ2XXSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, MMX+
-TEXT ·matVecIQ2XXSAVX512(SB), $648-88
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, GFNI, MMX+
+TEXT ·matVecIQ2XXSAVX512(SB), $584-88
 	JMP fill710
 
 start711:
@@ -26599,36 +26599,17 @@ start711:
 	MOVQ         DX, (SP)
 	LEAQ         71(SP), DX
 	ANDQ         $-64, DX
-	LEAQ         391(SP), BX
+	LEAQ         359(SP), BX
 	ANDQ         $-64, BX
 	MOVL         $0x0000ff00, SI
 	KMOVW        SI, K7
 	LEAQ         bookIQ2_XXS<>+0(SB), SI
 	VMOVUPS      2(AX), Y2
-	VPSHUFB      constant57<>+0(SB), Y2, Y2
-	VMOVUPS      Y2, 128(DX)
-	VMOVUPS      34(AX), Y2
-	VPSHUFB      constant57<>+0(SB), Y2, Y2
-	VMOVUPS      Y2, 160(DX)
-	VMOVUPS      2(AX), Y2
 	VSHUFPS      $0xdd, 34(AX), Y2, Y2
 	VPERMQ       $0xd8, Y2, Y2
-	VPSLLD       $0x02, Y2, Y5
-	VPBLENDW     $0xaa, Y5, Y2, Y5
-	VPAND        constant58<>+0(SB), Y5, Y6
-	VPADDW       Y5, Y5, Y5
-	VPAND        constant59<>+0(SB), Y5, Y5
-	VPOR         Y6, Y5, Y5
-	VPSRLW       $0x04, Y5, Y6
-	VPXOR        Y5, Y6, Y6
-	VPAND        constant29<>+0(SB), Y6, Y6
-	VMOVUPS      constant60<>+0(SB), Y7
-	VPSHUFB      Y6, Y7, Y6
-	VPOR         Y6, Y5, Y5
-	VMOVUPS      Y5, 64(DX)
 	VPBROADCASTW (AX), X5
 	VCVTPH2PS    X5, Y5
-	VMULPS       constant61<>+0(SB), Y5, Y5
+	VMULPS       constant57<>+0(SB), Y5, Y5
 	VPSRLD       $0x1c, Y2, Y2
 	VADDPS       Y5, Y5, Y6
 	VCVTDQ2PS    Y2, Y2
@@ -26650,63 +26631,43 @@ loop713:
 	CMPQ            R10, (SP)
 	CMOVQHI         AX, R10
 	VMOVUPS         2(R10), Y2
-	VPSHUFB         constant57<>+0(SB), Y2, Y2
-	VMOVUPS         Y2, 128(BX)
-	VMOVUPS         34(R10), Y2
-	VPSHUFB         constant57<>+0(SB), Y2, Y2
-	VMOVUPS         Y2, 160(BX)
-	VMOVUPS         2(R10), Y2
 	VSHUFPS         $0xdd, 34(R10), Y2, Y2
 	VPERMQ          $0xd8, Y2, Y2
-	VPSLLD          $0x02, Y2, Y5
-	VPBLENDW        $0xaa, Y5, Y2, Y5
-	VPAND           constant58<>+0(SB), Y5, Y6
-	VPADDW          Y5, Y5, Y5
-	VPAND           constant59<>+0(SB), Y5, Y5
-	VPOR            Y6, Y5, Y5
-	VPSRLW          $0x04, Y5, Y6
-	VPXOR           Y5, Y6, Y6
-	VPAND           constant29<>+0(SB), Y6, Y6
-	VMOVUPS         constant60<>+0(SB), Y7
-	VPSHUFB         Y6, Y7, Y6
-	VPOR            Y6, Y5, Y5
-	VMOVUPS         Y5, 64(BX)
 	VPBROADCASTW    (R10), X5
 	VCVTPH2PS       X5, Y5
-	VMULPS          constant61<>+0(SB), Y5, Y5
+	VMULPS          constant57<>+0(SB), Y5, Y5
 	VPSRLD          $0x1c, Y2, Y2
 	VADDPS          Y5, Y5, Y6
 	VCVTDQ2PS       Y2, Y2
 	VFMADD213PS     Y5, Y6, Y2
 	VMOVUPS         Y2, (BX)
-	VBROADCASTI64X4 128(DX), Z2
-	VINSERTI64X4    $0x01, 160(DX), Z2, Z2
-	VPERMB          Z2, Z31, Z2
-	VPSRLD          $0x10, Z2, Z5
-	VPANDD          Z30, Z2, Z2
+	VMOVUPS         2(AX), Z2
+	VPMULTISHIFTQB  Z2, Z31, Z2
+	VPERMB          Z2, Z30, Z2
+	VGF2P8AFFINEQB  $0x00, Z29, Z2, Z5
+	VPSRLD          $0x10, Z2, Z6
+	VPANDD          Z28, Z2, Z2
 	VPXORD          Z3, Z3, Z3
 	KXNORW          K7, K7, K1
 	VPGATHERDD      (SI)(Z2*2), K1, Z3
-	VPANDD          Z30, Z5, Z2
+	VPANDD          Z28, Z6, Z2
 	VPXORD          Z4, Z4, Z4
 	KXNORW          K7, K7, K1
 	VPGATHERDD      (SI)(Z2*2), K1, Z4
 	VPSLLD          $0x10, Z4, Z2
-	VPTERNLOGD      $0xf8, Z29, Z3, Z2
-	VBROADCASTI64X4 64(DX), Z5
-	VPERMB          Z5, Z28, Z5
-	VPMULTISHIFTQB  Z5, Z27, Z5
-	VPERMB          Z26, Z5, Z6
-	VPTERNLOGD      $0xf8, Z25, Z2, Z6
-	VPERMB          Z24, Z6, Z7
+	VPTERNLOGD      $0xd8, Z27, Z3, Z2
+	VPMULTISHIFTQB  Z5, Z26, Z5
+	VPERMB          Z25, Z5, Z6
+	VPTERNLOGD      $0xd8, Z24, Z2, Z6
+	VPERMB          Z23, Z6, Z7
 	VPSRLW          $0x04, Z6, Z6
-	VPERMB          Z24, Z6, Z6
-	VPERMB          Z23, Z5, Z5
+	VPERMB          Z23, Z6, Z6
+	VPERMB          Z22, Z5, Z5
 	VPSRLW          $0x02, Z2, Z2
-	VPTERNLOGD      $0xf8, Z25, Z2, Z5
-	VPERMB          Z24, Z5, Z2
+	VPTERNLOGD      $0xd8, Z24, Z2, Z5
+	VPERMB          Z23, Z5, Z2
 	VPSRLW          $0x04, Z5, Z5
-	VPERMB          Z24, Z5, Z5
+	VPERMB          Z23, Z5, Z5
 	VMOVUPS         448(R9), Z8
 	VPDPBUSD        768(R9), Z7, Z8
 	VPDPBUSD        832(R9), Z6, Z8
@@ -26746,15 +26707,16 @@ done714:
 	RET
 
 fill710:
-	VMOVUPS constant62<>+0(SB), Z31
-	VMOVUPS constant63<>+0(SB), Z30
-	VMOVUPS constant64<>+0(SB), Z29
-	VMOVUPS constant65<>+0(SB), Z28
-	VMOVUPS constant66<>+0(SB), Z27
-	VMOVUPS constant67<>+0(SB), Z26
-	VMOVUPS constant68<>+0(SB), Z25
-	VMOVUPS constant69<>+0(SB), Z24
-	VMOVUPS constant70<>+0(SB), Z23
+	VMOVUPS constant58<>+0(SB), Z31
+	VMOVUPS constant59<>+0(SB), Z30
+	VMOVUPS constant60<>+0(SB), Z29
+	VMOVUPS constant61<>+0(SB), Z28
+	VMOVUPS constant62<>+0(SB), Z27
+	VMOVUPS constant63<>+0(SB), Z26
+	VMOVUPS constant64<>+0(SB), Z25
+	VMOVUPS constant65<>+0(SB), Z24
+	VMOVUPS constant66<>+0(SB), Z23
+	VMOVUPS constant67<>+0(SB), Z22
 	JMP     start711
 
 DATA bookIQ2_XXS<>+0(SB)/8, $0x0020001100020000
@@ -26824,129 +26786,115 @@ DATA bookIQ2_XXS<>+504(SB)/8, $0xa910a84498248a00
 DATA bookIQ2_XXS<>+512(SB)/8, $0x0000000000000000
 GLOBL bookIQ2_XXS<>(SB), RODATA|NOPTR, $520
 
-DATA constant57<>+0(SB)/8, $0x8303820281018000
-DATA constant57<>+8(SB)/8, $0x8b0b8a0a89098808
-DATA constant57<>+16(SB)/8, $0x8303820281018000
-DATA constant57<>+24(SB)/8, $0x8b0b8a0a89098808
+DATA constant57<>+0(SB)/8, $0x3e0000003e000000
+DATA constant57<>+8(SB)/8, $0x3e0000003e000000
+DATA constant57<>+16(SB)/8, $0x3e0000003e000000
+DATA constant57<>+24(SB)/8, $0x3e0000003e000000
 GLOBL constant57<>(SB), RODATA|NOPTR, $32
 
-DATA constant58<>+0(SB)/8, $0x007f007f007f007f
-DATA constant58<>+8(SB)/8, $0x007f007f007f007f
-DATA constant58<>+16(SB)/8, $0x007f007f007f007f
-DATA constant58<>+24(SB)/8, $0x007f007f007f007f
-GLOBL constant58<>(SB), RODATA|NOPTR, $32
+DATA constant58<>+0(SB)/8, $0x34182d1026081f00
+DATA constant58<>+8(SB)/8, $0x34182d1026081f00
+DATA constant58<>+16(SB)/8, $0x34182d1026081f00
+DATA constant58<>+24(SB)/8, $0x34182d1026081f00
+DATA constant58<>+32(SB)/8, $0x34182d1026081f00
+DATA constant58<>+40(SB)/8, $0x34182d1026081f00
+DATA constant58<>+48(SB)/8, $0x34182d1026081f00
+DATA constant58<>+56(SB)/8, $0x34182d1026081f00
+GLOBL constant58<>(SB), RODATA|NOPTR, $64
 
-DATA constant59<>+0(SB)/8, $0x7f007f007f007f00
-DATA constant59<>+8(SB)/8, $0x7f007f007f007f00
-DATA constant59<>+16(SB)/8, $0x7f007f007f007f00
-DATA constant59<>+24(SB)/8, $0x7f007f007f007f00
-GLOBL constant59<>(SB), RODATA|NOPTR, $32
+DATA constant59<>+0(SB)/8, $0x0b0a090803020100
+DATA constant59<>+8(SB)/8, $0x1b1a191813121110
+DATA constant59<>+16(SB)/8, $0x0f0e0d0c07060504
+DATA constant59<>+24(SB)/8, $0x1f1e1d1c17161514
+DATA constant59<>+32(SB)/8, $0x2b2a292823222120
+DATA constant59<>+40(SB)/8, $0x3b3a393833323130
+DATA constant59<>+48(SB)/8, $0x2f2e2d2c27262524
+DATA constant59<>+56(SB)/8, $0x3f3e3d3c37363534
+GLOBL constant59<>(SB), RODATA|NOPTR, $64
 
-DATA constant60<>+0(SB)/8, $0x8000008000808000
-DATA constant60<>+8(SB)/8, $0x0080800080000080
-DATA constant60<>+16(SB)/8, $0x8000008000808000
-DATA constant60<>+24(SB)/8, $0x0080800080000080
-GLOBL constant60<>(SB), RODATA|NOPTR, $32
+DATA constant60<>+0(SB)/8, $0x02040810204080fe
+DATA constant60<>+8(SB)/8, $0x02040810204080fe
+DATA constant60<>+16(SB)/8, $0x02040810204080fe
+DATA constant60<>+24(SB)/8, $0x02040810204080fe
+DATA constant60<>+32(SB)/8, $0x02040810204080fe
+DATA constant60<>+40(SB)/8, $0x02040810204080fe
+DATA constant60<>+48(SB)/8, $0x02040810204080fe
+DATA constant60<>+56(SB)/8, $0x02040810204080fe
+GLOBL constant60<>(SB), RODATA|NOPTR, $64
 
-DATA constant61<>+0(SB)/8, $0x3e0000003e000000
-DATA constant61<>+8(SB)/8, $0x3e0000003e000000
-DATA constant61<>+16(SB)/8, $0x3e0000003e000000
-DATA constant61<>+24(SB)/8, $0x3e0000003e000000
-GLOBL constant61<>(SB), RODATA|NOPTR, $32
+DATA constant61<>+0(SB)/8, $0x000000ff000000ff
+DATA constant61<>+8(SB)/8, $0x000000ff000000ff
+DATA constant61<>+16(SB)/8, $0x000000ff000000ff
+DATA constant61<>+24(SB)/8, $0x000000ff000000ff
+DATA constant61<>+32(SB)/8, $0x000000ff000000ff
+DATA constant61<>+40(SB)/8, $0x000000ff000000ff
+DATA constant61<>+48(SB)/8, $0x000000ff000000ff
+DATA constant61<>+56(SB)/8, $0x000000ff000000ff
+GLOBL constant61<>(SB), RODATA|NOPTR, $64
 
-DATA constant62<>+0(SB)/8, $0x0b0a090803020100
-DATA constant62<>+8(SB)/8, $0x1b1a191813121110
-DATA constant62<>+16(SB)/8, $0x0f0e0d0c07060504
-DATA constant62<>+24(SB)/8, $0x1f1e1d1c17161514
-DATA constant62<>+32(SB)/8, $0x2b2a292823222120
-DATA constant62<>+40(SB)/8, $0x3b3a393833323130
-DATA constant62<>+48(SB)/8, $0x2f2e2d2c27262524
-DATA constant62<>+56(SB)/8, $0x3f3e3d3c37363534
+DATA constant62<>+0(SB)/8, $0x0000ffff0000ffff
+DATA constant62<>+8(SB)/8, $0x0000ffff0000ffff
+DATA constant62<>+16(SB)/8, $0x0000ffff0000ffff
+DATA constant62<>+24(SB)/8, $0x0000ffff0000ffff
+DATA constant62<>+32(SB)/8, $0x0000ffff0000ffff
+DATA constant62<>+40(SB)/8, $0x0000ffff0000ffff
+DATA constant62<>+48(SB)/8, $0x0000ffff0000ffff
+DATA constant62<>+56(SB)/8, $0x0000ffff0000ffff
 GLOBL constant62<>(SB), RODATA|NOPTR, $64
 
-DATA constant63<>+0(SB)/8, $0x000000ff000000ff
-DATA constant63<>+8(SB)/8, $0x000000ff000000ff
-DATA constant63<>+16(SB)/8, $0x000000ff000000ff
-DATA constant63<>+24(SB)/8, $0x000000ff000000ff
-DATA constant63<>+32(SB)/8, $0x000000ff000000ff
-DATA constant63<>+40(SB)/8, $0x000000ff000000ff
-DATA constant63<>+48(SB)/8, $0x000000ff000000ff
-DATA constant63<>+56(SB)/8, $0x000000ff000000ff
+DATA constant63<>+0(SB)/8, $0x3c382c281c180c08
+DATA constant63<>+8(SB)/8, $0x3c382c281c180c08
+DATA constant63<>+16(SB)/8, $0x3c382c281c180c08
+DATA constant63<>+24(SB)/8, $0x3c382c281c180c08
+DATA constant63<>+32(SB)/8, $0x3c382c281c180c08
+DATA constant63<>+40(SB)/8, $0x3c382c281c180c08
+DATA constant63<>+48(SB)/8, $0x3c382c281c180c08
+DATA constant63<>+56(SB)/8, $0x3c382c281c180c08
 GLOBL constant63<>(SB), RODATA|NOPTR, $64
 
-DATA constant64<>+0(SB)/8, $0x0000ffff0000ffff
-DATA constant64<>+8(SB)/8, $0x0000ffff0000ffff
-DATA constant64<>+16(SB)/8, $0x0000ffff0000ffff
-DATA constant64<>+24(SB)/8, $0x0000ffff0000ffff
-DATA constant64<>+32(SB)/8, $0x0000ffff0000ffff
-DATA constant64<>+40(SB)/8, $0x0000ffff0000ffff
-DATA constant64<>+48(SB)/8, $0x0000ffff0000ffff
-DATA constant64<>+56(SB)/8, $0x0000ffff0000ffff
+DATA constant64<>+0(SB)/8, $0x4440040044400400
+DATA constant64<>+8(SB)/8, $0x4440040044400400
+DATA constant64<>+16(SB)/8, $0x4440040044400400
+DATA constant64<>+24(SB)/8, $0x4440040044400400
+DATA constant64<>+32(SB)/8, $0x4440040044400400
+DATA constant64<>+40(SB)/8, $0x4440040044400400
+DATA constant64<>+48(SB)/8, $0x4440040044400400
+DATA constant64<>+56(SB)/8, $0x4440040044400400
 GLOBL constant64<>(SB), RODATA|NOPTR, $64
 
-DATA constant65<>+0(SB)/8, $0x0504050401000100
-DATA constant65<>+8(SB)/8, $0x0d0c0d0c09080908
-DATA constant65<>+16(SB)/8, $0x0706070603020302
-DATA constant65<>+24(SB)/8, $0x0f0e0f0e0b0a0b0a
-DATA constant65<>+32(SB)/8, $0x1514151411101110
-DATA constant65<>+40(SB)/8, $0x1d1c1d1c19181918
-DATA constant65<>+48(SB)/8, $0x1716171613121312
-DATA constant65<>+56(SB)/8, $0x1f1e1f1e1b1a1b1a
+DATA constant65<>+0(SB)/8, $0x3333333333333333
+DATA constant65<>+8(SB)/8, $0x3333333333333333
+DATA constant65<>+16(SB)/8, $0x3333333333333333
+DATA constant65<>+24(SB)/8, $0x3333333333333333
+DATA constant65<>+32(SB)/8, $0x3333333333333333
+DATA constant65<>+40(SB)/8, $0x3333333333333333
+DATA constant65<>+48(SB)/8, $0x3333333333333333
+DATA constant65<>+56(SB)/8, $0x3333333333333333
 GLOBL constant65<>(SB), RODATA|NOPTR, $64
 
-DATA constant66<>+0(SB)/8, $0x2c2824200c080400
-DATA constant66<>+8(SB)/8, $0x2c2824200c080400
-DATA constant66<>+16(SB)/8, $0x2c2824200c080400
-DATA constant66<>+24(SB)/8, $0x2c2824200c080400
-DATA constant66<>+32(SB)/8, $0x2c2824200c080400
-DATA constant66<>+40(SB)/8, $0x2c2824200c080400
-DATA constant66<>+48(SB)/8, $0x2c2824200c080400
-DATA constant66<>+56(SB)/8, $0x2c2824200c080400
+DATA constant66<>+0(SB)/8, $0x55556778abab9988
+DATA constant66<>+8(SB)/8, $0x55556778abab9988
+DATA constant66<>+16(SB)/8, $0x55556778abab9988
+DATA constant66<>+24(SB)/8, $0x55556778abab9988
+DATA constant66<>+32(SB)/8, $0x55556778abab9988
+DATA constant66<>+40(SB)/8, $0x55556778abab9988
+DATA constant66<>+48(SB)/8, $0x55556778abab9988
+DATA constant66<>+56(SB)/8, $0x55556778abab9988
 GLOBL constant66<>(SB), RODATA|NOPTR, $64
 
-DATA constant67<>+0(SB)/8, $0x4440040044400400
-DATA constant67<>+8(SB)/8, $0x4440040044400400
-DATA constant67<>+16(SB)/8, $0x4440040044400400
-DATA constant67<>+24(SB)/8, $0x4440040044400400
-DATA constant67<>+32(SB)/8, $0x4440040044400400
-DATA constant67<>+40(SB)/8, $0x4440040044400400
-DATA constant67<>+48(SB)/8, $0x4440040044400400
-DATA constant67<>+56(SB)/8, $0x4440040044400400
+DATA constant67<>+0(SB)/8, $0x0404040400000000
+DATA constant67<>+8(SB)/8, $0x4444444440404040
+DATA constant67<>+16(SB)/8, $0x0404040400000000
+DATA constant67<>+24(SB)/8, $0x4444444440404040
+DATA constant67<>+32(SB)/8, $0x0404040400000000
+DATA constant67<>+40(SB)/8, $0x4444444440404040
+DATA constant67<>+48(SB)/8, $0x0404040400000000
+DATA constant67<>+56(SB)/8, $0x4444444440404040
 GLOBL constant67<>(SB), RODATA|NOPTR, $64
 
-DATA constant68<>+0(SB)/8, $0x3333333333333333
-DATA constant68<>+8(SB)/8, $0x3333333333333333
-DATA constant68<>+16(SB)/8, $0x3333333333333333
-DATA constant68<>+24(SB)/8, $0x3333333333333333
-DATA constant68<>+32(SB)/8, $0x3333333333333333
-DATA constant68<>+40(SB)/8, $0x3333333333333333
-DATA constant68<>+48(SB)/8, $0x3333333333333333
-DATA constant68<>+56(SB)/8, $0x3333333333333333
-GLOBL constant68<>(SB), RODATA|NOPTR, $64
-
-DATA constant69<>+0(SB)/8, $0x55556778abab9988
-DATA constant69<>+8(SB)/8, $0x55556778abab9988
-DATA constant69<>+16(SB)/8, $0x55556778abab9988
-DATA constant69<>+24(SB)/8, $0x55556778abab9988
-DATA constant69<>+32(SB)/8, $0x55556778abab9988
-DATA constant69<>+40(SB)/8, $0x55556778abab9988
-DATA constant69<>+48(SB)/8, $0x55556778abab9988
-DATA constant69<>+56(SB)/8, $0x55556778abab9988
-GLOBL constant69<>(SB), RODATA|NOPTR, $64
-
-DATA constant70<>+0(SB)/8, $0x0404040400000000
-DATA constant70<>+8(SB)/8, $0x4444444440404040
-DATA constant70<>+16(SB)/8, $0x0404040400000000
-DATA constant70<>+24(SB)/8, $0x4444444440404040
-DATA constant70<>+32(SB)/8, $0x0404040400000000
-DATA constant70<>+40(SB)/8, $0x4444444440404040
-DATA constant70<>+48(SB)/8, $0x0404040400000000
-DATA constant70<>+56(SB)/8, $0x4444444440404040
-GLOBL constant70<>(SB), RODATA|NOPTR, $64
-
 // func matColsIQ2XXSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, MMX+
-TEXT ·matColsIQ2XXSAVX512(SB), $1480-88
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, GFNI, MMX+
+TEXT ·matColsIQ2XXSAVX512(SB), $1416-88
 	JMP fill715
 
 start716:
@@ -26968,36 +26916,17 @@ start716:
 	MOVQ         BX, 832(SP)
 	LEAQ         903(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         1223(SP), SI
+	LEAQ         1191(SP), SI
 	ANDQ         $-64, SI
 	MOVL         $0x0000ff00, DI
 	KMOVW        DI, K7
 	LEAQ         bookIQ2_XXS<>+0(SB), DI
 	VMOVUPS      2(CX), Y0
-	VPSHUFB      constant57<>+0(SB), Y0, Y0
-	VMOVUPS      Y0, 128(BX)
-	VMOVUPS      34(CX), Y0
-	VPSHUFB      constant57<>+0(SB), Y0, Y0
-	VMOVUPS      Y0, 160(BX)
-	VMOVUPS      2(CX), Y0
 	VSHUFPS      $0xdd, 34(CX), Y0, Y0
 	VPERMQ       $0xd8, Y0, Y0
-	VPSLLD       $0x02, Y0, Y4
-	VPBLENDW     $0xaa, Y4, Y0, Y4
-	VPAND        constant58<>+0(SB), Y4, Y5
-	VPADDW       Y4, Y4, Y4
-	VPAND        constant59<>+0(SB), Y4, Y4
-	VPOR         Y5, Y4, Y4
-	VPSRLW       $0x04, Y4, Y5
-	VPXOR        Y4, Y5, Y5
-	VPAND        constant29<>+0(SB), Y5, Y5
-	VMOVUPS      constant60<>+0(SB), Y6
-	VPSHUFB      Y5, Y6, Y5
-	VPOR         Y5, Y4, Y4
-	VMOVUPS      Y4, 64(BX)
 	VPBROADCASTW (CX), X4
 	VCVTPH2PS    X4, Y4
-	VMULPS       constant61<>+0(SB), Y4, Y4
+	VMULPS       constant57<>+0(SB), Y4, Y4
 	VPSRLD       $0x1c, Y0, Y0
 	VADDPS       Y4, Y4, Y5
 	VCVTDQ2PS    Y0, Y0
@@ -27019,63 +26948,43 @@ loop718:
 	CMPQ            R11, 832(SP)
 	CMOVQHI         CX, R11
 	VMOVUPS         2(R11), Y0
-	VPSHUFB         constant57<>+0(SB), Y0, Y0
-	VMOVUPS         Y0, 128(SI)
-	VMOVUPS         34(R11), Y0
-	VPSHUFB         constant57<>+0(SB), Y0, Y0
-	VMOVUPS         Y0, 160(SI)
-	VMOVUPS         2(R11), Y0
 	VSHUFPS         $0xdd, 34(R11), Y0, Y0
 	VPERMQ          $0xd8, Y0, Y0
-	VPSLLD          $0x02, Y0, Y4
-	VPBLENDW        $0xaa, Y4, Y0, Y4
-	VPAND           constant58<>+0(SB), Y4, Y5
-	VPADDW          Y4, Y4, Y4
-	VPAND           constant59<>+0(SB), Y4, Y4
-	VPOR            Y5, Y4, Y4
-	VPSRLW          $0x04, Y4, Y5
-	VPXOR           Y4, Y5, Y5
-	VPAND           constant29<>+0(SB), Y5, Y5
-	VMOVUPS         constant60<>+0(SB), Y6
-	VPSHUFB         Y5, Y6, Y5
-	VPOR            Y5, Y4, Y4
-	VMOVUPS         Y4, 64(SI)
 	VPBROADCASTW    (R11), X4
 	VCVTPH2PS       X4, Y4
-	VMULPS          constant61<>+0(SB), Y4, Y4
+	VMULPS          constant57<>+0(SB), Y4, Y4
 	VPSRLD          $0x1c, Y0, Y0
 	VADDPS          Y4, Y4, Y5
 	VCVTDQ2PS       Y0, Y0
 	VFMADD213PS     Y4, Y5, Y0
 	VMOVUPS         Y0, (SI)
-	VBROADCASTI64X4 128(BX), Z0
-	VINSERTI64X4    $0x01, 160(BX), Z0, Z0
-	VPERMB          Z0, Z31, Z0
-	VPSRLD          $0x10, Z0, Z4
-	VPANDD          Z30, Z0, Z0
+	VMOVUPS         2(CX), Z0
+	VPMULTISHIFTQB  Z0, Z31, Z0
+	VPERMB          Z0, Z30, Z0
+	VGF2P8AFFINEQB  $0x00, Z29, Z0, Z4
+	VPSRLD          $0x10, Z0, Z5
+	VPANDD          Z28, Z0, Z0
 	VPXORD          Z1, Z1, Z1
 	KXNORW          K7, K7, K1
 	VPGATHERDD      (DI)(Z0*2), K1, Z1
-	VPANDD          Z30, Z4, Z0
+	VPANDD          Z28, Z5, Z0
 	VPXORD          Z2, Z2, Z2
 	KXNORW          K7, K7, K1
 	VPGATHERDD      (DI)(Z0*2), K1, Z2
 	VPSLLD          $0x10, Z2, Z0
-	VPTERNLOGD      $0xf8, Z29, Z1, Z0
-	VBROADCASTI64X4 64(BX), Z4
-	VPERMB          Z4, Z28, Z4
-	VPMULTISHIFTQB  Z4, Z27, Z4
-	VPERMB          Z26, Z4, Z5
-	VPTERNLOGD      $0xf8, Z25, Z0, Z5
-	VPERMB          Z24, Z5, Z6
+	VPTERNLOGD      $0xd8, Z27, Z1, Z0
+	VPMULTISHIFTQB  Z4, Z26, Z4
+	VPERMB          Z25, Z4, Z5
+	VPTERNLOGD      $0xd8, Z24, Z0, Z5
+	VPERMB          Z23, Z5, Z6
 	VPSRLW          $0x04, Z5, Z5
-	VPERMB          Z24, Z5, Z5
-	VPERMB          Z23, Z4, Z4
+	VPERMB          Z23, Z5, Z5
+	VPERMB          Z22, Z4, Z4
 	VPSRLW          $0x02, Z0, Z0
-	VPTERNLOGD      $0xf8, Z25, Z0, Z4
-	VPERMB          Z24, Z4, Z0
+	VPTERNLOGD      $0xd8, Z24, Z0, Z4
+	VPERMB          Z23, Z4, Z0
 	VPSRLW          $0x04, Z4, Z4
-	VPERMB          Z24, Z4, Z4
+	VPERMB          Z23, Z4, Z4
 	VBROADCASTI32X4 (BX), Z7
 	VBROADCASTI32X4 16(BX), K7, Z7
 	MOVQ            AX, R11
@@ -27135,20 +27044,21 @@ loop721:
 	RET
 
 fill715:
-	VMOVUPS constant62<>+0(SB), Z31
-	VMOVUPS constant63<>+0(SB), Z30
-	VMOVUPS constant64<>+0(SB), Z29
-	VMOVUPS constant65<>+0(SB), Z28
-	VMOVUPS constant66<>+0(SB), Z27
-	VMOVUPS constant67<>+0(SB), Z26
-	VMOVUPS constant68<>+0(SB), Z25
-	VMOVUPS constant69<>+0(SB), Z24
-	VMOVUPS constant70<>+0(SB), Z23
+	VMOVUPS constant58<>+0(SB), Z31
+	VMOVUPS constant59<>+0(SB), Z30
+	VMOVUPS constant60<>+0(SB), Z29
+	VMOVUPS constant61<>+0(SB), Z28
+	VMOVUPS constant62<>+0(SB), Z27
+	VMOVUPS constant63<>+0(SB), Z26
+	VMOVUPS constant64<>+0(SB), Z25
+	VMOVUPS constant65<>+0(SB), Z24
+	VMOVUPS constant66<>+0(SB), Z23
+	VMOVUPS constant67<>+0(SB), Z22
 	JMP     start716
 
 // func packIQ2XXSAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, CMOV, F16C, FMA3, MMX+
-TEXT ·packIQ2XXSAVX512(SB), $648-88
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, CMOV, F16C, FMA3, GFNI, MMX+
+TEXT ·packIQ2XXSAVX512(SB), $584-88
 	JMP fill722
 
 start723:
@@ -27164,7 +27074,7 @@ start723:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         391(SP), DI
+	LEAQ         359(SP), DI
 	ANDQ         $-64, DI
 	MOVL         $0x0000ff00, R8
 	KMOVW        R8, K7
@@ -27174,30 +27084,11 @@ start723:
 	CMPQ         R9, $0x01
 	JNE          other725
 	VMOVUPS      2(CX), Y0
-	VPSHUFB      constant57<>+0(SB), Y0, Y0
-	VMOVUPS      Y0, 128(BX)
-	VMOVUPS      34(CX), Y0
-	VPSHUFB      constant57<>+0(SB), Y0, Y0
-	VMOVUPS      Y0, 160(BX)
-	VMOVUPS      2(CX), Y0
 	VSHUFPS      $0xdd, 34(CX), Y0, Y0
 	VPERMQ       $0xd8, Y0, Y0
-	VPSLLD       $0x02, Y0, Y3
-	VPBLENDW     $0xaa, Y3, Y0, Y3
-	VPAND        constant58<>+0(SB), Y3, Y4
-	VPADDW       Y3, Y3, Y3
-	VPAND        constant59<>+0(SB), Y3, Y3
-	VPOR         Y4, Y3, Y3
-	VPSRLW       $0x04, Y3, Y4
-	VPXOR        Y3, Y4, Y4
-	VPAND        constant29<>+0(SB), Y4, Y4
-	VMOVUPS      constant60<>+0(SB), Y5
-	VPSHUFB      Y4, Y5, Y4
-	VPOR         Y4, Y3, Y3
-	VMOVUPS      Y3, 64(BX)
 	VPBROADCASTW (CX), X3
 	VCVTPH2PS    X3, Y3
-	VMULPS       constant61<>+0(SB), Y3, Y3
+	VMULPS       constant57<>+0(SB), Y3, Y3
 	VPSRLD       $0x1c, Y0, Y0
 	VADDPS       Y3, Y3, Y4
 	VCVTDQ2PS    Y0, Y0
@@ -27206,103 +27097,83 @@ start723:
 	MOVQ         rows+64(FP), R9
 
 loop726:
-	IMUL3Q          $0x00000010, DX, R10
-	PREFETCHT0      (CX)(R10*1)
-	PREFETCHT0      64(CX)(R10*1)
-	PREFETCHT0      128(CX)(R10*1)
-	PREFETCHT1      (SI)
-	PREFETCHT1      64(SI)
-	MOVQ            CX, R10
-	ADDQ            DX, R10
-	CMPQ            R10, (SP)
-	CMOVQHI         CX, R10
-	VMOVUPS         2(R10), Y0
-	VPSHUFB         constant57<>+0(SB), Y0, Y0
-	VMOVUPS         Y0, 128(DI)
-	VMOVUPS         34(R10), Y0
-	VPSHUFB         constant57<>+0(SB), Y0, Y0
-	VMOVUPS         Y0, 160(DI)
-	VMOVUPS         2(R10), Y0
-	VSHUFPS         $0xdd, 34(R10), Y0, Y0
-	VPERMQ          $0xd8, Y0, Y0
-	VPSLLD          $0x02, Y0, Y3
-	VPBLENDW        $0xaa, Y3, Y0, Y3
-	VPAND           constant58<>+0(SB), Y3, Y4
-	VPADDW          Y3, Y3, Y3
-	VPAND           constant59<>+0(SB), Y3, Y3
-	VPOR            Y4, Y3, Y3
-	VPSRLW          $0x04, Y3, Y4
-	VPXOR           Y3, Y4, Y4
-	VPAND           constant29<>+0(SB), Y4, Y4
-	VMOVUPS         constant60<>+0(SB), Y5
-	VPSHUFB         Y4, Y5, Y4
-	VPOR            Y4, Y3, Y3
-	VMOVUPS         Y3, 64(DI)
-	VPBROADCASTW    (R10), X3
-	VCVTPH2PS       X3, Y3
-	VMULPS          constant61<>+0(SB), Y3, Y3
-	VPSRLD          $0x1c, Y0, Y0
-	VADDPS          Y3, Y3, Y4
-	VCVTDQ2PS       Y0, Y0
-	VFMADD213PS     Y3, Y4, Y0
-	VMOVUPS         Y0, (DI)
-	VBROADCASTI64X4 128(BX), Z0
-	VINSERTI64X4    $0x01, 160(BX), Z0, Z0
-	VPERMB          Z0, Z31, Z0
-	VPSRLD          $0x10, Z0, Z3
-	VPANDD          Z30, Z0, Z0
-	VPXORD          Z1, Z1, Z1
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (R8)(Z0*2), K1, Z1
-	VPANDD          Z30, Z3, Z0
-	VPXORD          Z2, Z2, Z2
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (R8)(Z0*2), K1, Z2
-	VPSLLD          $0x10, Z2, Z0
-	VPTERNLOGD      $0xf8, Z29, Z1, Z0
-	VBROADCASTI64X4 64(BX), Z3
-	VPERMB          Z3, Z28, Z3
-	VPMULTISHIFTQB  Z3, Z27, Z3
-	VPERMB          Z26, Z3, Z4
-	VPTERNLOGD      $0xf8, Z25, Z0, Z4
-	VPERMB          Z24, Z4, Z5
-	VPSRLW          $0x04, Z4, Z4
-	VPERMB          Z24, Z4, Z4
-	VPERMB          Z23, Z3, Z3
-	VPSRLW          $0x02, Z0, Z0
-	VPTERNLOGD      $0xf8, Z25, Z0, Z3
-	VPERMB          Z24, Z3, Z0
-	VPSRLW          $0x04, Z3, Z3
-	VPERMB          Z24, Z3, Z3
-	VPUNPCKLBW      Z4, Z5, Z6
-	VPUNPCKLBW      Z3, Z0, Z7
-	VPUNPCKLWD      Z7, Z6, Z8
-	VPUNPCKHWD      Z7, Z6, Z6
-	VPUNPCKHBW      Z4, Z5, Z4
-	VPUNPCKHBW      Z3, Z0, Z0
-	VPUNPCKLWD      Z0, Z4, Z3
-	VPUNPCKHWD      Z0, Z4, Z0
-	VMOVUPS         Y8, (AX)
-	VEXTRACTI64X4   $0x01, Z8, 128(AX)
-	VMOVUPS         Y6, 32(AX)
-	VEXTRACTI64X4   $0x01, Z6, 160(AX)
-	VMOVUPS         Y3, 64(AX)
-	VEXTRACTI64X4   $0x01, Z3, 192(AX)
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
-	VMOVUPS         (BX), Y0
-	VMOVUPS         Y0, 256(AX)
-	VMOVUPS         32(BX), Y0
-	VMOVUPS         Y0, 288(AX)
-	ADDQ            $0x00000140, AX
-	MOVQ            BX, R10
-	MOVQ            DI, BX
-	MOVQ            R10, DI
-	ADDQ            DX, CX
-	ADDQ            $0x00000042, SI
-	DECQ            R9
-	JG              loop726
-	JMP             chosen724
+	IMUL3Q         $0x00000010, DX, R10
+	PREFETCHT0     (CX)(R10*1)
+	PREFETCHT0     64(CX)(R10*1)
+	PREFETCHT0     128(CX)(R10*1)
+	PREFETCHT1     (SI)
+	PREFETCHT1     64(SI)
+	MOVQ           CX, R10
+	ADDQ           DX, R10
+	CMPQ           R10, (SP)
+	CMOVQHI        CX, R10
+	VMOVUPS        2(R10), Y0
+	VSHUFPS        $0xdd, 34(R10), Y0, Y0
+	VPERMQ         $0xd8, Y0, Y0
+	VPBROADCASTW   (R10), X3
+	VCVTPH2PS      X3, Y3
+	VMULPS         constant57<>+0(SB), Y3, Y3
+	VPSRLD         $0x1c, Y0, Y0
+	VADDPS         Y3, Y3, Y4
+	VCVTDQ2PS      Y0, Y0
+	VFMADD213PS    Y3, Y4, Y0
+	VMOVUPS        Y0, (DI)
+	VMOVUPS        2(CX), Z0
+	VPMULTISHIFTQB Z0, Z31, Z0
+	VPERMB         Z0, Z30, Z0
+	VGF2P8AFFINEQB $0x00, Z29, Z0, Z3
+	VPSRLD         $0x10, Z0, Z4
+	VPANDD         Z28, Z0, Z0
+	VPXORD         Z1, Z1, Z1
+	KXNORW         K7, K7, K1
+	VPGATHERDD     (R8)(Z0*2), K1, Z1
+	VPANDD         Z28, Z4, Z0
+	VPXORD         Z2, Z2, Z2
+	KXNORW         K7, K7, K1
+	VPGATHERDD     (R8)(Z0*2), K1, Z2
+	VPSLLD         $0x10, Z2, Z0
+	VPTERNLOGD     $0xd8, Z27, Z1, Z0
+	VPMULTISHIFTQB Z3, Z26, Z3
+	VPERMB         Z25, Z3, Z4
+	VPTERNLOGD     $0xd8, Z24, Z0, Z4
+	VPERMB         Z23, Z4, Z5
+	VPSRLW         $0x04, Z4, Z4
+	VPERMB         Z23, Z4, Z4
+	VPERMB         Z22, Z3, Z3
+	VPSRLW         $0x02, Z0, Z0
+	VPTERNLOGD     $0xd8, Z24, Z0, Z3
+	VPERMB         Z23, Z3, Z0
+	VPSRLW         $0x04, Z3, Z3
+	VPERMB         Z23, Z3, Z3
+	VPUNPCKLBW     Z4, Z5, Z6
+	VPUNPCKLBW     Z3, Z0, Z7
+	VPUNPCKLWD     Z7, Z6, Z8
+	VPUNPCKHWD     Z7, Z6, Z6
+	VPUNPCKHBW     Z4, Z5, Z4
+	VPUNPCKHBW     Z3, Z0, Z0
+	VPUNPCKLWD     Z0, Z4, Z3
+	VPUNPCKHWD     Z0, Z4, Z0
+	VMOVUPS        Y8, (AX)
+	VEXTRACTI64X4  $0x01, Z8, 128(AX)
+	VMOVUPS        Y6, 32(AX)
+	VEXTRACTI64X4  $0x01, Z6, 160(AX)
+	VMOVUPS        Y3, 64(AX)
+	VEXTRACTI64X4  $0x01, Z3, 192(AX)
+	VMOVUPS        Y0, 96(AX)
+	VEXTRACTI64X4  $0x01, Z0, 224(AX)
+	VMOVUPS        (BX), Y0
+	VMOVUPS        Y0, 256(AX)
+	VMOVUPS        32(BX), Y0
+	VMOVUPS        Y0, 288(AX)
+	ADDQ           $0x00000140, AX
+	MOVQ           BX, R10
+	MOVQ           DI, BX
+	MOVQ           R10, DI
+	ADDQ           DX, CX
+	ADDQ           $0x00000042, SI
+	DECQ           R9
+	JG             loop726
+	JMP            chosen724
 
 other725:
 chosen724:
@@ -27310,20 +27181,21 @@ chosen724:
 	RET
 
 fill722:
-	VMOVUPS constant62<>+0(SB), Z31
-	VMOVUPS constant63<>+0(SB), Z30
-	VMOVUPS constant64<>+0(SB), Z29
-	VMOVUPS constant65<>+0(SB), Z28
-	VMOVUPS constant66<>+0(SB), Z27
-	VMOVUPS constant67<>+0(SB), Z26
-	VMOVUPS constant68<>+0(SB), Z25
-	VMOVUPS constant69<>+0(SB), Z24
-	VMOVUPS constant70<>+0(SB), Z23
+	VMOVUPS constant58<>+0(SB), Z31
+	VMOVUPS constant59<>+0(SB), Z30
+	VMOVUPS constant60<>+0(SB), Z29
+	VMOVUPS constant61<>+0(SB), Z28
+	VMOVUPS constant62<>+0(SB), Z27
+	VMOVUPS constant63<>+0(SB), Z26
+	VMOVUPS constant64<>+0(SB), Z25
+	VMOVUPS constant65<>+0(SB), Z24
+	VMOVUPS constant66<>+0(SB), Z23
+	VMOVUPS constant67<>+0(SB), Z22
 	JMP     start723
 
 // func matVecIQ2XSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, MMX+
-TEXT ·matVecIQ2XSAVX512(SB), $648-88
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, GFNI, MMX+
+TEXT ·matVecIQ2XSAVX512(SB), $584-88
 	JMP fill727
 
 start728:
@@ -27336,44 +27208,27 @@ start728:
 	MOVQ         DX, (SP)
 	LEAQ         71(SP), DX
 	ANDQ         $-64, DX
-	LEAQ         391(SP), BX
+	LEAQ         359(SP), BX
 	ANDQ         $-64, BX
 	MOVL         $0x0000ff00, SI
 	KMOVW        SI, K7
 	LEAQ         bookIQ2_XS<>+0(SB), SI
-	VMOVUPS      2(AX), Y2
-	VPAND        constant72<>+0(SB), Y2, Y3
-	VMOVUPS      Y3, 128(DX)
-	VPSRLW       $0x09, Y2, Y2
-	VMOVUPS      34(AX), Y3
-	VPAND        constant72<>+0(SB), Y3, Y6
-	VMOVUPS      Y6, 160(DX)
-	VPSRLW       $0x09, Y3, Y3
-	VPACKUSWB    Y3, Y2, Y2
-	VPERMQ       $0xd8, Y2, Y2
-	VPSRLW       $0x04, Y2, Y3
-	VPXOR        Y2, Y3, Y3
-	VPAND        constant29<>+0(SB), Y3, Y3
-	VMOVUPS      constant60<>+0(SB), Y6
-	VPSHUFB      Y3, Y6, Y3
-	VPOR         Y3, Y2, Y2
-	VMOVUPS      Y2, 64(DX)
 	VPBROADCASTD 66(AX), Y2
-	VPSRLVD      constant73<>+0(SB), Y2, Y2
+	VPSRLVD      constant69<>+0(SB), Y2, Y2
 	VPAND        constant52<>+0(SB), Y2, Y2
-	VPBROADCASTD 70(AX), Y3
-	VPSRLVD      constant73<>+0(SB), Y3, Y3
-	VPAND        constant52<>+0(SB), Y3, Y3
+	VPBROADCASTD 70(AX), Y5
+	VPSRLVD      constant69<>+0(SB), Y5, Y5
+	VPAND        constant52<>+0(SB), Y5, Y5
 	VPBROADCASTW (AX), X6
 	VCVTPH2PS    X6, Y6
-	VMULPS       constant61<>+0(SB), Y6, Y6
+	VMULPS       constant57<>+0(SB), Y6, Y6
 	VADDPS       Y6, Y6, Y7
 	VCVTDQ2PS    Y2, Y2
 	VFMADD213PS  Y6, Y7, Y2
-	VCVTDQ2PS    Y3, Y3
-	VFMADD213PS  Y6, Y7, Y3
+	VCVTDQ2PS    Y5, Y5
+	VFMADD213PS  Y6, Y7, Y5
 	VMOVUPS      Y2, (DX)
-	VMOVUPS      Y3, 32(DX)
+	VMOVUPS      Y5, 32(DX)
 	MOVQ         rows+56(FP), DI
 
 loop729:
@@ -27389,77 +27244,58 @@ loop730:
 	ADDQ            $0x0000004a, R10
 	CMPQ            R10, (SP)
 	CMOVQHI         AX, R10
-	VMOVUPS         2(R10), Y2
-	VPAND           constant72<>+0(SB), Y2, Y3
-	VMOVUPS         Y3, 128(BX)
-	VPSRLW          $0x09, Y2, Y2
-	VMOVUPS         34(R10), Y3
-	VPAND           constant72<>+0(SB), Y3, Y6
-	VMOVUPS         Y6, 160(BX)
-	VPSRLW          $0x09, Y3, Y3
-	VPACKUSWB       Y3, Y2, Y2
-	VPERMQ          $0xd8, Y2, Y2
-	VPSRLW          $0x04, Y2, Y3
-	VPXOR           Y2, Y3, Y3
-	VPAND           constant29<>+0(SB), Y3, Y3
-	VMOVUPS         constant60<>+0(SB), Y6
-	VPSHUFB         Y3, Y6, Y3
-	VPOR            Y3, Y2, Y2
-	VMOVUPS         Y2, 64(BX)
 	VPBROADCASTD    66(R10), Y2
-	VPSRLVD         constant73<>+0(SB), Y2, Y2
+	VPSRLVD         constant69<>+0(SB), Y2, Y2
 	VPAND           constant52<>+0(SB), Y2, Y2
-	VPBROADCASTD    70(R10), Y3
-	VPSRLVD         constant73<>+0(SB), Y3, Y3
-	VPAND           constant52<>+0(SB), Y3, Y3
+	VPBROADCASTD    70(R10), Y5
+	VPSRLVD         constant69<>+0(SB), Y5, Y5
+	VPAND           constant52<>+0(SB), Y5, Y5
 	VPBROADCASTW    (R10), X6
 	VCVTPH2PS       X6, Y6
-	VMULPS          constant61<>+0(SB), Y6, Y6
+	VMULPS          constant57<>+0(SB), Y6, Y6
 	VADDPS          Y6, Y6, Y7
 	VCVTDQ2PS       Y2, Y2
 	VFMADD213PS     Y6, Y7, Y2
-	VCVTDQ2PS       Y3, Y3
-	VFMADD213PS     Y6, Y7, Y3
+	VCVTDQ2PS       Y5, Y5
+	VFMADD213PS     Y6, Y7, Y5
 	VMOVUPS         Y2, (BX)
-	VMOVUPS         Y3, 32(BX)
-	VBROADCASTI64X4 128(DX), Z2
-	VINSERTI64X4    $0x01, 160(DX), Z2, Z2
+	VMOVUPS         Y5, 32(BX)
+	VMOVUPS         2(AX), Z2
 	VPERMB          Z2, Z31, Z2
-	VPSRLD          $0x10, Z2, Z3
-	VPANDD          Z30, Z2, Z2
+	VGF2P8AFFINEQB  $0x00, Z30, Z2, Z5
+	VPSRLD          $0x10, Z2, Z6
+	VPANDD          Z29, Z2, Z2
+	VPXORD          Z3, Z3, Z3
+	KXNORW          K7, K7, K1
+	VPGATHERDD      (SI)(Z2*2), K1, Z3
+	VPANDD          Z29, Z6, Z2
 	VPXORD          Z4, Z4, Z4
 	KXNORW          K7, K7, K1
 	VPGATHERDD      (SI)(Z2*2), K1, Z4
-	VPANDD          Z30, Z3, Z2
-	VPXORD          Z5, Z5, Z5
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (SI)(Z2*2), K1, Z5
-	VPSLLD          $0x10, Z5, Z2
-	VPTERNLOGD      $0xf8, Z29, Z4, Z2
-	VBROADCASTI64X4 64(DX), Z3
-	VPERMB          Z3, Z28, Z3
-	VPMULTISHIFTQB  Z3, Z27, Z3
-	VPERMB          Z26, Z3, Z6
-	VPTERNLOGD      $0xf8, Z25, Z2, Z6
+	VPSLLD          $0x10, Z4, Z2
+	VPTERNLOGD      $0xd8, Z28, Z3, Z2
+	VPMULTISHIFTQB  Z5, Z27, Z5
+	VPERMB          Z26, Z5, Z6
+	VPTERNLOGD      $0xd8, Z25, Z2, Z6
 	VPERMB          Z24, Z6, Z7
 	VPSRLW          $0x04, Z6, Z6
 	VPERMB          Z24, Z6, Z6
-	VPERMB          Z23, Z3, Z3
+	VPERMB          Z23, Z5, Z5
 	VPSRLW          $0x02, Z2, Z2
-	VPTERNLOGD      $0xf8, Z25, Z2, Z3
-	VPERMB          Z24, Z3, Z2
-	VPSRLW          $0x04, Z3, Z3
-	VPERMB          Z24, Z3, Z3
+	VPTERNLOGD      $0xd8, Z25, Z2, Z5
+	VPERMB          Z24, Z5, Z2
+	VPSRLW          $0x04, Z5, Z5
+	VPERMB          Z24, Z5, Z5
 	VMOVUPS         448(R9), Z8
 	VPDPBUSD        768(R9), Z7, Z8
 	VPDPBUSD        832(R9), Z6, Z8
 	VPDPBUSD        896(R9), Z2, Z8
-	VPDPBUSD        960(R9), Z3, Z8
+	VPDPBUSD        960(R9), Z5, Z8
 	VBROADCASTI64X4 (DX), Z2
 	VINSERTI64X4    $0x01, 32(DX), Z2, Z2
-	VCVTDQ2PS       Z8, Z3
+	VCVTDQ2PS       Z8, Z5
 	VMULPS          384(R9), Z2, Z2
-	VFMADD231PS     Z3, Z2, Z0
+	VFMADD231PS     Z5, Z2, Z0
 	ADDQ            $0x00000440, R9
 	MOVQ            DX, R10
 	MOVQ            BX, DX
@@ -27489,15 +27325,15 @@ done731:
 	RET
 
 fill727:
-	VMOVUPS constant62<>+0(SB), Z31
-	VMOVUPS constant74<>+0(SB), Z30
-	VMOVUPS constant64<>+0(SB), Z29
-	VMOVUPS constant65<>+0(SB), Z28
-	VMOVUPS constant66<>+0(SB), Z27
-	VMOVUPS constant67<>+0(SB), Z26
-	VMOVUPS constant68<>+0(SB), Z25
-	VMOVUPS constant69<>+0(SB), Z24
-	VMOVUPS constant70<>+0(SB), Z23
+	VMOVUPS constant59<>+0(SB), Z31
+	VMOVUPS constant60<>+0(SB), Z30
+	VMOVUPS constant70<>+0(SB), Z29
+	VMOVUPS constant62<>+0(SB), Z28
+	VMOVUPS constant63<>+0(SB), Z27
+	VMOVUPS constant64<>+0(SB), Z26
+	VMOVUPS constant65<>+0(SB), Z25
+	VMOVUPS constant66<>+0(SB), Z24
+	VMOVUPS constant67<>+0(SB), Z23
 	JMP     start728
 
 DATA bookIQ2_XS<>+0(SB)/8, $0x0020001100020000
@@ -27631,31 +27467,25 @@ DATA bookIQ2_XS<>+1016(SB)/8, $0xaaaaaa85aa2aaa28
 DATA bookIQ2_XS<>+1024(SB)/8, $0x0000000000000000
 GLOBL bookIQ2_XS<>(SB), RODATA|NOPTR, $1032
 
-DATA constant72<>+0(SB)/8, $0x01ff01ff01ff01ff
-DATA constant72<>+8(SB)/8, $0x01ff01ff01ff01ff
-DATA constant72<>+16(SB)/8, $0x01ff01ff01ff01ff
-DATA constant72<>+24(SB)/8, $0x01ff01ff01ff01ff
-GLOBL constant72<>(SB), RODATA|NOPTR, $32
+DATA constant69<>+0(SB)/8, $0x0000000800000000
+DATA constant69<>+8(SB)/8, $0x0000001800000010
+DATA constant69<>+16(SB)/8, $0x0000000c00000004
+DATA constant69<>+24(SB)/8, $0x0000001c00000014
+GLOBL constant69<>(SB), RODATA|NOPTR, $32
 
-DATA constant73<>+0(SB)/8, $0x0000000800000000
-DATA constant73<>+8(SB)/8, $0x0000001800000010
-DATA constant73<>+16(SB)/8, $0x0000000c00000004
-DATA constant73<>+24(SB)/8, $0x0000001c00000014
-GLOBL constant73<>(SB), RODATA|NOPTR, $32
-
-DATA constant74<>+0(SB)/8, $0x000001ff000001ff
-DATA constant74<>+8(SB)/8, $0x000001ff000001ff
-DATA constant74<>+16(SB)/8, $0x000001ff000001ff
-DATA constant74<>+24(SB)/8, $0x000001ff000001ff
-DATA constant74<>+32(SB)/8, $0x000001ff000001ff
-DATA constant74<>+40(SB)/8, $0x000001ff000001ff
-DATA constant74<>+48(SB)/8, $0x000001ff000001ff
-DATA constant74<>+56(SB)/8, $0x000001ff000001ff
-GLOBL constant74<>(SB), RODATA|NOPTR, $64
+DATA constant70<>+0(SB)/8, $0x000001ff000001ff
+DATA constant70<>+8(SB)/8, $0x000001ff000001ff
+DATA constant70<>+16(SB)/8, $0x000001ff000001ff
+DATA constant70<>+24(SB)/8, $0x000001ff000001ff
+DATA constant70<>+32(SB)/8, $0x000001ff000001ff
+DATA constant70<>+40(SB)/8, $0x000001ff000001ff
+DATA constant70<>+48(SB)/8, $0x000001ff000001ff
+DATA constant70<>+56(SB)/8, $0x000001ff000001ff
+GLOBL constant70<>(SB), RODATA|NOPTR, $64
 
 // func matColsIQ2XSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, MMX+
-TEXT ·matColsIQ2XSAVX512(SB), $1480-88
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, GFNI, MMX+
+TEXT ·matColsIQ2XSAVX512(SB), $1416-88
 	JMP fill732
 
 start733:
@@ -27677,37 +27507,20 @@ start733:
 	MOVQ         BX, 832(SP)
 	LEAQ         903(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         1223(SP), SI
+	LEAQ         1191(SP), SI
 	ANDQ         $-64, SI
 	MOVL         $0x0000ff00, DI
 	KMOVW        DI, K7
 	LEAQ         bookIQ2_XS<>+0(SB), DI
-	VMOVUPS      2(CX), Y0
-	VPAND        constant72<>+0(SB), Y0, Y4
-	VMOVUPS      Y4, 128(BX)
-	VPSRLW       $0x09, Y0, Y0
-	VMOVUPS      34(CX), Y4
-	VPAND        constant72<>+0(SB), Y4, Y5
-	VMOVUPS      Y5, 160(BX)
-	VPSRLW       $0x09, Y4, Y4
-	VPACKUSWB    Y4, Y0, Y0
-	VPERMQ       $0xd8, Y0, Y0
-	VPSRLW       $0x04, Y0, Y4
-	VPXOR        Y0, Y4, Y4
-	VPAND        constant29<>+0(SB), Y4, Y4
-	VMOVUPS      constant60<>+0(SB), Y5
-	VPSHUFB      Y4, Y5, Y4
-	VPOR         Y4, Y0, Y0
-	VMOVUPS      Y0, 64(BX)
 	VPBROADCASTD 66(CX), Y0
-	VPSRLVD      constant73<>+0(SB), Y0, Y0
+	VPSRLVD      constant69<>+0(SB), Y0, Y0
 	VPAND        constant52<>+0(SB), Y0, Y0
 	VPBROADCASTD 70(CX), Y4
-	VPSRLVD      constant73<>+0(SB), Y4, Y4
+	VPSRLVD      constant69<>+0(SB), Y4, Y4
 	VPAND        constant52<>+0(SB), Y4, Y4
 	VPBROADCASTW (CX), X5
 	VCVTPH2PS    X5, Y5
-	VMULPS       constant61<>+0(SB), Y5, Y5
+	VMULPS       constant57<>+0(SB), Y5, Y5
 	VADDPS       Y5, Y5, Y6
 	VCVTDQ2PS    Y0, Y0
 	VFMADD213PS  Y5, Y6, Y0
@@ -27730,32 +27543,15 @@ loop735:
 	ADDQ            $0x0000004a, R11
 	CMPQ            R11, 832(SP)
 	CMOVQHI         CX, R11
-	VMOVUPS         2(R11), Y0
-	VPAND           constant72<>+0(SB), Y0, Y4
-	VMOVUPS         Y4, 128(SI)
-	VPSRLW          $0x09, Y0, Y0
-	VMOVUPS         34(R11), Y4
-	VPAND           constant72<>+0(SB), Y4, Y5
-	VMOVUPS         Y5, 160(SI)
-	VPSRLW          $0x09, Y4, Y4
-	VPACKUSWB       Y4, Y0, Y0
-	VPERMQ          $0xd8, Y0, Y0
-	VPSRLW          $0x04, Y0, Y4
-	VPXOR           Y0, Y4, Y4
-	VPAND           constant29<>+0(SB), Y4, Y4
-	VMOVUPS         constant60<>+0(SB), Y5
-	VPSHUFB         Y4, Y5, Y4
-	VPOR            Y4, Y0, Y0
-	VMOVUPS         Y0, 64(SI)
 	VPBROADCASTD    66(R11), Y0
-	VPSRLVD         constant73<>+0(SB), Y0, Y0
+	VPSRLVD         constant69<>+0(SB), Y0, Y0
 	VPAND           constant52<>+0(SB), Y0, Y0
 	VPBROADCASTD    70(R11), Y4
-	VPSRLVD         constant73<>+0(SB), Y4, Y4
+	VPSRLVD         constant69<>+0(SB), Y4, Y4
 	VPAND           constant52<>+0(SB), Y4, Y4
 	VPBROADCASTW    (R11), X5
 	VCVTPH2PS       X5, Y5
-	VMULPS          constant61<>+0(SB), Y5, Y5
+	VMULPS          constant57<>+0(SB), Y5, Y5
 	VADDPS          Y5, Y5, Y6
 	VCVTDQ2PS       Y0, Y0
 	VFMADD213PS     Y5, Y6, Y0
@@ -27763,31 +27559,29 @@ loop735:
 	VFMADD213PS     Y5, Y6, Y4
 	VMOVUPS         Y0, (SI)
 	VMOVUPS         Y4, 32(SI)
-	VBROADCASTI64X4 128(BX), Z0
-	VINSERTI64X4    $0x01, 160(BX), Z0, Z0
+	VMOVUPS         2(CX), Z0
 	VPERMB          Z0, Z31, Z0
-	VPSRLD          $0x10, Z0, Z4
-	VPANDD          Z30, Z0, Z0
+	VGF2P8AFFINEQB  $0x00, Z30, Z0, Z4
+	VPSRLD          $0x10, Z0, Z5
+	VPANDD          Z29, Z0, Z0
 	VPXORD          Z1, Z1, Z1
 	KXNORW          K7, K7, K1
 	VPGATHERDD      (DI)(Z0*2), K1, Z1
-	VPANDD          Z30, Z4, Z0
+	VPANDD          Z29, Z5, Z0
 	VPXORD          Z2, Z2, Z2
 	KXNORW          K7, K7, K1
 	VPGATHERDD      (DI)(Z0*2), K1, Z2
 	VPSLLD          $0x10, Z2, Z0
-	VPTERNLOGD      $0xf8, Z29, Z1, Z0
-	VBROADCASTI64X4 64(BX), Z4
-	VPERMB          Z4, Z28, Z4
+	VPTERNLOGD      $0xd8, Z28, Z1, Z0
 	VPMULTISHIFTQB  Z4, Z27, Z4
 	VPERMB          Z26, Z4, Z5
-	VPTERNLOGD      $0xf8, Z25, Z0, Z5
+	VPTERNLOGD      $0xd8, Z25, Z0, Z5
 	VPERMB          Z24, Z5, Z6
 	VPSRLW          $0x04, Z5, Z5
 	VPERMB          Z24, Z5, Z5
 	VPERMB          Z23, Z4, Z4
 	VPSRLW          $0x02, Z0, Z0
-	VPTERNLOGD      $0xf8, Z25, Z0, Z4
+	VPTERNLOGD      $0xd8, Z25, Z0, Z4
 	VPERMB          Z24, Z4, Z0
 	VPSRLW          $0x04, Z4, Z4
 	VPERMB          Z24, Z4, Z4
@@ -27850,20 +27644,20 @@ loop738:
 	RET
 
 fill732:
-	VMOVUPS constant62<>+0(SB), Z31
-	VMOVUPS constant74<>+0(SB), Z30
-	VMOVUPS constant64<>+0(SB), Z29
-	VMOVUPS constant65<>+0(SB), Z28
-	VMOVUPS constant66<>+0(SB), Z27
-	VMOVUPS constant67<>+0(SB), Z26
-	VMOVUPS constant68<>+0(SB), Z25
-	VMOVUPS constant69<>+0(SB), Z24
-	VMOVUPS constant70<>+0(SB), Z23
+	VMOVUPS constant59<>+0(SB), Z31
+	VMOVUPS constant60<>+0(SB), Z30
+	VMOVUPS constant70<>+0(SB), Z29
+	VMOVUPS constant62<>+0(SB), Z28
+	VMOVUPS constant63<>+0(SB), Z27
+	VMOVUPS constant64<>+0(SB), Z26
+	VMOVUPS constant65<>+0(SB), Z25
+	VMOVUPS constant66<>+0(SB), Z24
+	VMOVUPS constant67<>+0(SB), Z23
 	JMP     start733
 
 // func packIQ2XSAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, CMOV, F16C, FMA3, MMX+
-TEXT ·packIQ2XSAVX512(SB), $648-88
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, CMOV, F16C, FMA3, GFNI, MMX+
+TEXT ·packIQ2XSAVX512(SB), $584-88
 	JMP fill739
 
 start740:
@@ -27879,7 +27673,7 @@ start740:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         391(SP), DI
+	LEAQ         359(SP), DI
 	ANDQ         $-64, DI
 	MOVL         $0x0000ff00, R8
 	KMOVW        R8, K7
@@ -27888,142 +27682,106 @@ start740:
 	SHRQ         $0x08, R9
 	CMPQ         R9, $0x01
 	JNE          other742
-	VMOVUPS      2(CX), Y0
-	VPAND        constant72<>+0(SB), Y0, Y1
-	VMOVUPS      Y1, 128(BX)
-	VPSRLW       $0x09, Y0, Y0
-	VMOVUPS      34(CX), Y1
-	VPAND        constant72<>+0(SB), Y1, Y4
-	VMOVUPS      Y4, 160(BX)
-	VPSRLW       $0x09, Y1, Y1
-	VPACKUSWB    Y1, Y0, Y0
-	VPERMQ       $0xd8, Y0, Y0
-	VPSRLW       $0x04, Y0, Y1
-	VPXOR        Y0, Y1, Y1
-	VPAND        constant29<>+0(SB), Y1, Y1
-	VMOVUPS      constant60<>+0(SB), Y4
-	VPSHUFB      Y1, Y4, Y1
-	VPOR         Y1, Y0, Y0
-	VMOVUPS      Y0, 64(BX)
 	VPMOVZXBD    66(CX), Y0
 	VPSRLD       $0x00, Y0, Y0
 	VPAND        constant52<>+0(SB), Y0, Y0
-	VPMOVZXBD    66(CX), Y1
-	VPSRLD       $0x04, Y1, Y1
-	VPAND        constant52<>+0(SB), Y1, Y1
+	VPMOVZXBD    66(CX), Y3
+	VPSRLD       $0x04, Y3, Y3
+	VPAND        constant52<>+0(SB), Y3, Y3
 	VPBROADCASTW (CX), X4
 	VCVTPH2PS    X4, Y4
-	VMULPS       constant61<>+0(SB), Y4, Y4
+	VMULPS       constant57<>+0(SB), Y4, Y4
 	VADDPS       Y4, Y4, Y5
 	VCVTDQ2PS    Y0, Y0
 	VFMADD213PS  Y4, Y5, Y0
-	VCVTDQ2PS    Y1, Y1
-	VFMADD213PS  Y4, Y5, Y1
+	VCVTDQ2PS    Y3, Y3
+	VFMADD213PS  Y4, Y5, Y3
 	VMOVUPS      Y0, (BX)
-	VMOVUPS      Y1, 32(BX)
+	VMOVUPS      Y3, 32(BX)
 	MOVQ         rows+64(FP), R9
 
 loop743:
-	IMUL3Q          $0x00000010, DX, R10
-	PREFETCHT0      (CX)(R10*1)
-	PREFETCHT0      64(CX)(R10*1)
-	PREFETCHT0      128(CX)(R10*1)
-	PREFETCHT1      (SI)
-	PREFETCHT1      64(SI)
-	MOVQ            CX, R10
-	ADDQ            DX, R10
-	CMPQ            R10, (SP)
-	CMOVQHI         CX, R10
-	VMOVUPS         2(R10), Y0
-	VPAND           constant72<>+0(SB), Y0, Y1
-	VMOVUPS         Y1, 128(DI)
-	VPSRLW          $0x09, Y0, Y0
-	VMOVUPS         34(R10), Y1
-	VPAND           constant72<>+0(SB), Y1, Y4
-	VMOVUPS         Y4, 160(DI)
-	VPSRLW          $0x09, Y1, Y1
-	VPACKUSWB       Y1, Y0, Y0
-	VPERMQ          $0xd8, Y0, Y0
-	VPSRLW          $0x04, Y0, Y1
-	VPXOR           Y0, Y1, Y1
-	VPAND           constant29<>+0(SB), Y1, Y1
-	VMOVUPS         constant60<>+0(SB), Y4
-	VPSHUFB         Y1, Y4, Y1
-	VPOR            Y1, Y0, Y0
-	VMOVUPS         Y0, 64(DI)
-	VPMOVZXBD       66(R10), Y0
-	VPSRLD          $0x00, Y0, Y0
-	VPAND           constant52<>+0(SB), Y0, Y0
-	VPMOVZXBD       66(R10), Y1
-	VPSRLD          $0x04, Y1, Y1
-	VPAND           constant52<>+0(SB), Y1, Y1
-	VPBROADCASTW    (R10), X4
-	VCVTPH2PS       X4, Y4
-	VMULPS          constant61<>+0(SB), Y4, Y4
-	VADDPS          Y4, Y4, Y5
-	VCVTDQ2PS       Y0, Y0
-	VFMADD213PS     Y4, Y5, Y0
-	VCVTDQ2PS       Y1, Y1
-	VFMADD213PS     Y4, Y5, Y1
-	VMOVUPS         Y0, (DI)
-	VMOVUPS         Y1, 32(DI)
-	VBROADCASTI64X4 128(BX), Z0
-	VINSERTI64X4    $0x01, 160(BX), Z0, Z0
-	VPERMB          Z0, Z31, Z0
-	VPSRLD          $0x10, Z0, Z1
-	VPANDD          Z30, Z0, Z0
-	VPXORD          Z2, Z2, Z2
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (R8)(Z0*2), K1, Z2
-	VPANDD          Z30, Z1, Z0
-	VPXORD          Z3, Z3, Z3
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (R8)(Z0*2), K1, Z3
-	VPSLLD          $0x10, Z3, Z0
-	VPTERNLOGD      $0xf8, Z29, Z2, Z0
-	VBROADCASTI64X4 64(BX), Z1
-	VPERMB          Z1, Z28, Z1
-	VPMULTISHIFTQB  Z1, Z27, Z1
-	VPERMB          Z26, Z1, Z4
-	VPTERNLOGD      $0xf8, Z25, Z0, Z4
-	VPERMB          Z24, Z4, Z5
-	VPSRLW          $0x04, Z4, Z4
-	VPERMB          Z24, Z4, Z4
-	VPERMB          Z23, Z1, Z1
-	VPSRLW          $0x02, Z0, Z0
-	VPTERNLOGD      $0xf8, Z25, Z0, Z1
-	VPERMB          Z24, Z1, Z0
-	VPSRLW          $0x04, Z1, Z1
-	VPERMB          Z24, Z1, Z1
-	VPUNPCKLBW      Z4, Z5, Z6
-	VPUNPCKLBW      Z1, Z0, Z7
-	VPUNPCKLWD      Z7, Z6, Z8
-	VPUNPCKHWD      Z7, Z6, Z6
-	VPUNPCKHBW      Z4, Z5, Z4
-	VPUNPCKHBW      Z1, Z0, Z0
-	VPUNPCKLWD      Z0, Z4, Z1
-	VPUNPCKHWD      Z0, Z4, Z0
-	VMOVUPS         Y8, (AX)
-	VEXTRACTI64X4   $0x01, Z8, 128(AX)
-	VMOVUPS         Y6, 32(AX)
-	VEXTRACTI64X4   $0x01, Z6, 160(AX)
-	VMOVUPS         Y1, 64(AX)
-	VEXTRACTI64X4   $0x01, Z1, 192(AX)
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
-	VMOVUPS         (BX), Y0
-	VMOVUPS         Y0, 256(AX)
-	VMOVUPS         32(BX), Y0
-	VMOVUPS         Y0, 288(AX)
-	ADDQ            $0x00000140, AX
-	MOVQ            BX, R10
-	MOVQ            DI, BX
-	MOVQ            R10, DI
-	ADDQ            DX, CX
-	ADDQ            $0x0000004a, SI
-	DECQ            R9
-	JG              loop743
-	JMP             chosen741
+	IMUL3Q         $0x00000010, DX, R10
+	PREFETCHT0     (CX)(R10*1)
+	PREFETCHT0     64(CX)(R10*1)
+	PREFETCHT0     128(CX)(R10*1)
+	PREFETCHT1     (SI)
+	PREFETCHT1     64(SI)
+	MOVQ           CX, R10
+	ADDQ           DX, R10
+	CMPQ           R10, (SP)
+	CMOVQHI        CX, R10
+	VPMOVZXBD      66(R10), Y0
+	VPSRLD         $0x00, Y0, Y0
+	VPAND          constant52<>+0(SB), Y0, Y0
+	VPMOVZXBD      66(R10), Y3
+	VPSRLD         $0x04, Y3, Y3
+	VPAND          constant52<>+0(SB), Y3, Y3
+	VPBROADCASTW   (R10), X4
+	VCVTPH2PS      X4, Y4
+	VMULPS         constant57<>+0(SB), Y4, Y4
+	VADDPS         Y4, Y4, Y5
+	VCVTDQ2PS      Y0, Y0
+	VFMADD213PS    Y4, Y5, Y0
+	VCVTDQ2PS      Y3, Y3
+	VFMADD213PS    Y4, Y5, Y3
+	VMOVUPS        Y0, (DI)
+	VMOVUPS        Y3, 32(DI)
+	VMOVUPS        2(CX), Z0
+	VPERMB         Z0, Z31, Z0
+	VGF2P8AFFINEQB $0x00, Z30, Z0, Z3
+	VPSRLD         $0x10, Z0, Z4
+	VPANDD         Z29, Z0, Z0
+	VPXORD         Z1, Z1, Z1
+	KXNORW         K7, K7, K1
+	VPGATHERDD     (R8)(Z0*2), K1, Z1
+	VPANDD         Z29, Z4, Z0
+	VPXORD         Z2, Z2, Z2
+	KXNORW         K7, K7, K1
+	VPGATHERDD     (R8)(Z0*2), K1, Z2
+	VPSLLD         $0x10, Z2, Z0
+	VPTERNLOGD     $0xd8, Z28, Z1, Z0
+	VPMULTISHIFTQB Z3, Z27, Z3
+	VPERMB         Z26, Z3, Z4
+	VPTERNLOGD     $0xd8, Z25, Z0, Z4
+	VPERMB         Z24, Z4, Z5
+	VPSRLW         $0x04, Z4, Z4
+	VPERMB         Z24, Z4, Z4
+	VPERMB         Z23, Z3, Z3
+	VPSRLW         $0x02, Z0, Z0
+	VPTERNLOGD     $0xd8, Z25, Z0, Z3
+	VPERMB         Z24, Z3, Z0
+	VPSRLW         $0x04, Z3, Z3
+	VPERMB         Z24, Z3, Z3
+	VPUNPCKLBW     Z4, Z5, Z6
+	VPUNPCKLBW     Z3, Z0, Z7
+	VPUNPCKLWD     Z7, Z6, Z8
+	VPUNPCKHWD     Z7, Z6, Z6
+	VPUNPCKHBW     Z4, Z5, Z4
+	VPUNPCKHBW     Z3, Z0, Z0
+	VPUNPCKLWD     Z0, Z4, Z3
+	VPUNPCKHWD     Z0, Z4, Z0
+	VMOVUPS        Y8, (AX)
+	VEXTRACTI64X4  $0x01, Z8, 128(AX)
+	VMOVUPS        Y6, 32(AX)
+	VEXTRACTI64X4  $0x01, Z6, 160(AX)
+	VMOVUPS        Y3, 64(AX)
+	VEXTRACTI64X4  $0x01, Z3, 192(AX)
+	VMOVUPS        Y0, 96(AX)
+	VEXTRACTI64X4  $0x01, Z0, 224(AX)
+	VMOVUPS        (BX), Y0
+	VMOVUPS        Y0, 256(AX)
+	VMOVUPS        32(BX), Y0
+	VMOVUPS        Y0, 288(AX)
+	ADDQ           $0x00000140, AX
+	MOVQ           BX, R10
+	MOVQ           DI, BX
+	MOVQ           R10, DI
+	ADDQ           DX, CX
+	ADDQ           $0x0000004a, SI
+	DECQ           R9
+	JG             loop743
+	JMP            chosen741
 
 other742:
 chosen741:
@@ -28031,20 +27789,20 @@ chosen741:
 	RET
 
 fill739:
-	VMOVUPS constant62<>+0(SB), Z31
-	VMOVUPS constant74<>+0(SB), Z30
-	VMOVUPS constant64<>+0(SB), Z29
-	VMOVUPS constant65<>+0(SB), Z28
-	VMOVUPS constant66<>+0(SB), Z27
-	VMOVUPS constant67<>+0(SB), Z26
-	VMOVUPS constant68<>+0(SB), Z25
-	VMOVUPS constant69<>+0(SB), Z24
-	VMOVUPS constant70<>+0(SB), Z23
+	VMOVUPS constant59<>+0(SB), Z31
+	VMOVUPS constant60<>+0(SB), Z30
+	VMOVUPS constant70<>+0(SB), Z29
+	VMOVUPS constant62<>+0(SB), Z28
+	VMOVUPS constant63<>+0(SB), Z27
+	VMOVUPS constant64<>+0(SB), Z26
+	VMOVUPS constant65<>+0(SB), Z25
+	VMOVUPS constant66<>+0(SB), Z24
+	VMOVUPS constant67<>+0(SB), Z23
 	JMP     start740
 
 // func matVecIQ2SAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, MMX+
-TEXT ·matVecIQ2SAVX512(SB), $648-88
+TEXT ·matVecIQ2SAVX512(SB), $584-88
 	JMP fill744
 
 start745:
@@ -28057,34 +27815,20 @@ start745:
 	MOVQ         DX, (SP)
 	LEAQ         71(SP), DX
 	ANDQ         $-64, DX
-	LEAQ         391(SP), BX
+	LEAQ         359(SP), BX
 	ANDQ         $-64, BX
 	MOVL         $0x0000ff00, SI
 	KMOVW        SI, K7
 	LEAQ         bookIQ2_S<>+0(SB), SI
-	VPBROADCASTQ 66(AX), Y2
-	VPSHUFB      constant76<>+0(SB), Y2, Y2
-	VPMULLW      constant77<>+0(SB), Y2, Y2
-	VPAND        constant78<>+0(SB), Y2, Y2
-	VPMOVZXBW    2(AX), Y5
-	VPOR         Y5, Y2, Y2
-	VMOVUPS      Y2, 128(DX)
-	VPBROADCASTQ 70(AX), Y2
-	VPSHUFB      constant76<>+0(SB), Y2, Y2
-	VPMULLW      constant77<>+0(SB), Y2, Y2
-	VPAND        constant78<>+0(SB), Y2, Y2
-	VPMOVZXBW    18(AX), Y5
-	VPOR         Y5, Y2, Y2
-	VMOVUPS      Y2, 160(DX)
 	VPBROADCASTD 74(AX), Y2
-	VPSRLVD      constant73<>+0(SB), Y2, Y2
+	VPSRLVD      constant69<>+0(SB), Y2, Y2
 	VPAND        constant52<>+0(SB), Y2, Y2
 	VPBROADCASTD 78(AX), Y5
-	VPSRLVD      constant73<>+0(SB), Y5, Y5
+	VPSRLVD      constant69<>+0(SB), Y5, Y5
 	VPAND        constant52<>+0(SB), Y5, Y5
 	VPBROADCASTW (AX), X6
 	VCVTPH2PS    X6, Y6
-	VMULPS       constant61<>+0(SB), Y6, Y6
+	VMULPS       constant57<>+0(SB), Y6, Y6
 	VADDPS       Y6, Y6, Y7
 	VCVTDQ2PS    Y2, Y2
 	VFMADD213PS  Y6, Y7, Y2
@@ -28107,29 +27851,15 @@ loop747:
 	ADDQ            $0x00000052, R10
 	CMPQ            R10, (SP)
 	CMOVQHI         AX, R10
-	VPBROADCASTQ    66(R10), Y2
-	VPSHUFB         constant76<>+0(SB), Y2, Y2
-	VPMULLW         constant77<>+0(SB), Y2, Y2
-	VPAND           constant78<>+0(SB), Y2, Y2
-	VPMOVZXBW       2(R10), Y5
-	VPOR            Y5, Y2, Y2
-	VMOVUPS         Y2, 128(BX)
-	VPBROADCASTQ    70(R10), Y2
-	VPSHUFB         constant76<>+0(SB), Y2, Y2
-	VPMULLW         constant77<>+0(SB), Y2, Y2
-	VPAND           constant78<>+0(SB), Y2, Y2
-	VPMOVZXBW       18(R10), Y5
-	VPOR            Y5, Y2, Y2
-	VMOVUPS         Y2, 160(BX)
 	VPBROADCASTD    74(R10), Y2
-	VPSRLVD         constant73<>+0(SB), Y2, Y2
+	VPSRLVD         constant69<>+0(SB), Y2, Y2
 	VPAND           constant52<>+0(SB), Y2, Y2
 	VPBROADCASTD    78(R10), Y5
-	VPSRLVD         constant73<>+0(SB), Y5, Y5
+	VPSRLVD         constant69<>+0(SB), Y5, Y5
 	VPAND           constant52<>+0(SB), Y5, Y5
 	VPBROADCASTW    (R10), X6
 	VCVTPH2PS       X6, Y6
-	VMULPS          constant61<>+0(SB), Y6, Y6
+	VMULPS          constant57<>+0(SB), Y6, Y6
 	VADDPS          Y6, Y6, Y7
 	VCVTDQ2PS       Y2, Y2
 	VFMADD213PS     Y6, Y7, Y2
@@ -28137,39 +27867,39 @@ loop747:
 	VFMADD213PS     Y6, Y7, Y5
 	VMOVUPS         Y2, (BX)
 	VMOVUPS         Y5, 32(BX)
-	VBROADCASTI64X4 128(DX), Z2
-	VINSERTI64X4    $0x01, 160(DX), Z2, Z2
+	VMOVUPS         2(AX), Z2
 	VPERMB          Z2, Z31, Z2
-	VPSRLD          $0x10, Z2, Z5
-	VPANDD          Z30, Z2, Z2
+	VPBROADCASTQ    66(AX), Z5
+	VPMULTISHIFTQB  Z5, Z30, Z5
+	VPTERNLOGD      $0xd8, Z29, Z2, Z5
+	VPSRLD          $0x10, Z5, Z6
+	VPANDD          Z28, Z5, Z5
 	VPXORD          Z3, Z3, Z3
 	KXNORW          K7, K7, K1
-	VPGATHERDD      (SI)(Z2*2), K1, Z3
-	VPANDD          Z30, Z5, Z2
+	VPGATHERDD      (SI)(Z5*2), K1, Z3
+	VPANDD          Z28, Z6, Z5
 	VPXORD          Z4, Z4, Z4
 	KXNORW          K7, K7, K1
-	VPGATHERDD      (SI)(Z2*2), K1, Z4
-	VPSLLD          $0x10, Z4, Z2
-	VPTERNLOGD      $0xf8, Z29, Z3, Z2
-	VBROADCASTI64X4 34(AX), Z5
-	VPERMB          Z5, Z28, Z5
-	VPMULTISHIFTQB  Z5, Z27, Z5
-	VPERMB          Z26, Z5, Z6
-	VPTERNLOGD      $0xf8, Z25, Z2, Z6
-	VPERMB          Z24, Z6, Z7
+	VPGATHERDD      (SI)(Z5*2), K1, Z4
+	VPSLLD          $0x10, Z4, Z5
+	VPTERNLOGD      $0xd8, Z27, Z3, Z5
+	VPMULTISHIFTQB  Z2, Z26, Z2
+	VPERMB          Z25, Z2, Z6
+	VPTERNLOGD      $0xd8, Z24, Z5, Z6
+	VPERMB          Z23, Z6, Z7
 	VPSRLW          $0x04, Z6, Z6
-	VPERMB          Z24, Z6, Z6
-	VPERMB          Z23, Z5, Z5
-	VPSRLW          $0x02, Z2, Z2
-	VPTERNLOGD      $0xf8, Z25, Z2, Z5
-	VPERMB          Z24, Z5, Z2
-	VPSRLW          $0x04, Z5, Z5
-	VPERMB          Z24, Z5, Z5
+	VPERMB          Z23, Z6, Z6
+	VPERMB          Z22, Z2, Z2
+	VPSRLW          $0x02, Z5, Z5
+	VPTERNLOGD      $0xd8, Z24, Z5, Z2
+	VPERMB          Z23, Z2, Z5
+	VPSRLW          $0x04, Z2, Z2
+	VPERMB          Z23, Z2, Z2
 	VMOVUPS         448(R9), Z8
 	VPDPBUSD        768(R9), Z7, Z8
 	VPDPBUSD        832(R9), Z6, Z8
-	VPDPBUSD        896(R9), Z2, Z8
-	VPDPBUSD        960(R9), Z5, Z8
+	VPDPBUSD        896(R9), Z5, Z8
+	VPDPBUSD        960(R9), Z2, Z8
 	VBROADCASTI64X4 (DX), Z2
 	VINSERTI64X4    $0x01, 32(DX), Z2, Z2
 	VCVTDQ2PS       Z8, Z5
@@ -28204,15 +27934,16 @@ done748:
 	RET
 
 fill744:
-	VMOVUPS constant62<>+0(SB), Z31
-	VMOVUPS constant79<>+0(SB), Z30
-	VMOVUPS constant64<>+0(SB), Z29
-	VMOVUPS constant65<>+0(SB), Z28
-	VMOVUPS constant66<>+0(SB), Z27
-	VMOVUPS constant67<>+0(SB), Z26
-	VMOVUPS constant68<>+0(SB), Z25
-	VMOVUPS constant69<>+0(SB), Z24
-	VMOVUPS constant70<>+0(SB), Z23
+	VMOVUPS constant72<>+0(SB), Z31
+	VMOVUPS constant73<>+0(SB), Z30
+	VMOVUPS constant74<>+0(SB), Z29
+	VMOVUPS constant75<>+0(SB), Z28
+	VMOVUPS constant62<>+0(SB), Z27
+	VMOVUPS constant63<>+0(SB), Z26
+	VMOVUPS constant64<>+0(SB), Z25
+	VMOVUPS constant65<>+0(SB), Z24
+	VMOVUPS constant66<>+0(SB), Z23
+	VMOVUPS constant67<>+0(SB), Z22
 	JMP     start745
 
 DATA bookIQ2_S<>+0(SB)/8, $0x0020001100020000
@@ -28474,37 +28205,49 @@ DATA bookIQ2_S<>+2040(SB)/8, $0xaaaaaaa0aa28aa0a
 DATA bookIQ2_S<>+2048(SB)/8, $0x0000000000000000
 GLOBL bookIQ2_S<>(SB), RODATA|NOPTR, $2056
 
-DATA constant76<>+0(SB)/8, $0x8000800080008000
-DATA constant76<>+8(SB)/8, $0x8101810181018101
-DATA constant76<>+16(SB)/8, $0x8202820282028202
-DATA constant76<>+24(SB)/8, $0x8303830383038303
-GLOBL constant76<>(SB), RODATA|NOPTR, $32
+DATA constant72<>+0(SB)/8, $0x2505240421012000
+DATA constant72<>+8(SB)/8, $0x2d0d2c0c29092808
+DATA constant72<>+16(SB)/8, $0x2707260623032202
+DATA constant72<>+24(SB)/8, $0x2f0f2e0e2b0b2a0a
+DATA constant72<>+32(SB)/8, $0x3515341431113010
+DATA constant72<>+40(SB)/8, $0x3d1d3c1c39193818
+DATA constant72<>+48(SB)/8, $0x3717361633133212
+DATA constant72<>+56(SB)/8, $0x3f1f3e1e3b1b3a1a
+GLOBL constant72<>(SB), RODATA|NOPTR, $64
 
-DATA constant77<>+0(SB)/8, $0x0004001000400100
-DATA constant77<>+8(SB)/8, $0x0004001000400100
-DATA constant77<>+16(SB)/8, $0x0004001000400100
-DATA constant77<>+24(SB)/8, $0x0004001000400100
-GLOBL constant77<>(SB), RODATA|NOPTR, $32
+DATA constant73<>+0(SB)/8, $0x0a00080002000000
+DATA constant73<>+8(SB)/8, $0x1a00180012001000
+DATA constant73<>+16(SB)/8, $0x0e000c0006000400
+DATA constant73<>+24(SB)/8, $0x1e001c0016001400
+DATA constant73<>+32(SB)/8, $0x2a00280022002000
+DATA constant73<>+40(SB)/8, $0x3a00380032003000
+DATA constant73<>+48(SB)/8, $0x2e002c0026002400
+DATA constant73<>+56(SB)/8, $0x3e003c0036003400
+GLOBL constant73<>(SB), RODATA|NOPTR, $64
 
-DATA constant78<>+0(SB)/8, $0x0300030003000300
-DATA constant78<>+8(SB)/8, $0x0300030003000300
-DATA constant78<>+16(SB)/8, $0x0300030003000300
-DATA constant78<>+24(SB)/8, $0x0300030003000300
-GLOBL constant78<>(SB), RODATA|NOPTR, $32
+DATA constant74<>+0(SB)/8, $0x00ff00ff00ff00ff
+DATA constant74<>+8(SB)/8, $0x00ff00ff00ff00ff
+DATA constant74<>+16(SB)/8, $0x00ff00ff00ff00ff
+DATA constant74<>+24(SB)/8, $0x00ff00ff00ff00ff
+DATA constant74<>+32(SB)/8, $0x00ff00ff00ff00ff
+DATA constant74<>+40(SB)/8, $0x00ff00ff00ff00ff
+DATA constant74<>+48(SB)/8, $0x00ff00ff00ff00ff
+DATA constant74<>+56(SB)/8, $0x00ff00ff00ff00ff
+GLOBL constant74<>(SB), RODATA|NOPTR, $64
 
-DATA constant79<>+0(SB)/8, $0x000003ff000003ff
-DATA constant79<>+8(SB)/8, $0x000003ff000003ff
-DATA constant79<>+16(SB)/8, $0x000003ff000003ff
-DATA constant79<>+24(SB)/8, $0x000003ff000003ff
-DATA constant79<>+32(SB)/8, $0x000003ff000003ff
-DATA constant79<>+40(SB)/8, $0x000003ff000003ff
-DATA constant79<>+48(SB)/8, $0x000003ff000003ff
-DATA constant79<>+56(SB)/8, $0x000003ff000003ff
-GLOBL constant79<>(SB), RODATA|NOPTR, $64
+DATA constant75<>+0(SB)/8, $0x000003ff000003ff
+DATA constant75<>+8(SB)/8, $0x000003ff000003ff
+DATA constant75<>+16(SB)/8, $0x000003ff000003ff
+DATA constant75<>+24(SB)/8, $0x000003ff000003ff
+DATA constant75<>+32(SB)/8, $0x000003ff000003ff
+DATA constant75<>+40(SB)/8, $0x000003ff000003ff
+DATA constant75<>+48(SB)/8, $0x000003ff000003ff
+DATA constant75<>+56(SB)/8, $0x000003ff000003ff
+GLOBL constant75<>(SB), RODATA|NOPTR, $64
 
 // func matColsIQ2SAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, MMX+
-TEXT ·matColsIQ2SAVX512(SB), $1480-88
+TEXT ·matColsIQ2SAVX512(SB), $1416-88
 	JMP fill749
 
 start750:
@@ -28526,34 +28269,20 @@ start750:
 	MOVQ         BX, 832(SP)
 	LEAQ         903(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         1223(SP), SI
+	LEAQ         1191(SP), SI
 	ANDQ         $-64, SI
 	MOVL         $0x0000ff00, DI
 	KMOVW        DI, K7
 	LEAQ         bookIQ2_S<>+0(SB), DI
-	VPBROADCASTQ 66(CX), Y0
-	VPSHUFB      constant76<>+0(SB), Y0, Y0
-	VPMULLW      constant77<>+0(SB), Y0, Y0
-	VPAND        constant78<>+0(SB), Y0, Y0
-	VPMOVZXBW    2(CX), Y4
-	VPOR         Y4, Y0, Y0
-	VMOVUPS      Y0, 128(BX)
-	VPBROADCASTQ 70(CX), Y0
-	VPSHUFB      constant76<>+0(SB), Y0, Y0
-	VPMULLW      constant77<>+0(SB), Y0, Y0
-	VPAND        constant78<>+0(SB), Y0, Y0
-	VPMOVZXBW    18(CX), Y4
-	VPOR         Y4, Y0, Y0
-	VMOVUPS      Y0, 160(BX)
 	VPBROADCASTD 74(CX), Y0
-	VPSRLVD      constant73<>+0(SB), Y0, Y0
+	VPSRLVD      constant69<>+0(SB), Y0, Y0
 	VPAND        constant52<>+0(SB), Y0, Y0
 	VPBROADCASTD 78(CX), Y4
-	VPSRLVD      constant73<>+0(SB), Y4, Y4
+	VPSRLVD      constant69<>+0(SB), Y4, Y4
 	VPAND        constant52<>+0(SB), Y4, Y4
 	VPBROADCASTW (CX), X5
 	VCVTPH2PS    X5, Y5
-	VMULPS       constant61<>+0(SB), Y5, Y5
+	VMULPS       constant57<>+0(SB), Y5, Y5
 	VADDPS       Y5, Y5, Y6
 	VCVTDQ2PS    Y0, Y0
 	VFMADD213PS  Y5, Y6, Y0
@@ -28576,29 +28305,15 @@ loop752:
 	ADDQ            $0x00000052, R11
 	CMPQ            R11, 832(SP)
 	CMOVQHI         CX, R11
-	VPBROADCASTQ    66(R11), Y0
-	VPSHUFB         constant76<>+0(SB), Y0, Y0
-	VPMULLW         constant77<>+0(SB), Y0, Y0
-	VPAND           constant78<>+0(SB), Y0, Y0
-	VPMOVZXBW       2(R11), Y4
-	VPOR            Y4, Y0, Y0
-	VMOVUPS         Y0, 128(SI)
-	VPBROADCASTQ    70(R11), Y0
-	VPSHUFB         constant76<>+0(SB), Y0, Y0
-	VPMULLW         constant77<>+0(SB), Y0, Y0
-	VPAND           constant78<>+0(SB), Y0, Y0
-	VPMOVZXBW       18(R11), Y4
-	VPOR            Y4, Y0, Y0
-	VMOVUPS         Y0, 160(SI)
 	VPBROADCASTD    74(R11), Y0
-	VPSRLVD         constant73<>+0(SB), Y0, Y0
+	VPSRLVD         constant69<>+0(SB), Y0, Y0
 	VPAND           constant52<>+0(SB), Y0, Y0
 	VPBROADCASTD    78(R11), Y4
-	VPSRLVD         constant73<>+0(SB), Y4, Y4
+	VPSRLVD         constant69<>+0(SB), Y4, Y4
 	VPAND           constant52<>+0(SB), Y4, Y4
 	VPBROADCASTW    (R11), X5
 	VCVTPH2PS       X5, Y5
-	VMULPS          constant61<>+0(SB), Y5, Y5
+	VMULPS          constant57<>+0(SB), Y5, Y5
 	VADDPS          Y5, Y5, Y6
 	VCVTDQ2PS       Y0, Y0
 	VFMADD213PS     Y5, Y6, Y0
@@ -28606,34 +28321,34 @@ loop752:
 	VFMADD213PS     Y5, Y6, Y4
 	VMOVUPS         Y0, (SI)
 	VMOVUPS         Y4, 32(SI)
-	VBROADCASTI64X4 128(BX), Z0
-	VINSERTI64X4    $0x01, 160(BX), Z0, Z0
+	VMOVUPS         2(CX), Z0
 	VPERMB          Z0, Z31, Z0
-	VPSRLD          $0x10, Z0, Z4
-	VPANDD          Z30, Z0, Z0
+	VPBROADCASTQ    66(CX), Z4
+	VPMULTISHIFTQB  Z4, Z30, Z4
+	VPTERNLOGD      $0xd8, Z29, Z0, Z4
+	VPSRLD          $0x10, Z4, Z5
+	VPANDD          Z28, Z4, Z4
 	VPXORD          Z1, Z1, Z1
 	KXNORW          K7, K7, K1
-	VPGATHERDD      (DI)(Z0*2), K1, Z1
-	VPANDD          Z30, Z4, Z0
+	VPGATHERDD      (DI)(Z4*2), K1, Z1
+	VPANDD          Z28, Z5, Z4
 	VPXORD          Z2, Z2, Z2
 	KXNORW          K7, K7, K1
-	VPGATHERDD      (DI)(Z0*2), K1, Z2
-	VPSLLD          $0x10, Z2, Z0
-	VPTERNLOGD      $0xf8, Z29, Z1, Z0
-	VBROADCASTI64X4 34(CX), Z4
-	VPERMB          Z4, Z28, Z4
-	VPMULTISHIFTQB  Z4, Z27, Z4
-	VPERMB          Z26, Z4, Z5
-	VPTERNLOGD      $0xf8, Z25, Z0, Z5
-	VPERMB          Z24, Z5, Z6
+	VPGATHERDD      (DI)(Z4*2), K1, Z2
+	VPSLLD          $0x10, Z2, Z4
+	VPTERNLOGD      $0xd8, Z27, Z1, Z4
+	VPMULTISHIFTQB  Z0, Z26, Z0
+	VPERMB          Z25, Z0, Z5
+	VPTERNLOGD      $0xd8, Z24, Z4, Z5
+	VPERMB          Z23, Z5, Z6
 	VPSRLW          $0x04, Z5, Z5
-	VPERMB          Z24, Z5, Z5
-	VPERMB          Z23, Z4, Z4
-	VPSRLW          $0x02, Z0, Z0
-	VPTERNLOGD      $0xf8, Z25, Z0, Z4
-	VPERMB          Z24, Z4, Z0
-	VPSRLW          $0x04, Z4, Z4
-	VPERMB          Z24, Z4, Z4
+	VPERMB          Z23, Z5, Z5
+	VPERMB          Z22, Z0, Z0
+	VPSRLW          $0x02, Z4, Z4
+	VPTERNLOGD      $0xd8, Z24, Z4, Z0
+	VPERMB          Z23, Z0, Z4
+	VPSRLW          $0x04, Z0, Z0
+	VPERMB          Z23, Z0, Z0
 	VBROADCASTI64X4 (BX), Z7
 	VINSERTI64X4    $0x01, 32(BX), Z7, Z7
 	MOVQ            AX, R11
@@ -28644,8 +28359,8 @@ loop754:
 	VMOVUPS     448(R10), Z9
 	VPDPBUSD    768(R10), Z6, Z9
 	VPDPBUSD    832(R10), Z5, Z9
-	VPDPBUSD    896(R10), Z0, Z9
-	VPDPBUSD    960(R10), Z4, Z9
+	VPDPBUSD    896(R10), Z4, Z9
+	VPDPBUSD    960(R10), Z0, Z9
 	VCVTDQ2PS   Z9, Z9
 	VMULPS      384(R10), Z7, Z10
 	VFMADD231PS Z9, Z10, Z8
@@ -28693,20 +28408,21 @@ loop755:
 	RET
 
 fill749:
-	VMOVUPS constant62<>+0(SB), Z31
-	VMOVUPS constant79<>+0(SB), Z30
-	VMOVUPS constant64<>+0(SB), Z29
-	VMOVUPS constant65<>+0(SB), Z28
-	VMOVUPS constant66<>+0(SB), Z27
-	VMOVUPS constant67<>+0(SB), Z26
-	VMOVUPS constant68<>+0(SB), Z25
-	VMOVUPS constant69<>+0(SB), Z24
-	VMOVUPS constant70<>+0(SB), Z23
+	VMOVUPS constant72<>+0(SB), Z31
+	VMOVUPS constant73<>+0(SB), Z30
+	VMOVUPS constant74<>+0(SB), Z29
+	VMOVUPS constant75<>+0(SB), Z28
+	VMOVUPS constant62<>+0(SB), Z27
+	VMOVUPS constant63<>+0(SB), Z26
+	VMOVUPS constant64<>+0(SB), Z25
+	VMOVUPS constant65<>+0(SB), Z24
+	VMOVUPS constant66<>+0(SB), Z23
+	VMOVUPS constant67<>+0(SB), Z22
 	JMP     start750
 
 // func packIQ2SAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, CMOV, F16C, FMA3, MMX+
-TEXT ·packIQ2SAVX512(SB), $648-88
+TEXT ·packIQ2SAVX512(SB), $584-88
 	JMP fill756
 
 start757:
@@ -28722,7 +28438,7 @@ start757:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         391(SP), DI
+	LEAQ         359(SP), DI
 	ANDQ         $-64, DI
 	MOVL         $0x0000ff00, R8
 	KMOVW        R8, K7
@@ -28731,20 +28447,6 @@ start757:
 	SHRQ         $0x08, R9
 	CMPQ         R9, $0x01
 	JNE          other759
-	VPBROADCASTQ 66(CX), Y0
-	VPSHUFB      constant76<>+0(SB), Y0, Y0
-	VPMULLW      constant77<>+0(SB), Y0, Y0
-	VPAND        constant78<>+0(SB), Y0, Y0
-	VPMOVZXBW    2(CX), Y3
-	VPOR         Y3, Y0, Y0
-	VMOVUPS      Y0, 128(BX)
-	VPBROADCASTQ 70(CX), Y0
-	VPSHUFB      constant76<>+0(SB), Y0, Y0
-	VPMULLW      constant77<>+0(SB), Y0, Y0
-	VPAND        constant78<>+0(SB), Y0, Y0
-	VPMOVZXBW    18(CX), Y3
-	VPOR         Y3, Y0, Y0
-	VMOVUPS      Y0, 160(BX)
 	VPMOVZXBD    74(CX), Y0
 	VPSRLD       $0x00, Y0, Y0
 	VPAND        constant52<>+0(SB), Y0, Y0
@@ -28753,7 +28455,7 @@ start757:
 	VPAND        constant52<>+0(SB), Y3, Y3
 	VPBROADCASTW (CX), X4
 	VCVTPH2PS    X4, Y4
-	VMULPS       constant61<>+0(SB), Y4, Y4
+	VMULPS       constant57<>+0(SB), Y4, Y4
 	VADDPS       Y4, Y4, Y5
 	VCVTDQ2PS    Y0, Y0
 	VFMADD213PS  Y4, Y5, Y0
@@ -28764,103 +28466,89 @@ start757:
 	MOVQ         rows+64(FP), R9
 
 loop760:
-	IMUL3Q          $0x00000010, DX, R10
-	PREFETCHT0      (CX)(R10*1)
-	PREFETCHT0      64(CX)(R10*1)
-	PREFETCHT0      128(CX)(R10*1)
-	PREFETCHT1      (SI)
-	PREFETCHT1      64(SI)
-	MOVQ            CX, R10
-	ADDQ            DX, R10
-	CMPQ            R10, (SP)
-	CMOVQHI         CX, R10
-	VPBROADCASTQ    66(R10), Y0
-	VPSHUFB         constant76<>+0(SB), Y0, Y0
-	VPMULLW         constant77<>+0(SB), Y0, Y0
-	VPAND           constant78<>+0(SB), Y0, Y0
-	VPMOVZXBW       2(R10), Y3
-	VPOR            Y3, Y0, Y0
-	VMOVUPS         Y0, 128(DI)
-	VPBROADCASTQ    70(R10), Y0
-	VPSHUFB         constant76<>+0(SB), Y0, Y0
-	VPMULLW         constant77<>+0(SB), Y0, Y0
-	VPAND           constant78<>+0(SB), Y0, Y0
-	VPMOVZXBW       18(R10), Y3
-	VPOR            Y3, Y0, Y0
-	VMOVUPS         Y0, 160(DI)
-	VPMOVZXBD       74(R10), Y0
-	VPSRLD          $0x00, Y0, Y0
-	VPAND           constant52<>+0(SB), Y0, Y0
-	VPMOVZXBD       74(R10), Y3
-	VPSRLD          $0x04, Y3, Y3
-	VPAND           constant52<>+0(SB), Y3, Y3
-	VPBROADCASTW    (R10), X4
-	VCVTPH2PS       X4, Y4
-	VMULPS          constant61<>+0(SB), Y4, Y4
-	VADDPS          Y4, Y4, Y5
-	VCVTDQ2PS       Y0, Y0
-	VFMADD213PS     Y4, Y5, Y0
-	VCVTDQ2PS       Y3, Y3
-	VFMADD213PS     Y4, Y5, Y3
-	VMOVUPS         Y0, (DI)
-	VMOVUPS         Y3, 32(DI)
-	VBROADCASTI64X4 128(BX), Z0
-	VINSERTI64X4    $0x01, 160(BX), Z0, Z0
-	VPERMB          Z0, Z31, Z0
-	VPSRLD          $0x10, Z0, Z3
-	VPANDD          Z30, Z0, Z0
-	VPXORD          Z1, Z1, Z1
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (R8)(Z0*2), K1, Z1
-	VPANDD          Z30, Z3, Z0
-	VPXORD          Z2, Z2, Z2
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (R8)(Z0*2), K1, Z2
-	VPSLLD          $0x10, Z2, Z0
-	VPTERNLOGD      $0xf8, Z29, Z1, Z0
-	VBROADCASTI64X4 34(CX), Z3
-	VPERMB          Z3, Z28, Z3
-	VPMULTISHIFTQB  Z3, Z27, Z3
-	VPERMB          Z26, Z3, Z4
-	VPTERNLOGD      $0xf8, Z25, Z0, Z4
-	VPERMB          Z24, Z4, Z5
-	VPSRLW          $0x04, Z4, Z4
-	VPERMB          Z24, Z4, Z4
-	VPERMB          Z23, Z3, Z3
-	VPSRLW          $0x02, Z0, Z0
-	VPTERNLOGD      $0xf8, Z25, Z0, Z3
-	VPERMB          Z24, Z3, Z0
-	VPSRLW          $0x04, Z3, Z3
-	VPERMB          Z24, Z3, Z3
-	VPUNPCKLBW      Z4, Z5, Z6
-	VPUNPCKLBW      Z3, Z0, Z7
-	VPUNPCKLWD      Z7, Z6, Z8
-	VPUNPCKHWD      Z7, Z6, Z6
-	VPUNPCKHBW      Z4, Z5, Z4
-	VPUNPCKHBW      Z3, Z0, Z0
-	VPUNPCKLWD      Z0, Z4, Z3
-	VPUNPCKHWD      Z0, Z4, Z0
-	VMOVUPS         Y8, (AX)
-	VEXTRACTI64X4   $0x01, Z8, 128(AX)
-	VMOVUPS         Y6, 32(AX)
-	VEXTRACTI64X4   $0x01, Z6, 160(AX)
-	VMOVUPS         Y3, 64(AX)
-	VEXTRACTI64X4   $0x01, Z3, 192(AX)
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
-	VMOVUPS         (BX), Y0
-	VMOVUPS         Y0, 256(AX)
-	VMOVUPS         32(BX), Y0
-	VMOVUPS         Y0, 288(AX)
-	ADDQ            $0x00000140, AX
-	MOVQ            BX, R10
-	MOVQ            DI, BX
-	MOVQ            R10, DI
-	ADDQ            DX, CX
-	ADDQ            $0x00000052, SI
-	DECQ            R9
-	JG              loop760
-	JMP             chosen758
+	IMUL3Q         $0x00000010, DX, R10
+	PREFETCHT0     (CX)(R10*1)
+	PREFETCHT0     64(CX)(R10*1)
+	PREFETCHT0     128(CX)(R10*1)
+	PREFETCHT1     (SI)
+	PREFETCHT1     64(SI)
+	MOVQ           CX, R10
+	ADDQ           DX, R10
+	CMPQ           R10, (SP)
+	CMOVQHI        CX, R10
+	VPMOVZXBD      74(R10), Y0
+	VPSRLD         $0x00, Y0, Y0
+	VPAND          constant52<>+0(SB), Y0, Y0
+	VPMOVZXBD      74(R10), Y3
+	VPSRLD         $0x04, Y3, Y3
+	VPAND          constant52<>+0(SB), Y3, Y3
+	VPBROADCASTW   (R10), X4
+	VCVTPH2PS      X4, Y4
+	VMULPS         constant57<>+0(SB), Y4, Y4
+	VADDPS         Y4, Y4, Y5
+	VCVTDQ2PS      Y0, Y0
+	VFMADD213PS    Y4, Y5, Y0
+	VCVTDQ2PS      Y3, Y3
+	VFMADD213PS    Y4, Y5, Y3
+	VMOVUPS        Y0, (DI)
+	VMOVUPS        Y3, 32(DI)
+	VMOVUPS        2(CX), Z0
+	VPERMB         Z0, Z31, Z0
+	VPBROADCASTQ   66(CX), Z3
+	VPMULTISHIFTQB Z3, Z30, Z3
+	VPTERNLOGD     $0xd8, Z29, Z0, Z3
+	VPSRLD         $0x10, Z3, Z4
+	VPANDD         Z28, Z3, Z3
+	VPXORD         Z1, Z1, Z1
+	KXNORW         K7, K7, K1
+	VPGATHERDD     (R8)(Z3*2), K1, Z1
+	VPANDD         Z28, Z4, Z3
+	VPXORD         Z2, Z2, Z2
+	KXNORW         K7, K7, K1
+	VPGATHERDD     (R8)(Z3*2), K1, Z2
+	VPSLLD         $0x10, Z2, Z3
+	VPTERNLOGD     $0xd8, Z27, Z1, Z3
+	VPMULTISHIFTQB Z0, Z26, Z0
+	VPERMB         Z25, Z0, Z4
+	VPTERNLOGD     $0xd8, Z24, Z3, Z4
+	VPERMB         Z23, Z4, Z5
+	VPSRLW         $0x04, Z4, Z4
+	VPERMB         Z23, Z4, Z4
+	VPERMB         Z22, Z0, Z0
+	VPSRLW         $0x02, Z3, Z3
+	VPTERNLOGD     $0xd8, Z24, Z3, Z0
+	VPERMB         Z23, Z0, Z3
+	VPSRLW         $0x04, Z0, Z0
+	VPERMB         Z23, Z0, Z0
+	VPUNPCKLBW     Z4, Z5, Z6
+	VPUNPCKLBW     Z0, Z3, Z7
+	VPUNPCKLWD     Z7, Z6, Z8
+	VPUNPCKHWD     Z7, Z6, Z6
+	VPUNPCKHBW     Z4, Z5, Z4
+	VPUNPCKHBW     Z0, Z3, Z0
+	VPUNPCKLWD     Z0, Z4, Z3
+	VPUNPCKHWD     Z0, Z4, Z0
+	VMOVUPS        Y8, (AX)
+	VEXTRACTI64X4  $0x01, Z8, 128(AX)
+	VMOVUPS        Y6, 32(AX)
+	VEXTRACTI64X4  $0x01, Z6, 160(AX)
+	VMOVUPS        Y3, 64(AX)
+	VEXTRACTI64X4  $0x01, Z3, 192(AX)
+	VMOVUPS        Y0, 96(AX)
+	VEXTRACTI64X4  $0x01, Z0, 224(AX)
+	VMOVUPS        (BX), Y0
+	VMOVUPS        Y0, 256(AX)
+	VMOVUPS        32(BX), Y0
+	VMOVUPS        Y0, 288(AX)
+	ADDQ           $0x00000140, AX
+	MOVQ           BX, R10
+	MOVQ           DI, BX
+	MOVQ           R10, DI
+	ADDQ           DX, CX
+	ADDQ           $0x00000052, SI
+	DECQ           R9
+	JG             loop760
+	JMP            chosen758
 
 other759:
 chosen758:
@@ -28868,20 +28556,21 @@ chosen758:
 	RET
 
 fill756:
-	VMOVUPS constant62<>+0(SB), Z31
-	VMOVUPS constant79<>+0(SB), Z30
-	VMOVUPS constant64<>+0(SB), Z29
-	VMOVUPS constant65<>+0(SB), Z28
-	VMOVUPS constant66<>+0(SB), Z27
-	VMOVUPS constant67<>+0(SB), Z26
-	VMOVUPS constant68<>+0(SB), Z25
-	VMOVUPS constant69<>+0(SB), Z24
-	VMOVUPS constant70<>+0(SB), Z23
+	VMOVUPS constant72<>+0(SB), Z31
+	VMOVUPS constant73<>+0(SB), Z30
+	VMOVUPS constant74<>+0(SB), Z29
+	VMOVUPS constant75<>+0(SB), Z28
+	VMOVUPS constant62<>+0(SB), Z27
+	VMOVUPS constant63<>+0(SB), Z26
+	VMOVUPS constant64<>+0(SB), Z25
+	VMOVUPS constant65<>+0(SB), Z24
+	VMOVUPS constant66<>+0(SB), Z23
+	VMOVUPS constant67<>+0(SB), Z22
 	JMP     start757
 
 // func matVecIQ3XXSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, MMX+
-TEXT ·matVecIQ3XXSAVX512(SB), $648-88
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, GFNI, MMX+
+TEXT ·matVecIQ3XXSAVX512(SB), $584-88
 	JMP fill761
 
 start762:
@@ -28894,28 +28583,15 @@ start762:
 	MOVQ         DX, (SP)
 	LEAQ         71(SP), DX
 	ANDQ         $-64, DX
-	LEAQ         391(SP), BX
+	LEAQ         359(SP), BX
 	ANDQ         $-64, BX
 	MOVL         $0x0000ff00, SI
 	KMOVW        SI, K7
 	LEAQ         bookIQ3_XXS<>+0(SB), SI
 	VMOVUPS      66(AX), Y2
-	VPSLLD       $0x02, Y2, Y3
-	VPBLENDW     $0xaa, Y3, Y2, Y3
-	VPAND        constant58<>+0(SB), Y3, Y6
-	VPADDW       Y3, Y3, Y3
-	VPAND        constant59<>+0(SB), Y3, Y3
-	VPOR         Y6, Y3, Y3
-	VPSRLW       $0x04, Y3, Y6
-	VPXOR        Y3, Y6, Y6
-	VPAND        constant29<>+0(SB), Y6, Y6
-	VMOVUPS      constant60<>+0(SB), Y7
-	VPSHUFB      Y6, Y7, Y6
-	VPOR         Y6, Y3, Y3
-	VMOVUPS      Y3, 64(DX)
 	VPBROADCASTW (AX), X3
 	VCVTPH2PS    X3, Y3
-	VMULPS       constant81<>+0(SB), Y3, Y3
+	VMULPS       constant77<>+0(SB), Y3, Y3
 	VPSRLD       $0x1c, Y2, Y2
 	VADDPS       Y3, Y3, Y6
 	VCVTDQ2PS    Y2, Y2
@@ -28937,22 +28613,9 @@ loop764:
 	CMPQ            R9, (SP)
 	CMOVQHI         AX, R9
 	VMOVUPS         66(R9), Y2
-	VPSLLD          $0x02, Y2, Y3
-	VPBLENDW        $0xaa, Y3, Y2, Y3
-	VPAND           constant58<>+0(SB), Y3, Y6
-	VPADDW          Y3, Y3, Y3
-	VPAND           constant59<>+0(SB), Y3, Y3
-	VPOR            Y6, Y3, Y3
-	VPSRLW          $0x04, Y3, Y6
-	VPXOR           Y3, Y6, Y6
-	VPAND           constant29<>+0(SB), Y6, Y6
-	VMOVUPS         constant60<>+0(SB), Y7
-	VPSHUFB         Y6, Y7, Y6
-	VPOR            Y6, Y3, Y3
-	VMOVUPS         Y3, 64(BX)
 	VPBROADCASTW    (R9), X3
 	VCVTPH2PS       X3, Y3
-	VMULPS          constant81<>+0(SB), Y3, Y3
+	VMULPS          constant77<>+0(SB), Y3, Y3
 	VPSRLD          $0x1c, Y2, Y2
 	VADDPS          Y3, Y3, Y6
 	VCVTDQ2PS       Y2, Y2
@@ -28961,31 +28624,33 @@ loop764:
 	VMOVUPS         2(AX), Z2
 	VPTESTMB        Z31, Z2, K1
 	VPMOVB2M        Z2, K2
-	VBROADCASTI64X4 64(DX), Z3
-	VPERMB          Z3, Z30, Z3
-	VPMULTISHIFTQB  Z3, Z29, Z3
-	VPERMB          Z28, Z3, Z6
-	VPERMB          Z27, Z2, Z7
-	VPERMB          Z26, Z2, K1, Z7
-	VPERMB          Z25, Z2, Z8
-	VPERMB          Z24, Z2, K1, Z8
+	VPMOVZXDQ       66(AX), Z3
+	VPMULTISHIFTQB  Z3, Z30, Z3
+	VPERMB          Z3, Z29, Z3
+	VGF2P8AFFINEQB  $0x00, Z28, Z3, Z3
+	VPMULTISHIFTQB  Z3, Z27, Z3
+	VPERMB          Z26, Z3, Z6
+	VPERMB          Z25, Z2, Z7
+	VPERMB          Z24, Z2, K1, Z7
+	VPERMB          Z23, Z2, Z8
+	VPERMB          Z22, Z2, K1, Z8
 	VPBLENDMB       Z7, Z8, K2, Z4
-	VPERMB          Z4, Z23, Z7
+	VPERMB          Z4, Z29, Z7
 	VPORD           Z7, Z6, Z6
-	VPERMB          Z22, Z6, Z7
+	VPERMB          Z21, Z6, Z7
 	VPSRLW          $0x04, Z6, Z6
-	VPERMB          Z22, Z6, Z6
-	VPERMB          Z21, Z3, Z3
-	VPERMB          Z20, Z2, Z8
-	VPERMB          Z19, Z2, K1, Z8
-	VPERMB          Z18, Z2, Z9
-	VPERMB          Z17, Z2, K1, Z9
+	VPERMB          Z21, Z6, Z6
+	VPERMB          Z20, Z3, Z3
+	VPERMB          Z19, Z2, Z8
+	VPERMB          Z18, Z2, K1, Z8
+	VPERMB          Z17, Z2, Z9
+	VPERMB          Z16, Z2, K1, Z9
 	VPBLENDMB       Z8, Z9, K2, Z5
-	VPERMB          Z5, Z23, Z2
+	VPERMB          Z5, Z29, Z2
 	VPORD           Z2, Z3, Z3
-	VPERMB          Z22, Z3, Z2
+	VPERMB          Z21, Z3, Z2
 	VPSRLW          $0x04, Z3, Z3
-	VPERMB          Z22, Z3, Z3
+	VPERMB          Z21, Z3, Z3
 	VMOVUPS         448(R8), Z8
 	VPDPBUSD        768(R8), Z7, Z8
 	VPDPBUSD        832(R8), Z6, Z8
@@ -29025,21 +28690,22 @@ done765:
 	RET
 
 fill761:
-	VMOVUPS constant82<>+0(SB), Z31
-	VMOVUPS constant65<>+0(SB), Z30
-	VMOVUPS constant66<>+0(SB), Z29
-	VMOVUPS constant83<>+0(SB), Z28
-	VMOVUPS constant84<>+0(SB), Z27
-	VMOVUPS constant85<>+0(SB), Z26
-	VMOVUPS constant86<>+0(SB), Z25
-	VMOVUPS constant87<>+0(SB), Z24
-	VMOVUPS constant62<>+0(SB), Z23
-	VMOVUPS constant88<>+0(SB), Z22
-	VMOVUPS constant89<>+0(SB), Z21
-	VMOVUPS constant90<>+0(SB), Z20
-	VMOVUPS constant91<>+0(SB), Z19
-	VMOVUPS constant92<>+0(SB), Z18
-	VMOVUPS constant93<>+0(SB), Z17
+	VMOVUPS constant78<>+0(SB), Z31
+	VMOVUPS constant79<>+0(SB), Z30
+	VMOVUPS constant59<>+0(SB), Z29
+	VMOVUPS constant60<>+0(SB), Z28
+	VMOVUPS constant63<>+0(SB), Z27
+	VMOVUPS constant80<>+0(SB), Z26
+	VMOVUPS constant81<>+0(SB), Z25
+	VMOVUPS constant82<>+0(SB), Z24
+	VMOVUPS constant83<>+0(SB), Z23
+	VMOVUPS constant84<>+0(SB), Z22
+	VMOVUPS constant85<>+0(SB), Z21
+	VMOVUPS constant86<>+0(SB), Z20
+	VMOVUPS constant87<>+0(SB), Z19
+	VMOVUPS constant88<>+0(SB), Z18
+	VMOVUPS constant89<>+0(SB), Z17
+	VMOVUPS constant90<>+0(SB), Z16
 	JMP     start762
 
 DATA bookIQ3_XXS<>+0(SB)/8, $0x0011000400020000
@@ -29109,135 +28775,145 @@ DATA bookIQ3_XXS<>+504(SB)/8, $0x7630752475027500
 DATA bookIQ3_XXS<>+512(SB)/8, $0x0000000000000000
 GLOBL bookIQ3_XXS<>(SB), RODATA|NOPTR, $520
 
-DATA constant81<>+0(SB)/8, $0x3f0000003f000000
-DATA constant81<>+8(SB)/8, $0x3f0000003f000000
-DATA constant81<>+16(SB)/8, $0x3f0000003f000000
-DATA constant81<>+24(SB)/8, $0x3f0000003f000000
-GLOBL constant81<>(SB), RODATA|NOPTR, $32
+DATA constant77<>+0(SB)/8, $0x3f0000003f000000
+DATA constant77<>+8(SB)/8, $0x3f0000003f000000
+DATA constant77<>+16(SB)/8, $0x3f0000003f000000
+DATA constant77<>+24(SB)/8, $0x3f0000003f000000
+GLOBL constant77<>(SB), RODATA|NOPTR, $32
 
-DATA constant82<>+0(SB)/8, $0x4040404040404040
-DATA constant82<>+8(SB)/8, $0x4040404040404040
-DATA constant82<>+16(SB)/8, $0x4040404040404040
-DATA constant82<>+24(SB)/8, $0x4040404040404040
-DATA constant82<>+32(SB)/8, $0x4040404040404040
-DATA constant82<>+40(SB)/8, $0x4040404040404040
-DATA constant82<>+48(SB)/8, $0x4040404040404040
-DATA constant82<>+56(SB)/8, $0x4040404040404040
+DATA constant78<>+0(SB)/8, $0x4040404040404040
+DATA constant78<>+8(SB)/8, $0x4040404040404040
+DATA constant78<>+16(SB)/8, $0x4040404040404040
+DATA constant78<>+24(SB)/8, $0x4040404040404040
+DATA constant78<>+32(SB)/8, $0x4040404040404040
+DATA constant78<>+40(SB)/8, $0x4040404040404040
+DATA constant78<>+48(SB)/8, $0x4040404040404040
+DATA constant78<>+56(SB)/8, $0x4040404040404040
+GLOBL constant78<>(SB), RODATA|NOPTR, $64
+
+DATA constant79<>+0(SB)/8, $0x54004d0046003f00
+DATA constant79<>+8(SB)/8, $0x54004d0046003f00
+DATA constant79<>+16(SB)/8, $0x54004d0046003f00
+DATA constant79<>+24(SB)/8, $0x54004d0046003f00
+DATA constant79<>+32(SB)/8, $0x54004d0046003f00
+DATA constant79<>+40(SB)/8, $0x54004d0046003f00
+DATA constant79<>+48(SB)/8, $0x54004d0046003f00
+DATA constant79<>+56(SB)/8, $0x54004d0046003f00
+GLOBL constant79<>(SB), RODATA|NOPTR, $64
+
+DATA constant80<>+0(SB)/8, $0x8880080088800800
+DATA constant80<>+8(SB)/8, $0x8880080088800800
+DATA constant80<>+16(SB)/8, $0x8880080088800800
+DATA constant80<>+24(SB)/8, $0x8880080088800800
+DATA constant80<>+32(SB)/8, $0x8880080088800800
+DATA constant80<>+40(SB)/8, $0x8880080088800800
+DATA constant80<>+48(SB)/8, $0x8880080088800800
+DATA constant80<>+56(SB)/8, $0x8880080088800800
+GLOBL constant80<>(SB), RODATA|NOPTR, $64
+
+DATA constant81<>+0(SB)/8, $0x7441270353357470
+DATA constant81<>+8(SB)/8, $0x2112100145160301
+DATA constant81<>+16(SB)/8, $0x3120020072655023
+DATA constant81<>+24(SB)/8, $0x7252251003014644
+DATA constant81<>+32(SB)/8, $0x2206007247303311
+DATA constant81<>+40(SB)/8, $0x1704603363361455
+DATA constant81<>+48(SB)/8, $0x4037207457533735
+DATA constant81<>+56(SB)/8, $0x2564510445076660
+GLOBL constant81<>(SB), RODATA|NOPTR, $64
+
+DATA constant82<>+0(SB)/8, $0x4112301210057043
+DATA constant82<>+8(SB)/8, $0x7232145526060070
+DATA constant82<>+16(SB)/8, $0x3102722723105302
+DATA constant82<>+24(SB)/8, $0x2164464424422450
+DATA constant82<>+32(SB)/8, $0x5205443630641761
+DATA constant82<>+40(SB)/8, $0x3210070503210333
+DATA constant82<>+48(SB)/8, $0x1500524512402652
+DATA constant82<>+56(SB)/8, $0x3024020041216033
 GLOBL constant82<>(SB), RODATA|NOPTR, $64
 
-DATA constant83<>+0(SB)/8, $0x8880080088800800
-DATA constant83<>+8(SB)/8, $0x8880080088800800
-DATA constant83<>+16(SB)/8, $0x8880080088800800
-DATA constant83<>+24(SB)/8, $0x8880080088800800
-DATA constant83<>+32(SB)/8, $0x8880080088800800
-DATA constant83<>+40(SB)/8, $0x8880080088800800
-DATA constant83<>+48(SB)/8, $0x8880080088800800
-DATA constant83<>+56(SB)/8, $0x8880080088800800
+DATA constant83<>+0(SB)/8, $0x2220171311040200
+DATA constant83<>+8(SB)/8, $0x1210030175734231
+DATA constant83<>+16(SB)/8, $0x0070544132302521
+DATA constant83<>+24(SB)/8, $0x3733312220110402
+DATA constant83<>+32(SB)/8, $0x2512100701755751
+DATA constant83<>+40(SB)/8, $0x0175735744371370
+DATA constant83<>+48(SB)/8, $0x1614106435523207
+DATA constant83<>+56(SB)/8, $0x2321121003016143
 GLOBL constant83<>(SB), RODATA|NOPTR, $64
 
-DATA constant84<>+0(SB)/8, $0x7441270353357470
-DATA constant84<>+8(SB)/8, $0x2112100145160301
-DATA constant84<>+16(SB)/8, $0x3120020072655023
-DATA constant84<>+24(SB)/8, $0x7252251003014644
-DATA constant84<>+32(SB)/8, $0x2206007247303311
-DATA constant84<>+40(SB)/8, $0x1704603363361455
-DATA constant84<>+48(SB)/8, $0x4037207457533735
-DATA constant84<>+56(SB)/8, $0x2564510445076660
+DATA constant84<>+0(SB)/8, $0x1102005047343230
+DATA constant84<>+8(SB)/8, $0x3021121003012220
+DATA constant84<>+16(SB)/8, $0x0166463120020072
+DATA constant84<>+24(SB)/8, $0x2205714624205005
+DATA constant84<>+32(SB)/8, $0x2622201311020040
+DATA constant84<>+40(SB)/8, $0x2112100503014231
+DATA constant84<>+48(SB)/8, $0x1711020070676330
+DATA constant84<>+56(SB)/8, $0x1410015540372220
 GLOBL constant84<>(SB), RODATA|NOPTR, $64
 
-DATA constant85<>+0(SB)/8, $0x4112301210057043
-DATA constant85<>+8(SB)/8, $0x7232145526060070
-DATA constant85<>+16(SB)/8, $0x3102722723105302
-DATA constant85<>+24(SB)/8, $0x2164464424422450
-DATA constant85<>+32(SB)/8, $0x5205443630641761
-DATA constant85<>+40(SB)/8, $0x3210070503210333
-DATA constant85<>+48(SB)/8, $0x1500524512402652
-DATA constant85<>+56(SB)/8, $0x3024020041216033
+DATA constant85<>+0(SB)/8, $0x9f9a96928e8a8682
+DATA constant85<>+8(SB)/8, $0x61666a6e72767a7e
+DATA constant85<>+16(SB)/8, $0x9f9a96928e8a8682
+DATA constant85<>+24(SB)/8, $0x61666a6e72767a7e
+DATA constant85<>+32(SB)/8, $0x9f9a96928e8a8682
+DATA constant85<>+40(SB)/8, $0x61666a6e72767a7e
+DATA constant85<>+48(SB)/8, $0x9f9a96928e8a8682
+DATA constant85<>+56(SB)/8, $0x61666a6e72767a7e
 GLOBL constant85<>(SB), RODATA|NOPTR, $64
 
-DATA constant86<>+0(SB)/8, $0x2220171311040200
-DATA constant86<>+8(SB)/8, $0x1210030175734231
-DATA constant86<>+16(SB)/8, $0x0070544132302521
-DATA constant86<>+24(SB)/8, $0x3733312220110402
-DATA constant86<>+32(SB)/8, $0x2512100701755751
-DATA constant86<>+40(SB)/8, $0x0175735744371370
-DATA constant86<>+48(SB)/8, $0x1614106435523207
-DATA constant86<>+56(SB)/8, $0x2321121003016143
+DATA constant86<>+0(SB)/8, $0x0808080800000000
+DATA constant86<>+8(SB)/8, $0x8888888880808080
+DATA constant86<>+16(SB)/8, $0x0808080800000000
+DATA constant86<>+24(SB)/8, $0x8888888880808080
+DATA constant86<>+32(SB)/8, $0x0808080800000000
+DATA constant86<>+40(SB)/8, $0x8888888880808080
+DATA constant86<>+48(SB)/8, $0x0808080800000000
+DATA constant86<>+56(SB)/8, $0x8888888880808080
 GLOBL constant86<>(SB), RODATA|NOPTR, $64
 
-DATA constant87<>+0(SB)/8, $0x1102005047343230
-DATA constant87<>+8(SB)/8, $0x3021121003012220
-DATA constant87<>+16(SB)/8, $0x0166463120020072
-DATA constant87<>+24(SB)/8, $0x2205714624205005
-DATA constant87<>+32(SB)/8, $0x2622201311020040
-DATA constant87<>+40(SB)/8, $0x2112100503014231
-DATA constant87<>+48(SB)/8, $0x1711020070676330
-DATA constant87<>+56(SB)/8, $0x1410015540372220
+DATA constant87<>+0(SB)/8, $0x2525252524242323
+DATA constant87<>+8(SB)/8, $0x3030303027272727
+DATA constant87<>+16(SB)/8, $0x3131313130303030
+DATA constant87<>+24(SB)/8, $0x3232323232323131
+DATA constant87<>+32(SB)/8, $0x3535353434343333
+DATA constant87<>+40(SB)/8, $0x4040373736363635
+DATA constant87<>+48(SB)/8, $0x4242424140404040
+DATA constant87<>+56(SB)/8, $0x4544444443434242
 GLOBL constant87<>(SB), RODATA|NOPTR, $64
 
-DATA constant88<>+0(SB)/8, $0x9f9a96928e8a8682
-DATA constant88<>+8(SB)/8, $0x61666a6e72767a7e
-DATA constant88<>+16(SB)/8, $0x9f9a96928e8a8682
-DATA constant88<>+24(SB)/8, $0x61666a6e72767a7e
-DATA constant88<>+32(SB)/8, $0x9f9a96928e8a8682
-DATA constant88<>+40(SB)/8, $0x61666a6e72767a7e
-DATA constant88<>+48(SB)/8, $0x9f9a96928e8a8682
-DATA constant88<>+56(SB)/8, $0x61666a6e72767a7e
+DATA constant88<>+0(SB)/8, $0x5050474747474545
+DATA constant88<>+8(SB)/8, $0x5252525151515150
+DATA constant88<>+16(SB)/8, $0x5555545454545353
+DATA constant88<>+24(SB)/8, $0x6160606060575756
+DATA constant88<>+32(SB)/8, $0x6565646363626261
+DATA constant88<>+40(SB)/8, $0x7070707070676766
+DATA constant88<>+48(SB)/8, $0x7373727272717170
+DATA constant88<>+56(SB)/8, $0x7675757574747373
 GLOBL constant88<>(SB), RODATA|NOPTR, $64
 
-DATA constant89<>+0(SB)/8, $0x0808080800000000
-DATA constant89<>+8(SB)/8, $0x8888888880808080
-DATA constant89<>+16(SB)/8, $0x0808080800000000
-DATA constant89<>+24(SB)/8, $0x8888888880808080
-DATA constant89<>+32(SB)/8, $0x0808080800000000
-DATA constant89<>+40(SB)/8, $0x8888888880808080
-DATA constant89<>+48(SB)/8, $0x0808080800000000
-DATA constant89<>+56(SB)/8, $0x8888888880808080
+DATA constant89<>+0(SB)/8, $0x0000000000000000
+DATA constant89<>+8(SB)/8, $0x0101010100000000
+DATA constant89<>+16(SB)/8, $0x0201010101010101
+DATA constant89<>+24(SB)/8, $0x0202020202020202
+DATA constant89<>+32(SB)/8, $0x0303030303020202
+DATA constant89<>+40(SB)/8, $0x0504040404040403
+DATA constant89<>+48(SB)/8, $0x0707070606050505
+DATA constant89<>+56(SB)/8, $0x1010101010100707
 GLOBL constant89<>(SB), RODATA|NOPTR, $64
 
-DATA constant90<>+0(SB)/8, $0x2525252524242323
-DATA constant90<>+8(SB)/8, $0x3030303027272727
-DATA constant90<>+16(SB)/8, $0x3131313130303030
-DATA constant90<>+24(SB)/8, $0x3232323232323131
-DATA constant90<>+32(SB)/8, $0x3535353434343333
-DATA constant90<>+40(SB)/8, $0x4040373736363635
-DATA constant90<>+48(SB)/8, $0x4242424140404040
-DATA constant90<>+56(SB)/8, $0x4544444443434242
+DATA constant90<>+0(SB)/8, $0x1111111010101010
+DATA constant90<>+8(SB)/8, $0x1212121212121111
+DATA constant90<>+16(SB)/8, $0x1413131313131312
+DATA constant90<>+24(SB)/8, $0x1716151515151414
+DATA constant90<>+32(SB)/8, $0x2020202020202017
+DATA constant90<>+40(SB)/8, $0x2121212121212020
+DATA constant90<>+48(SB)/8, $0x2222222221212121
+DATA constant90<>+56(SB)/8, $0x2323232222222222
 GLOBL constant90<>(SB), RODATA|NOPTR, $64
 
-DATA constant91<>+0(SB)/8, $0x5050474747474545
-DATA constant91<>+8(SB)/8, $0x5252525151515150
-DATA constant91<>+16(SB)/8, $0x5555545454545353
-DATA constant91<>+24(SB)/8, $0x6160606060575756
-DATA constant91<>+32(SB)/8, $0x6565646363626261
-DATA constant91<>+40(SB)/8, $0x7070707070676766
-DATA constant91<>+48(SB)/8, $0x7373727272717170
-DATA constant91<>+56(SB)/8, $0x7675757574747373
-GLOBL constant91<>(SB), RODATA|NOPTR, $64
-
-DATA constant92<>+0(SB)/8, $0x0000000000000000
-DATA constant92<>+8(SB)/8, $0x0101010100000000
-DATA constant92<>+16(SB)/8, $0x0201010101010101
-DATA constant92<>+24(SB)/8, $0x0202020202020202
-DATA constant92<>+32(SB)/8, $0x0303030303020202
-DATA constant92<>+40(SB)/8, $0x0504040404040403
-DATA constant92<>+48(SB)/8, $0x0707070606050505
-DATA constant92<>+56(SB)/8, $0x1010101010100707
-GLOBL constant92<>(SB), RODATA|NOPTR, $64
-
-DATA constant93<>+0(SB)/8, $0x1111111010101010
-DATA constant93<>+8(SB)/8, $0x1212121212121111
-DATA constant93<>+16(SB)/8, $0x1413131313131312
-DATA constant93<>+24(SB)/8, $0x1716151515151414
-DATA constant93<>+32(SB)/8, $0x2020202020202017
-DATA constant93<>+40(SB)/8, $0x2121212121212020
-DATA constant93<>+48(SB)/8, $0x2222222221212121
-DATA constant93<>+56(SB)/8, $0x2323232222222222
-GLOBL constant93<>(SB), RODATA|NOPTR, $64
-
 // func matColsIQ3XXSAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, MMX+
-TEXT ·matColsIQ3XXSAVX512(SB), $1480-88
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, GFNI, MMX+
+TEXT ·matColsIQ3XXSAVX512(SB), $1416-88
 	JMP fill766
 
 start767:
@@ -29259,28 +28935,15 @@ start767:
 	MOVQ         BX, 832(SP)
 	LEAQ         903(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         1223(SP), SI
+	LEAQ         1191(SP), SI
 	ANDQ         $-64, SI
 	MOVL         $0x0000ff00, DI
 	KMOVW        DI, K7
 	LEAQ         bookIQ3_XXS<>+0(SB), DI
 	VMOVUPS      66(CX), Y0
-	VPSLLD       $0x02, Y0, Y4
-	VPBLENDW     $0xaa, Y4, Y0, Y4
-	VPAND        constant58<>+0(SB), Y4, Y5
-	VPADDW       Y4, Y4, Y4
-	VPAND        constant59<>+0(SB), Y4, Y4
-	VPOR         Y5, Y4, Y4
-	VPSRLW       $0x04, Y4, Y5
-	VPXOR        Y4, Y5, Y5
-	VPAND        constant29<>+0(SB), Y5, Y5
-	VMOVUPS      constant60<>+0(SB), Y6
-	VPSHUFB      Y5, Y6, Y5
-	VPOR         Y5, Y4, Y4
-	VMOVUPS      Y4, 64(BX)
 	VPBROADCASTW (CX), X4
 	VCVTPH2PS    X4, Y4
-	VMULPS       constant81<>+0(SB), Y4, Y4
+	VMULPS       constant77<>+0(SB), Y4, Y4
 	VPSRLD       $0x1c, Y0, Y0
 	VADDPS       Y4, Y4, Y5
 	VCVTDQ2PS    Y0, Y0
@@ -29302,22 +28965,9 @@ loop769:
 	CMPQ            R10, 832(SP)
 	CMOVQHI         CX, R10
 	VMOVUPS         66(R10), Y0
-	VPSLLD          $0x02, Y0, Y4
-	VPBLENDW        $0xaa, Y4, Y0, Y4
-	VPAND           constant58<>+0(SB), Y4, Y5
-	VPADDW          Y4, Y4, Y4
-	VPAND           constant59<>+0(SB), Y4, Y4
-	VPOR            Y5, Y4, Y4
-	VPSRLW          $0x04, Y4, Y5
-	VPXOR           Y4, Y5, Y5
-	VPAND           constant29<>+0(SB), Y5, Y5
-	VMOVUPS         constant60<>+0(SB), Y6
-	VPSHUFB         Y5, Y6, Y5
-	VPOR            Y5, Y4, Y4
-	VMOVUPS         Y4, 64(SI)
 	VPBROADCASTW    (R10), X4
 	VCVTPH2PS       X4, Y4
-	VMULPS          constant81<>+0(SB), Y4, Y4
+	VMULPS          constant77<>+0(SB), Y4, Y4
 	VPSRLD          $0x1c, Y0, Y0
 	VADDPS          Y4, Y4, Y5
 	VCVTDQ2PS       Y0, Y0
@@ -29326,31 +28976,33 @@ loop769:
 	VMOVUPS         2(CX), Z0
 	VPTESTMB        Z31, Z0, K1
 	VPMOVB2M        Z0, K2
-	VBROADCASTI64X4 64(BX), Z4
-	VPERMB          Z4, Z30, Z4
-	VPMULTISHIFTQB  Z4, Z29, Z4
-	VPERMB          Z28, Z4, Z5
-	VPERMB          Z27, Z0, Z6
-	VPERMB          Z26, Z0, K1, Z6
-	VPERMB          Z25, Z0, Z7
-	VPERMB          Z24, Z0, K1, Z7
+	VPMOVZXDQ       66(CX), Z4
+	VPMULTISHIFTQB  Z4, Z30, Z4
+	VPERMB          Z4, Z29, Z4
+	VGF2P8AFFINEQB  $0x00, Z28, Z4, Z4
+	VPMULTISHIFTQB  Z4, Z27, Z4
+	VPERMB          Z26, Z4, Z5
+	VPERMB          Z25, Z0, Z6
+	VPERMB          Z24, Z0, K1, Z6
+	VPERMB          Z23, Z0, Z7
+	VPERMB          Z22, Z0, K1, Z7
 	VPBLENDMB       Z6, Z7, K2, Z1
-	VPERMB          Z1, Z23, Z6
+	VPERMB          Z1, Z29, Z6
 	VPORD           Z6, Z5, Z5
-	VPERMB          Z22, Z5, Z6
+	VPERMB          Z21, Z5, Z6
 	VPSRLW          $0x04, Z5, Z5
-	VPERMB          Z22, Z5, Z5
-	VPERMB          Z21, Z4, Z4
-	VPERMB          Z20, Z0, Z7
-	VPERMB          Z19, Z0, K1, Z7
-	VPERMB          Z18, Z0, Z8
-	VPERMB          Z17, Z0, K1, Z8
+	VPERMB          Z21, Z5, Z5
+	VPERMB          Z20, Z4, Z4
+	VPERMB          Z19, Z0, Z7
+	VPERMB          Z18, Z0, K1, Z7
+	VPERMB          Z17, Z0, Z8
+	VPERMB          Z16, Z0, K1, Z8
 	VPBLENDMB       Z7, Z8, K2, Z2
-	VPERMB          Z2, Z23, Z0
+	VPERMB          Z2, Z29, Z0
 	VPORD           Z0, Z4, Z4
-	VPERMB          Z22, Z4, Z0
+	VPERMB          Z21, Z4, Z0
 	VPSRLW          $0x04, Z4, Z4
-	VPERMB          Z22, Z4, Z4
+	VPERMB          Z21, Z4, Z4
 	VBROADCASTI32X4 (BX), Z7
 	VBROADCASTI32X4 16(BX), K7, Z7
 	MOVQ            AX, R10
@@ -29410,26 +29062,27 @@ loop772:
 	RET
 
 fill766:
-	VMOVUPS constant82<>+0(SB), Z31
-	VMOVUPS constant65<>+0(SB), Z30
-	VMOVUPS constant66<>+0(SB), Z29
-	VMOVUPS constant83<>+0(SB), Z28
-	VMOVUPS constant84<>+0(SB), Z27
-	VMOVUPS constant85<>+0(SB), Z26
-	VMOVUPS constant86<>+0(SB), Z25
-	VMOVUPS constant87<>+0(SB), Z24
-	VMOVUPS constant62<>+0(SB), Z23
-	VMOVUPS constant88<>+0(SB), Z22
-	VMOVUPS constant89<>+0(SB), Z21
-	VMOVUPS constant90<>+0(SB), Z20
-	VMOVUPS constant91<>+0(SB), Z19
-	VMOVUPS constant92<>+0(SB), Z18
-	VMOVUPS constant93<>+0(SB), Z17
+	VMOVUPS constant78<>+0(SB), Z31
+	VMOVUPS constant79<>+0(SB), Z30
+	VMOVUPS constant59<>+0(SB), Z29
+	VMOVUPS constant60<>+0(SB), Z28
+	VMOVUPS constant63<>+0(SB), Z27
+	VMOVUPS constant80<>+0(SB), Z26
+	VMOVUPS constant81<>+0(SB), Z25
+	VMOVUPS constant82<>+0(SB), Z24
+	VMOVUPS constant83<>+0(SB), Z23
+	VMOVUPS constant84<>+0(SB), Z22
+	VMOVUPS constant85<>+0(SB), Z21
+	VMOVUPS constant86<>+0(SB), Z20
+	VMOVUPS constant87<>+0(SB), Z19
+	VMOVUPS constant88<>+0(SB), Z18
+	VMOVUPS constant89<>+0(SB), Z17
+	VMOVUPS constant90<>+0(SB), Z16
 	JMP     start767
 
 // func packIQ3XXSAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
-// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, CMOV, F16C, FMA3, MMX+
-TEXT ·packIQ3XXSAVX512(SB), $648-88
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, CMOV, F16C, FMA3, GFNI, MMX+
+TEXT ·packIQ3XXSAVX512(SB), $584-88
 	JMP fill773
 
 start774:
@@ -29445,7 +29098,7 @@ start774:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         391(SP), DI
+	LEAQ         359(SP), DI
 	ANDQ         $-64, DI
 	MOVL         $0x0000ff00, R8
 	KMOVW        R8, K7
@@ -29455,22 +29108,9 @@ start774:
 	CMPQ         R8, $0x01
 	JNE          other776
 	VMOVUPS      66(CX), Y0
-	VPSLLD       $0x02, Y0, Y1
-	VPBLENDW     $0xaa, Y1, Y0, Y1
-	VPAND        constant58<>+0(SB), Y1, Y4
-	VPADDW       Y1, Y1, Y1
-	VPAND        constant59<>+0(SB), Y1, Y1
-	VPOR         Y4, Y1, Y1
-	VPSRLW       $0x04, Y1, Y4
-	VPXOR        Y1, Y4, Y4
-	VPAND        constant29<>+0(SB), Y4, Y4
-	VMOVUPS      constant60<>+0(SB), Y5
-	VPSHUFB      Y4, Y5, Y4
-	VPOR         Y4, Y1, Y1
-	VMOVUPS      Y1, 64(BX)
 	VPBROADCASTW (CX), X1
 	VCVTPH2PS    X1, Y1
-	VMULPS       constant81<>+0(SB), Y1, Y1
+	VMULPS       constant77<>+0(SB), Y1, Y1
 	VPSRLD       $0x1c, Y0, Y0
 	VADDPS       Y1, Y1, Y4
 	VCVTDQ2PS    Y0, Y0
@@ -29479,95 +29119,84 @@ start774:
 	MOVQ         rows+64(FP), R8
 
 loop777:
-	IMUL3Q          $0x00000010, DX, R9
-	PREFETCHT0      (CX)(R9*1)
-	PREFETCHT0      64(CX)(R9*1)
-	PREFETCHT0      128(CX)(R9*1)
-	PREFETCHT1      (SI)
-	PREFETCHT1      64(SI)
-	MOVQ            CX, R9
-	ADDQ            DX, R9
-	CMPQ            R9, (SP)
-	CMOVQHI         CX, R9
-	VMOVUPS         66(R9), Y0
-	VPSLLD          $0x02, Y0, Y1
-	VPBLENDW        $0xaa, Y1, Y0, Y1
-	VPAND           constant58<>+0(SB), Y1, Y4
-	VPADDW          Y1, Y1, Y1
-	VPAND           constant59<>+0(SB), Y1, Y1
-	VPOR            Y4, Y1, Y1
-	VPSRLW          $0x04, Y1, Y4
-	VPXOR           Y1, Y4, Y4
-	VPAND           constant29<>+0(SB), Y4, Y4
-	VMOVUPS         constant60<>+0(SB), Y5
-	VPSHUFB         Y4, Y5, Y4
-	VPOR            Y4, Y1, Y1
-	VMOVUPS         Y1, 64(DI)
-	VPBROADCASTW    (R9), X1
-	VCVTPH2PS       X1, Y1
-	VMULPS          constant81<>+0(SB), Y1, Y1
-	VPSRLD          $0x1c, Y0, Y0
-	VADDPS          Y1, Y1, Y4
-	VCVTDQ2PS       Y0, Y0
-	VFMADD213PS     Y1, Y4, Y0
-	VMOVUPS         Y0, (DI)
-	VMOVUPS         2(CX), Z0
-	VPTESTMB        Z31, Z0, K1
-	VPMOVB2M        Z0, K2
-	VBROADCASTI64X4 64(BX), Z1
-	VPERMB          Z1, Z30, Z1
-	VPMULTISHIFTQB  Z1, Z29, Z1
-	VPERMB          Z28, Z1, Z4
-	VPERMB          Z27, Z0, Z5
-	VPERMB          Z26, Z0, K1, Z5
-	VPERMB          Z25, Z0, Z6
-	VPERMB          Z24, Z0, K1, Z6
-	VPBLENDMB       Z5, Z6, K2, Z2
-	VPERMB          Z2, Z23, Z5
-	VPORD           Z5, Z4, Z4
-	VPERMB          Z22, Z4, Z5
-	VPSRLW          $0x04, Z4, Z4
-	VPERMB          Z22, Z4, Z4
-	VPERMB          Z21, Z1, Z1
-	VPERMB          Z20, Z0, Z6
-	VPERMB          Z19, Z0, K1, Z6
-	VPERMB          Z18, Z0, Z7
-	VPERMB          Z17, Z0, K1, Z7
-	VPBLENDMB       Z6, Z7, K2, Z3
-	VPERMB          Z3, Z23, Z0
-	VPORD           Z0, Z1, Z1
-	VPERMB          Z22, Z1, Z0
-	VPSRLW          $0x04, Z1, Z1
-	VPERMB          Z22, Z1, Z1
-	VPUNPCKLBW      Z4, Z5, Z6
-	VPUNPCKLBW      Z1, Z0, Z7
-	VPUNPCKLWD      Z7, Z6, Z8
-	VPUNPCKHWD      Z7, Z6, Z6
-	VPUNPCKHBW      Z4, Z5, Z4
-	VPUNPCKHBW      Z1, Z0, Z0
-	VPUNPCKLWD      Z0, Z4, Z1
-	VPUNPCKHWD      Z0, Z4, Z0
-	VMOVUPS         Y8, (AX)
-	VEXTRACTI64X4   $0x01, Z8, 128(AX)
-	VMOVUPS         Y6, 32(AX)
-	VEXTRACTI64X4   $0x01, Z6, 160(AX)
-	VMOVUPS         Y1, 64(AX)
-	VEXTRACTI64X4   $0x01, Z1, 192(AX)
-	VMOVUPS         Y0, 96(AX)
-	VEXTRACTI64X4   $0x01, Z0, 224(AX)
-	VMOVUPS         (BX), Y0
-	VMOVUPS         Y0, 256(AX)
-	VMOVUPS         32(BX), Y0
-	VMOVUPS         Y0, 288(AX)
-	ADDQ            $0x00000140, AX
-	MOVQ            BX, R9
-	MOVQ            DI, BX
-	MOVQ            R9, DI
-	ADDQ            DX, CX
-	ADDQ            $0x00000062, SI
-	DECQ            R8
-	JG              loop777
-	JMP             chosen775
+	IMUL3Q         $0x00000010, DX, R9
+	PREFETCHT0     (CX)(R9*1)
+	PREFETCHT0     64(CX)(R9*1)
+	PREFETCHT0     128(CX)(R9*1)
+	PREFETCHT1     (SI)
+	PREFETCHT1     64(SI)
+	MOVQ           CX, R9
+	ADDQ           DX, R9
+	CMPQ           R9, (SP)
+	CMOVQHI        CX, R9
+	VMOVUPS        66(R9), Y0
+	VPBROADCASTW   (R9), X1
+	VCVTPH2PS      X1, Y1
+	VMULPS         constant77<>+0(SB), Y1, Y1
+	VPSRLD         $0x1c, Y0, Y0
+	VADDPS         Y1, Y1, Y4
+	VCVTDQ2PS      Y0, Y0
+	VFMADD213PS    Y1, Y4, Y0
+	VMOVUPS        Y0, (DI)
+	VMOVUPS        2(CX), Z0
+	VPTESTMB       Z31, Z0, K1
+	VPMOVB2M       Z0, K2
+	VPMOVZXDQ      66(CX), Z1
+	VPMULTISHIFTQB Z1, Z30, Z1
+	VPERMB         Z1, Z29, Z1
+	VGF2P8AFFINEQB $0x00, Z28, Z1, Z1
+	VPMULTISHIFTQB Z1, Z27, Z1
+	VPERMB         Z26, Z1, Z4
+	VPERMB         Z25, Z0, Z5
+	VPERMB         Z24, Z0, K1, Z5
+	VPERMB         Z23, Z0, Z6
+	VPERMB         Z22, Z0, K1, Z6
+	VPBLENDMB      Z5, Z6, K2, Z2
+	VPERMB         Z2, Z29, Z5
+	VPORD          Z5, Z4, Z4
+	VPERMB         Z21, Z4, Z5
+	VPSRLW         $0x04, Z4, Z4
+	VPERMB         Z21, Z4, Z4
+	VPERMB         Z20, Z1, Z1
+	VPERMB         Z19, Z0, Z6
+	VPERMB         Z18, Z0, K1, Z6
+	VPERMB         Z17, Z0, Z7
+	VPERMB         Z16, Z0, K1, Z7
+	VPBLENDMB      Z6, Z7, K2, Z3
+	VPERMB         Z3, Z29, Z0
+	VPORD          Z0, Z1, Z1
+	VPERMB         Z21, Z1, Z0
+	VPSRLW         $0x04, Z1, Z1
+	VPERMB         Z21, Z1, Z1
+	VPUNPCKLBW     Z4, Z5, Z6
+	VPUNPCKLBW     Z1, Z0, Z7
+	VPUNPCKLWD     Z7, Z6, Z8
+	VPUNPCKHWD     Z7, Z6, Z6
+	VPUNPCKHBW     Z4, Z5, Z4
+	VPUNPCKHBW     Z1, Z0, Z0
+	VPUNPCKLWD     Z0, Z4, Z1
+	VPUNPCKHWD     Z0, Z4, Z0
+	VMOVUPS        Y8, (AX)
+	VEXTRACTI64X4  $0x01, Z8, 128(AX)
+	VMOVUPS        Y6, 32(AX)
+	VEXTRACTI64X4  $0x01, Z6, 160(AX)
+	VMOVUPS        Y1, 64(AX)
+	VEXTRACTI64X4  $0x01, Z1, 192(AX)
+	VMOVUPS        Y0, 96(AX)
+	VEXTRACTI64X4  $0x01, Z0, 224(AX)
+	VMOVUPS        (BX), Y0
+	VMOVUPS        Y0, 256(AX)
+	VMOVUPS        32(BX), Y0
+	VMOVUPS        Y0, 288(AX)
+	ADDQ           $0x00000140, AX
+	MOVQ           BX, R9
+	MOVQ           DI, BX
+	MOVQ           R9, DI
+	ADDQ           DX, CX
+	ADDQ           $0x00000062, SI
+	DECQ           R8
+	JG             loop777
+	JMP            chosen775
 
 other776:
 chosen775:
@@ -29575,26 +29204,27 @@ chosen775:
 	RET
 
 fill773:
-	VMOVUPS constant82<>+0(SB), Z31
-	VMOVUPS constant65<>+0(SB), Z30
-	VMOVUPS constant66<>+0(SB), Z29
-	VMOVUPS constant83<>+0(SB), Z28
-	VMOVUPS constant84<>+0(SB), Z27
-	VMOVUPS constant85<>+0(SB), Z26
-	VMOVUPS constant86<>+0(SB), Z25
-	VMOVUPS constant87<>+0(SB), Z24
-	VMOVUPS constant62<>+0(SB), Z23
-	VMOVUPS constant88<>+0(SB), Z22
-	VMOVUPS constant89<>+0(SB), Z21
-	VMOVUPS constant90<>+0(SB), Z20
-	VMOVUPS constant91<>+0(SB), Z19
-	VMOVUPS constant92<>+0(SB), Z18
-	VMOVUPS constant93<>+0(SB), Z17
+	VMOVUPS constant78<>+0(SB), Z31
+	VMOVUPS constant79<>+0(SB), Z30
+	VMOVUPS constant59<>+0(SB), Z29
+	VMOVUPS constant60<>+0(SB), Z28
+	VMOVUPS constant63<>+0(SB), Z27
+	VMOVUPS constant80<>+0(SB), Z26
+	VMOVUPS constant81<>+0(SB), Z25
+	VMOVUPS constant82<>+0(SB), Z24
+	VMOVUPS constant83<>+0(SB), Z23
+	VMOVUPS constant84<>+0(SB), Z22
+	VMOVUPS constant85<>+0(SB), Z21
+	VMOVUPS constant86<>+0(SB), Z20
+	VMOVUPS constant87<>+0(SB), Z19
+	VMOVUPS constant88<>+0(SB), Z18
+	VMOVUPS constant89<>+0(SB), Z17
+	VMOVUPS constant90<>+0(SB), Z16
 	JMP     start774
 
 // func matVecIQ3SAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, MMX+
-TEXT ·matVecIQ3SAVX512(SB), $648-88
+TEXT ·matVecIQ3SAVX512(SB), $584-88
 	JMP fill778
 
 start779:
@@ -29607,7 +29237,7 @@ start779:
 	MOVQ         DX, (SP)
 	LEAQ         71(SP), DX
 	ANDQ         $-64, DX
-	LEAQ         391(SP), BX
+	LEAQ         359(SP), BX
 	ANDQ         $-64, BX
 	MOVL         $0x0000ff00, SI
 	KMOVW        SI, K7
@@ -29615,7 +29245,7 @@ start779:
 	VPBROADCASTW (AX), X2
 	VCVTPH2PS    X2, Y2
 	VPBROADCASTD 106(AX), Y3
-	VPSRLVD      constant95<>+0(SB), Y3, Y3
+	VPSRLVD      constant92<>+0(SB), Y3, Y3
 	VPAND        constant52<>+0(SB), Y3, Y3
 	VADDPS       Y2, Y2, Y10
 	VCVTDQ2PS    Y3, Y3
@@ -29639,7 +29269,7 @@ loop781:
 	VPBROADCASTW    (R9), X2
 	VCVTPH2PS       X2, Y2
 	VPBROADCASTD    106(R9), Y3
-	VPSRLVD         constant95<>+0(SB), Y3, Y3
+	VPSRLVD         constant92<>+0(SB), Y3, Y3
 	VPAND           constant52<>+0(SB), Y3, Y3
 	VADDPS          Y2, Y2, Y10
 	VCVTDQ2PS       Y3, Y3
@@ -29671,14 +29301,14 @@ loop781:
 	VPERMB          Z18, Z10, Z10
 	VPERMB          Z17, Z3, Z3
 	VPERMB          Z16, Z2, Z12
-	VPERMB          constant106<>+0(SB), Z2, K1, Z12
-	VPERMB          constant107<>+0(SB), Z2, Z13
-	VPERMB          constant108<>+0(SB), Z2, K1, Z13
+	VPERMB          constant104<>+0(SB), Z2, K1, Z12
+	VPERMB          constant105<>+0(SB), Z2, Z13
+	VPERMB          constant106<>+0(SB), Z2, K1, Z13
 	VPBLENDMB       Z12, Z13, K2, Z7
-	VPERMB          constant109<>+0(SB), Z2, Z12
-	VPERMB          constant110<>+0(SB), Z2, K1, Z12
-	VPERMB          constant111<>+0(SB), Z2, Z13
-	VPERMB          constant112<>+0(SB), Z2, K1, Z13
+	VPERMB          constant107<>+0(SB), Z2, Z12
+	VPERMB          constant108<>+0(SB), Z2, K1, Z12
+	VPERMB          constant109<>+0(SB), Z2, Z13
+	VPERMB          constant110<>+0(SB), Z2, K1, Z13
 	VPBLENDMB       Z12, Z13, K2, Z8
 	VPBLENDMB       Z7, Z8, K3, Z9
 	VPERMB          Z9, Z19, Z2
@@ -29725,22 +29355,22 @@ done782:
 	RET
 
 fill778:
-	VMOVUPS constant82<>+0(SB), Z31
-	VMOVUPS constant65<>+0(SB), Z30
-	VMOVUPS constant66<>+0(SB), Z29
-	VMOVUPS constant83<>+0(SB), Z28
-	VMOVUPS constant96<>+0(SB), Z27
-	VMOVUPS constant97<>+0(SB), Z26
-	VMOVUPS constant98<>+0(SB), Z25
-	VMOVUPS constant99<>+0(SB), Z24
-	VMOVUPS constant100<>+0(SB), Z23
-	VMOVUPS constant101<>+0(SB), Z22
-	VMOVUPS constant102<>+0(SB), Z21
-	VMOVUPS constant103<>+0(SB), Z20
-	VMOVUPS constant62<>+0(SB), Z19
-	VMOVUPS constant104<>+0(SB), Z18
-	VMOVUPS constant89<>+0(SB), Z17
-	VMOVUPS constant105<>+0(SB), Z16
+	VMOVUPS constant78<>+0(SB), Z31
+	VMOVUPS constant93<>+0(SB), Z30
+	VMOVUPS constant63<>+0(SB), Z29
+	VMOVUPS constant80<>+0(SB), Z28
+	VMOVUPS constant94<>+0(SB), Z27
+	VMOVUPS constant95<>+0(SB), Z26
+	VMOVUPS constant96<>+0(SB), Z25
+	VMOVUPS constant97<>+0(SB), Z24
+	VMOVUPS constant98<>+0(SB), Z23
+	VMOVUPS constant99<>+0(SB), Z22
+	VMOVUPS constant100<>+0(SB), Z21
+	VMOVUPS constant101<>+0(SB), Z20
+	VMOVUPS constant59<>+0(SB), Z19
+	VMOVUPS constant102<>+0(SB), Z18
+	VMOVUPS constant86<>+0(SB), Z17
+	VMOVUPS constant103<>+0(SB), Z16
 	JMP     start779
 
 DATA bookIQ3_S<>+0(SB)/8, $0x0005000200010000
@@ -29874,185 +29504,195 @@ DATA bookIQ3_S<>+1016(SB)/8, $0x7700763176027542
 DATA bookIQ3_S<>+1024(SB)/8, $0x0000000000000000
 GLOBL bookIQ3_S<>(SB), RODATA|NOPTR, $1032
 
-DATA constant95<>+0(SB)/8, $0x0000000400000000
-DATA constant95<>+8(SB)/8, $0x0000000c00000008
-DATA constant95<>+16(SB)/8, $0x0000001400000010
-DATA constant95<>+24(SB)/8, $0x0000001c00000018
-GLOBL constant95<>(SB), RODATA|NOPTR, $32
+DATA constant92<>+0(SB)/8, $0x0000000400000000
+DATA constant92<>+8(SB)/8, $0x0000000c00000008
+DATA constant92<>+16(SB)/8, $0x0000001400000010
+DATA constant92<>+24(SB)/8, $0x0000001c00000018
+GLOBL constant92<>(SB), RODATA|NOPTR, $32
 
-DATA constant96<>+0(SB)/8, $0x0705714037240200
-DATA constant96<>+8(SB)/8, $0x3015106034136221
-DATA constant96<>+16(SB)/8, $0x4440221410025143
-DATA constant96<>+24(SB)/8, $0x1205030174665247
-DATA constant96<>+32(SB)/8, $0x3630231100723221
-DATA constant96<>+40(SB)/8, $0x6551442710070253
-DATA constant96<>+48(SB)/8, $0x2612463220040173
-DATA constant96<>+56(SB)/8, $0x1311220402425351
+DATA constant93<>+0(SB)/8, $0x0505040401010000
+DATA constant93<>+8(SB)/8, $0x0d0d0c0c09090808
+DATA constant93<>+16(SB)/8, $0x0707060603030202
+DATA constant93<>+24(SB)/8, $0x0f0f0e0e0b0b0a0a
+DATA constant93<>+32(SB)/8, $0x1515141411111010
+DATA constant93<>+40(SB)/8, $0x1d1d1c1c19191818
+DATA constant93<>+48(SB)/8, $0x1717161613131212
+DATA constant93<>+56(SB)/8, $0x1f1f1e1e1b1b1a1a
+GLOBL constant93<>(SB), RODATA|NOPTR, $64
+
+DATA constant94<>+0(SB)/8, $0x0705714037240200
+DATA constant94<>+8(SB)/8, $0x3015106034136221
+DATA constant94<>+16(SB)/8, $0x4440221410025143
+DATA constant94<>+24(SB)/8, $0x1205030174665247
+DATA constant94<>+32(SB)/8, $0x3630231100723221
+DATA constant94<>+40(SB)/8, $0x6551442710070253
+DATA constant94<>+48(SB)/8, $0x2612463220040173
+DATA constant94<>+56(SB)/8, $0x1311220402425351
+GLOBL constant94<>(SB), RODATA|NOPTR, $64
+
+DATA constant95<>+0(SB)/8, $0x6427200060333115
+DATA constant95<>+8(SB)/8, $0x1400706255423412
+DATA constant95<>+16(SB)/8, $0x3403006243254021
+DATA constant95<>+24(SB)/8, $0x0704001311400560
+DATA constant95<>+32(SB)/8, $0x1102625440362220
+DATA constant95<>+40(SB)/8, $0x2116100401454324
+DATA constant95<>+48(SB)/8, $0x0501533532025130
+DATA constant95<>+56(SB)/8, $0x0031024222502013
+GLOBL constant95<>(SB), RODATA|NOPTR, $64
+
+DATA constant96<>+0(SB)/8, $0x1104757241353223
+DATA constant96<>+8(SB)/8, $0x0702007053403722
+DATA constant96<>+16(SB)/8, $0x4330261105615521
+DATA constant96<>+24(SB)/8, $0x3122171513110250
+DATA constant96<>+32(SB)/8, $0x7163514744423533
+DATA constant96<>+40(SB)/8, $0x6040232114050301
+DATA constant96<>+48(SB)/8, $0x5034322012007672
+DATA constant96<>+56(SB)/8, $0x4130272321141001
 GLOBL constant96<>(SB), RODATA|NOPTR, $64
 
-DATA constant97<>+0(SB)/8, $0x6427200060333115
-DATA constant97<>+8(SB)/8, $0x1400706255423412
-DATA constant97<>+16(SB)/8, $0x3403006243254021
-DATA constant97<>+24(SB)/8, $0x0704001311400560
-DATA constant97<>+32(SB)/8, $0x1102625440362220
-DATA constant97<>+40(SB)/8, $0x2116100401454324
-DATA constant97<>+48(SB)/8, $0x0501533532025130
-DATA constant97<>+56(SB)/8, $0x0031024222502013
+DATA constant97<>+0(SB)/8, $0x2216110373554743
+DATA constant97<>+8(SB)/8, $0x2512100164605231
+DATA constant97<>+16(SB)/8, $0x0301411673564432
+DATA constant97<>+24(SB)/8, $0x2420120400352220
+DATA constant97<>+32(SB)/8, $0x1107027050413227
+DATA constant97<>+40(SB)/8, $0x0155514335302213
+DATA constant97<>+48(SB)/8, $0x6257403321151003
+DATA constant97<>+56(SB)/8, $0x3531222013110470
 GLOBL constant97<>(SB), RODATA|NOPTR, $64
 
-DATA constant98<>+0(SB)/8, $0x1104757241353223
-DATA constant98<>+8(SB)/8, $0x0702007053403722
-DATA constant98<>+16(SB)/8, $0x4330261105615521
-DATA constant98<>+24(SB)/8, $0x3122171513110250
-DATA constant98<>+32(SB)/8, $0x7163514744423533
-DATA constant98<>+40(SB)/8, $0x6040232114050301
-DATA constant98<>+48(SB)/8, $0x5034322012007672
-DATA constant98<>+56(SB)/8, $0x4130272321141001
+DATA constant98<>+0(SB)/8, $0x3330211410060301
+DATA constant98<>+8(SB)/8, $0x1512007670525041
+DATA constant98<>+16(SB)/8, $0x6055434032242017
+DATA constant98<>+24(SB)/8, $0x2721131007040172
+DATA constant98<>+32(SB)/8, $0x1205037062413430
+DATA constant98<>+40(SB)/8, $0x0154504642333114
+DATA constant98<>+48(SB)/8, $0x2420513230211310
+DATA constant98<>+56(SB)/8, $0x2112100301464427
 GLOBL constant98<>(SB), RODATA|NOPTR, $64
 
-DATA constant99<>+0(SB)/8, $0x2216110373554743
-DATA constant99<>+8(SB)/8, $0x2512100164605231
-DATA constant99<>+16(SB)/8, $0x0301411673564432
-DATA constant99<>+24(SB)/8, $0x2420120400352220
-DATA constant99<>+32(SB)/8, $0x1107027050413227
-DATA constant99<>+40(SB)/8, $0x0155514335302213
-DATA constant99<>+48(SB)/8, $0x6257403321151003
-DATA constant99<>+56(SB)/8, $0x3531222013110470
+DATA constant99<>+0(SB)/8, $0x0503010070624135
+DATA constant99<>+8(SB)/8, $0x2723211614121007
+DATA constant99<>+16(SB)/8, $0x6752504543413230
+DATA constant99<>+24(SB)/8, $0x1713100200757370
+DATA constant99<>+32(SB)/8, $0x0401514234312522
+DATA constant99<>+40(SB)/8, $0x5753413730232107
+DATA constant99<>+48(SB)/8, $0x2422110502007471
+DATA constant99<>+56(SB)/8, $0x2007016650423331
 GLOBL constant99<>(SB), RODATA|NOPTR, $64
 
-DATA constant100<>+0(SB)/8, $0x3330211410060301
-DATA constant100<>+8(SB)/8, $0x1512007670525041
-DATA constant100<>+16(SB)/8, $0x6055434032242017
-DATA constant100<>+24(SB)/8, $0x2721131007040172
-DATA constant100<>+32(SB)/8, $0x1205037062413430
-DATA constant100<>+40(SB)/8, $0x0154504642333114
-DATA constant100<>+48(SB)/8, $0x2420513230211310
-DATA constant100<>+56(SB)/8, $0x2112100301464427
+DATA constant100<>+0(SB)/8, $0x1211100705020100
+DATA constant100<>+8(SB)/8, $0x4240332521201614
+DATA constant100<>+16(SB)/8, $0x7471626053514745
+DATA constant100<>+24(SB)/8, $0x1511100402010077
+DATA constant100<>+32(SB)/8, $0x6561443531272320
+DATA constant100<>+40(SB)/8, $0x1613100705010072
+DATA constant100<>+48(SB)/8, $0x5147454234302521
+DATA constant100<>+56(SB)/8, $0x2220151103737053
 GLOBL constant100<>(SB), RODATA|NOPTR, $64
 
-DATA constant101<>+0(SB)/8, $0x0503010070624135
-DATA constant101<>+8(SB)/8, $0x2723211614121007
-DATA constant101<>+16(SB)/8, $0x6752504543413230
-DATA constant101<>+24(SB)/8, $0x1713100200757370
-DATA constant101<>+32(SB)/8, $0x0401514234312522
-DATA constant101<>+40(SB)/8, $0x5753413730232107
-DATA constant101<>+48(SB)/8, $0x2422110502007471
-DATA constant101<>+56(SB)/8, $0x2007016650423331
+DATA constant101<>+0(SB)/8, $0x7167525044363331
+DATA constant101<>+8(SB)/8, $0x4032242117130075
+DATA constant101<>+16(SB)/8, $0x2622200402705143
+DATA constant101<>+24(SB)/8, $0x1106736647454133
+DATA constant101<>+32(SB)/8, $0x2004020071523113
+DATA constant101<>+40(SB)/8, $0x0201005450332622
+DATA constant101<>+48(SB)/8, $0x2220171513111004
+DATA constant101<>+56(SB)/8, $0x0072615654363431
 GLOBL constant101<>(SB), RODATA|NOPTR, $64
 
-DATA constant102<>+0(SB)/8, $0x1211100705020100
-DATA constant102<>+8(SB)/8, $0x4240332521201614
-DATA constant102<>+16(SB)/8, $0x7471626053514745
-DATA constant102<>+24(SB)/8, $0x1511100402010077
-DATA constant102<>+32(SB)/8, $0x6561443531272320
-DATA constant102<>+40(SB)/8, $0x1613100705010072
-DATA constant102<>+48(SB)/8, $0x5147454234302521
-DATA constant102<>+56(SB)/8, $0x2220151103737053
+DATA constant102<>+0(SB)/8, $0x8f8d8b8987858381
+DATA constant102<>+8(SB)/8, $0x71737577797b7d7f
+DATA constant102<>+16(SB)/8, $0x8f8d8b8987858381
+DATA constant102<>+24(SB)/8, $0x71737577797b7d7f
+DATA constant102<>+32(SB)/8, $0x8f8d8b8987858381
+DATA constant102<>+40(SB)/8, $0x71737577797b7d7f
+DATA constant102<>+48(SB)/8, $0x8f8d8b8987858381
+DATA constant102<>+56(SB)/8, $0x71737577797b7d7f
 GLOBL constant102<>(SB), RODATA|NOPTR, $64
 
-DATA constant103<>+0(SB)/8, $0x7167525044363331
-DATA constant103<>+8(SB)/8, $0x4032242117130075
-DATA constant103<>+16(SB)/8, $0x2622200402705143
-DATA constant103<>+24(SB)/8, $0x1106736647454133
-DATA constant103<>+32(SB)/8, $0x2004020071523113
-DATA constant103<>+40(SB)/8, $0x0201005450332622
-DATA constant103<>+48(SB)/8, $0x2220171513111004
-DATA constant103<>+56(SB)/8, $0x0072615654363431
+DATA constant103<>+0(SB)/8, $0x4545444444444444
+DATA constant103<>+8(SB)/8, $0x4747474646464545
+DATA constant103<>+16(SB)/8, $0x5050505050504747
+DATA constant103<>+24(SB)/8, $0x5151515150505050
+DATA constant103<>+32(SB)/8, $0x5252525252515151
+DATA constant103<>+40(SB)/8, $0x5353535353535352
+DATA constant103<>+48(SB)/8, $0x5555545454545453
+DATA constant103<>+56(SB)/8, $0x6060575757565555
 GLOBL constant103<>(SB), RODATA|NOPTR, $64
 
-DATA constant104<>+0(SB)/8, $0x8f8d8b8987858381
-DATA constant104<>+8(SB)/8, $0x71737577797b7d7f
-DATA constant104<>+16(SB)/8, $0x8f8d8b8987858381
-DATA constant104<>+24(SB)/8, $0x71737577797b7d7f
-DATA constant104<>+32(SB)/8, $0x8f8d8b8987858381
-DATA constant104<>+40(SB)/8, $0x71737577797b7d7f
-DATA constant104<>+48(SB)/8, $0x8f8d8b8987858381
-DATA constant104<>+56(SB)/8, $0x71737577797b7d7f
+DATA constant104<>+0(SB)/8, $0x6161616160606060
+DATA constant104<>+8(SB)/8, $0x6363626262626262
+DATA constant104<>+16(SB)/8, $0x6565656464646363
+DATA constant104<>+24(SB)/8, $0x7070706767666665
+DATA constant104<>+32(SB)/8, $0x7171707070707070
+DATA constant104<>+40(SB)/8, $0x7272727272717171
+DATA constant104<>+48(SB)/8, $0x7474737373737272
+DATA constant104<>+56(SB)/8, $0x7776767575747474
 GLOBL constant104<>(SB), RODATA|NOPTR, $64
 
-DATA constant105<>+0(SB)/8, $0x4545444444444444
-DATA constant105<>+8(SB)/8, $0x4747474646464545
-DATA constant105<>+16(SB)/8, $0x5050505050504747
-DATA constant105<>+24(SB)/8, $0x5151515150505050
-DATA constant105<>+32(SB)/8, $0x5252525252515151
-DATA constant105<>+40(SB)/8, $0x5353535353535352
-DATA constant105<>+48(SB)/8, $0x5555545454545453
-DATA constant105<>+56(SB)/8, $0x6060575757565555
+DATA constant105<>+0(SB)/8, $0x2525242424242424
+DATA constant105<>+8(SB)/8, $0x2626262525252525
+DATA constant105<>+16(SB)/8, $0x2727272727262626
+DATA constant105<>+24(SB)/8, $0x3030303030303027
+DATA constant105<>+32(SB)/8, $0x3030303030303030
+DATA constant105<>+40(SB)/8, $0x3131313131313131
+DATA constant105<>+48(SB)/8, $0x3232323232323131
+DATA constant105<>+56(SB)/8, $0x3333333333333333
 GLOBL constant105<>(SB), RODATA|NOPTR, $64
 
-DATA constant106<>+0(SB)/8, $0x6161616160606060
-DATA constant106<>+8(SB)/8, $0x6363626262626262
-DATA constant106<>+16(SB)/8, $0x6565656464646363
-DATA constant106<>+24(SB)/8, $0x7070706767666665
-DATA constant106<>+32(SB)/8, $0x7171707070707070
-DATA constant106<>+40(SB)/8, $0x7272727272717171
-DATA constant106<>+48(SB)/8, $0x7474737373737272
-DATA constant106<>+56(SB)/8, $0x7776767575747474
+DATA constant106<>+0(SB)/8, $0x3434343433333333
+DATA constant106<>+8(SB)/8, $0x3535353534343434
+DATA constant106<>+16(SB)/8, $0x3737363635353535
+DATA constant106<>+24(SB)/8, $0x4040404040373737
+DATA constant106<>+32(SB)/8, $0x4141414040404040
+DATA constant106<>+40(SB)/8, $0x4241414141414141
+DATA constant106<>+48(SB)/8, $0x4242424242424242
+DATA constant106<>+56(SB)/8, $0x4343434343434342
 GLOBL constant106<>(SB), RODATA|NOPTR, $64
 
-DATA constant107<>+0(SB)/8, $0x2525242424242424
-DATA constant107<>+8(SB)/8, $0x2626262525252525
-DATA constant107<>+16(SB)/8, $0x2727272727262626
-DATA constant107<>+24(SB)/8, $0x3030303030303027
-DATA constant107<>+32(SB)/8, $0x3030303030303030
-DATA constant107<>+40(SB)/8, $0x3131313131313131
-DATA constant107<>+48(SB)/8, $0x3232323232323131
-DATA constant107<>+56(SB)/8, $0x3333333333333333
+DATA constant107<>+0(SB)/8, $0x1111111111111111
+DATA constant107<>+8(SB)/8, $0x1212121111111111
+DATA constant107<>+16(SB)/8, $0x1212121212121212
+DATA constant107<>+24(SB)/8, $0x1313131313131312
+DATA constant107<>+32(SB)/8, $0x1414141313131313
+DATA constant107<>+40(SB)/8, $0x1514141414141414
+DATA constant107<>+48(SB)/8, $0x1616151515151515
+DATA constant107<>+56(SB)/8, $0x1717171717161616
 GLOBL constant107<>(SB), RODATA|NOPTR, $64
 
-DATA constant108<>+0(SB)/8, $0x3434343433333333
-DATA constant108<>+8(SB)/8, $0x3535353534343434
-DATA constant108<>+16(SB)/8, $0x3737363635353535
-DATA constant108<>+24(SB)/8, $0x4040404040373737
-DATA constant108<>+32(SB)/8, $0x4141414040404040
-DATA constant108<>+40(SB)/8, $0x4241414141414141
-DATA constant108<>+48(SB)/8, $0x4242424242424242
-DATA constant108<>+56(SB)/8, $0x4343434343434342
+DATA constant108<>+0(SB)/8, $0x2020202017171717
+DATA constant108<>+8(SB)/8, $0x2020202020202020
+DATA constant108<>+16(SB)/8, $0x2020202020202020
+DATA constant108<>+24(SB)/8, $0x2121212121202020
+DATA constant108<>+32(SB)/8, $0x2222212121212121
+DATA constant108<>+40(SB)/8, $0x2222222222222222
+DATA constant108<>+48(SB)/8, $0x2323232323232222
+DATA constant108<>+56(SB)/8, $0x2424242323232323
 GLOBL constant108<>(SB), RODATA|NOPTR, $64
 
-DATA constant109<>+0(SB)/8, $0x1111111111111111
-DATA constant109<>+8(SB)/8, $0x1212121111111111
-DATA constant109<>+16(SB)/8, $0x1212121212121212
-DATA constant109<>+24(SB)/8, $0x1313131313131312
-DATA constant109<>+32(SB)/8, $0x1414141313131313
-DATA constant109<>+40(SB)/8, $0x1514141414141414
-DATA constant109<>+48(SB)/8, $0x1616151515151515
-DATA constant109<>+56(SB)/8, $0x1717171717161616
+DATA constant109<>+0(SB)/8, $0x0000000000000000
+DATA constant109<>+8(SB)/8, $0x0000000000000000
+DATA constant109<>+16(SB)/8, $0x0000000000000000
+DATA constant109<>+24(SB)/8, $0x0101010101010100
+DATA constant109<>+32(SB)/8, $0x0101010101010101
+DATA constant109<>+40(SB)/8, $0x0202020202020201
+DATA constant109<>+48(SB)/8, $0x0202020202020202
+DATA constant109<>+56(SB)/8, $0x0303030303020202
 GLOBL constant109<>(SB), RODATA|NOPTR, $64
 
-DATA constant110<>+0(SB)/8, $0x2020202017171717
-DATA constant110<>+8(SB)/8, $0x2020202020202020
-DATA constant110<>+16(SB)/8, $0x2020202020202020
-DATA constant110<>+24(SB)/8, $0x2121212121202020
-DATA constant110<>+32(SB)/8, $0x2222212121212121
-DATA constant110<>+40(SB)/8, $0x2222222222222222
-DATA constant110<>+48(SB)/8, $0x2323232323232222
-DATA constant110<>+56(SB)/8, $0x2424242323232323
+DATA constant110<>+0(SB)/8, $0x0303030303030303
+DATA constant110<>+8(SB)/8, $0x0404040404040403
+DATA constant110<>+16(SB)/8, $0x0505050505040404
+DATA constant110<>+24(SB)/8, $0x0606050505050505
+DATA constant110<>+32(SB)/8, $0x0707070706060606
+DATA constant110<>+40(SB)/8, $0x1010100707070707
+DATA constant110<>+48(SB)/8, $0x1010101010101010
+DATA constant110<>+56(SB)/8, $0x1110101010101010
 GLOBL constant110<>(SB), RODATA|NOPTR, $64
-
-DATA constant111<>+0(SB)/8, $0x0000000000000000
-DATA constant111<>+8(SB)/8, $0x0000000000000000
-DATA constant111<>+16(SB)/8, $0x0000000000000000
-DATA constant111<>+24(SB)/8, $0x0101010101010100
-DATA constant111<>+32(SB)/8, $0x0101010101010101
-DATA constant111<>+40(SB)/8, $0x0202020202020201
-DATA constant111<>+48(SB)/8, $0x0202020202020202
-DATA constant111<>+56(SB)/8, $0x0303030303020202
-GLOBL constant111<>(SB), RODATA|NOPTR, $64
-
-DATA constant112<>+0(SB)/8, $0x0303030303030303
-DATA constant112<>+8(SB)/8, $0x0404040404040403
-DATA constant112<>+16(SB)/8, $0x0505050505040404
-DATA constant112<>+24(SB)/8, $0x0606050505050505
-DATA constant112<>+32(SB)/8, $0x0707070706060606
-DATA constant112<>+40(SB)/8, $0x1010100707070707
-DATA constant112<>+48(SB)/8, $0x1010101010101010
-DATA constant112<>+56(SB)/8, $0x1110101010101010
-GLOBL constant112<>(SB), RODATA|NOPTR, $64
 
 // func matColsIQ3SAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, MMX+
-TEXT ·matColsIQ3SAVX512(SB), $1480-88
+TEXT ·matColsIQ3SAVX512(SB), $1416-88
 	JMP fill783
 
 start784:
@@ -30074,7 +29714,7 @@ start784:
 	MOVQ         BX, 832(SP)
 	LEAQ         903(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         1223(SP), SI
+	LEAQ         1191(SP), SI
 	ANDQ         $-64, SI
 	MOVL         $0x0000ff00, DI
 	KMOVW        DI, K7
@@ -30082,7 +29722,7 @@ start784:
 	VPBROADCASTW (CX), X0
 	VCVTPH2PS    X0, Y0
 	VPBROADCASTD 106(CX), Y8
-	VPSRLVD      constant95<>+0(SB), Y8, Y8
+	VPSRLVD      constant92<>+0(SB), Y8, Y8
 	VPAND        constant52<>+0(SB), Y8, Y8
 	VADDPS       Y0, Y0, Y9
 	VCVTDQ2PS    Y8, Y8
@@ -30106,7 +29746,7 @@ loop786:
 	VPBROADCASTW    (R10), X0
 	VCVTPH2PS       X0, Y0
 	VPBROADCASTD    106(R10), Y8
-	VPSRLVD         constant95<>+0(SB), Y8, Y8
+	VPSRLVD         constant92<>+0(SB), Y8, Y8
 	VPAND           constant52<>+0(SB), Y8, Y8
 	VADDPS          Y0, Y0, Y9
 	VCVTDQ2PS       Y8, Y8
@@ -30138,14 +29778,14 @@ loop786:
 	VPERMB          Z18, Z9, Z9
 	VPERMB          Z17, Z8, Z8
 	VPERMB          Z16, Z0, Z11
-	VPERMB          constant106<>+0(SB), Z0, K1, Z11
-	VPERMB          constant107<>+0(SB), Z0, Z12
-	VPERMB          constant108<>+0(SB), Z0, K1, Z12
+	VPERMB          constant104<>+0(SB), Z0, K1, Z11
+	VPERMB          constant105<>+0(SB), Z0, Z12
+	VPERMB          constant106<>+0(SB), Z0, K1, Z12
 	VPBLENDMB       Z11, Z12, K2, Z4
-	VPERMB          constant109<>+0(SB), Z0, Z11
-	VPERMB          constant110<>+0(SB), Z0, K1, Z11
-	VPERMB          constant111<>+0(SB), Z0, Z12
-	VPERMB          constant112<>+0(SB), Z0, K1, Z12
+	VPERMB          constant107<>+0(SB), Z0, Z11
+	VPERMB          constant108<>+0(SB), Z0, K1, Z11
+	VPERMB          constant109<>+0(SB), Z0, Z12
+	VPERMB          constant110<>+0(SB), Z0, K1, Z12
 	VPBLENDMB       Z11, Z12, K2, Z5
 	VPBLENDMB       Z4, Z5, K3, Z6
 	VPERMB          Z6, Z19, Z0
@@ -30212,27 +29852,27 @@ loop789:
 	RET
 
 fill783:
-	VMOVUPS constant82<>+0(SB), Z31
-	VMOVUPS constant65<>+0(SB), Z30
-	VMOVUPS constant66<>+0(SB), Z29
-	VMOVUPS constant83<>+0(SB), Z28
-	VMOVUPS constant96<>+0(SB), Z27
-	VMOVUPS constant97<>+0(SB), Z26
-	VMOVUPS constant98<>+0(SB), Z25
-	VMOVUPS constant99<>+0(SB), Z24
-	VMOVUPS constant100<>+0(SB), Z23
-	VMOVUPS constant101<>+0(SB), Z22
-	VMOVUPS constant102<>+0(SB), Z21
-	VMOVUPS constant103<>+0(SB), Z20
-	VMOVUPS constant62<>+0(SB), Z19
-	VMOVUPS constant104<>+0(SB), Z18
-	VMOVUPS constant89<>+0(SB), Z17
-	VMOVUPS constant105<>+0(SB), Z16
+	VMOVUPS constant78<>+0(SB), Z31
+	VMOVUPS constant93<>+0(SB), Z30
+	VMOVUPS constant63<>+0(SB), Z29
+	VMOVUPS constant80<>+0(SB), Z28
+	VMOVUPS constant94<>+0(SB), Z27
+	VMOVUPS constant95<>+0(SB), Z26
+	VMOVUPS constant96<>+0(SB), Z25
+	VMOVUPS constant97<>+0(SB), Z24
+	VMOVUPS constant98<>+0(SB), Z23
+	VMOVUPS constant99<>+0(SB), Z22
+	VMOVUPS constant100<>+0(SB), Z21
+	VMOVUPS constant101<>+0(SB), Z20
+	VMOVUPS constant59<>+0(SB), Z19
+	VMOVUPS constant102<>+0(SB), Z18
+	VMOVUPS constant86<>+0(SB), Z17
+	VMOVUPS constant103<>+0(SB), Z16
 	JMP     start784
 
 // func packIQ3SAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, CMOV, F16C, FMA3, MMX+
-TEXT ·packIQ3SAVX512(SB), $648-88
+TEXT ·packIQ3SAVX512(SB), $584-88
 	JMP fill790
 
 start791:
@@ -30248,7 +29888,7 @@ start791:
 	MOVQ         BX, (SP)
 	LEAQ         71(SP), BX
 	ANDQ         $-64, BX
-	LEAQ         391(SP), DI
+	LEAQ         359(SP), DI
 	ANDQ         $-64, DI
 	MOVL         $0x0000ff00, R8
 	KMOVW        R8, K7
@@ -30260,7 +29900,7 @@ start791:
 	VPBROADCASTW (CX), X0
 	VCVTPH2PS    X0, Y0
 	VPBROADCASTD 106(CX), Y1
-	VPSRLVD      constant95<>+0(SB), Y1, Y1
+	VPSRLVD      constant92<>+0(SB), Y1, Y1
 	VPAND        constant52<>+0(SB), Y1, Y1
 	VADDPS       Y0, Y0, Y8
 	VCVTDQ2PS    Y1, Y1
@@ -30282,7 +29922,7 @@ loop794:
 	VPBROADCASTW    (R9), X0
 	VCVTPH2PS       X0, Y0
 	VPBROADCASTD    106(R9), Y1
-	VPSRLVD         constant95<>+0(SB), Y1, Y1
+	VPSRLVD         constant92<>+0(SB), Y1, Y1
 	VPAND           constant52<>+0(SB), Y1, Y1
 	VADDPS          Y0, Y0, Y8
 	VCVTDQ2PS       Y1, Y1
@@ -30314,14 +29954,14 @@ loop794:
 	VPERMB          Z18, Z8, Z8
 	VPERMB          Z17, Z1, Z1
 	VPERMB          Z16, Z0, Z10
-	VPERMB          constant106<>+0(SB), Z0, K1, Z10
-	VPERMB          constant107<>+0(SB), Z0, Z11
-	VPERMB          constant108<>+0(SB), Z0, K1, Z11
+	VPERMB          constant104<>+0(SB), Z0, K1, Z10
+	VPERMB          constant105<>+0(SB), Z0, Z11
+	VPERMB          constant106<>+0(SB), Z0, K1, Z11
 	VPBLENDMB       Z10, Z11, K2, Z5
-	VPERMB          constant109<>+0(SB), Z0, Z10
-	VPERMB          constant110<>+0(SB), Z0, K1, Z10
-	VPERMB          constant111<>+0(SB), Z0, Z11
-	VPERMB          constant112<>+0(SB), Z0, K1, Z11
+	VPERMB          constant107<>+0(SB), Z0, Z10
+	VPERMB          constant108<>+0(SB), Z0, K1, Z10
+	VPERMB          constant109<>+0(SB), Z0, Z11
+	VPERMB          constant110<>+0(SB), Z0, K1, Z11
 	VPBLENDMB       Z10, Z11, K2, Z6
 	VPBLENDMB       Z5, Z6, K3, Z7
 	VPERMB          Z7, Z19, Z0
@@ -30365,83 +30005,64 @@ chosen792:
 	RET
 
 fill790:
-	VMOVUPS constant82<>+0(SB), Z31
-	VMOVUPS constant65<>+0(SB), Z30
-	VMOVUPS constant66<>+0(SB), Z29
-	VMOVUPS constant83<>+0(SB), Z28
-	VMOVUPS constant96<>+0(SB), Z27
-	VMOVUPS constant97<>+0(SB), Z26
-	VMOVUPS constant98<>+0(SB), Z25
-	VMOVUPS constant99<>+0(SB), Z24
-	VMOVUPS constant100<>+0(SB), Z23
-	VMOVUPS constant101<>+0(SB), Z22
-	VMOVUPS constant102<>+0(SB), Z21
-	VMOVUPS constant103<>+0(SB), Z20
-	VMOVUPS constant62<>+0(SB), Z19
-	VMOVUPS constant104<>+0(SB), Z18
-	VMOVUPS constant89<>+0(SB), Z17
-	VMOVUPS constant105<>+0(SB), Z16
+	VMOVUPS constant78<>+0(SB), Z31
+	VMOVUPS constant93<>+0(SB), Z30
+	VMOVUPS constant63<>+0(SB), Z29
+	VMOVUPS constant80<>+0(SB), Z28
+	VMOVUPS constant94<>+0(SB), Z27
+	VMOVUPS constant95<>+0(SB), Z26
+	VMOVUPS constant96<>+0(SB), Z25
+	VMOVUPS constant97<>+0(SB), Z24
+	VMOVUPS constant98<>+0(SB), Z23
+	VMOVUPS constant99<>+0(SB), Z22
+	VMOVUPS constant100<>+0(SB), Z21
+	VMOVUPS constant101<>+0(SB), Z20
+	VMOVUPS constant59<>+0(SB), Z19
+	VMOVUPS constant102<>+0(SB), Z18
+	VMOVUPS constant86<>+0(SB), Z17
+	VMOVUPS constant103<>+0(SB), Z16
 	JMP     start791
 
 // func matVecIQ1MAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, MMX+
-TEXT ·matVecIQ1MAVX512(SB), $648-88
+TEXT ·matVecIQ1MAVX512(SB), $584-88
 	JMP fill795
 
 start796:
-	VPXORD         Z0, Z0, Z0
-	VPXORD         Z1, Z1, Z1
-	MOVQ           w_base+32(FP), AX
-	MOVQ           out_base+0(FP), CX
-	MOVQ           w_len+40(FP), DX
-	LEAQ           -56(AX)(DX*1), DX
-	MOVQ           DX, (SP)
-	LEAQ           71(SP), DX
-	ANDQ           $-64, DX
-	LEAQ           391(SP), BX
-	ANDQ           $-64, BX
-	MOVL           $0x0000ff00, SI
-	KMOVW          SI, K7
-	LEAQ           bookIQ1_M<>+0(SB), SI
-	VPBROADCASTQ   32(AX), Y2
-	VPSHUFB        constant114<>+0(SB), Y2, Y2
-	VPMULLW        constant115<>+0(SB), Y2, Y2
-	VPAND          constant116<>+0(SB), Y2, Y2
-	VPMOVZXBW      (AX), Y5
-	VPOR           Y5, Y2, Y2
-	VMOVUPS        Y2, 128(DX)
-	VPBROADCASTQ   40(AX), Y2
-	VPSHUFB        constant114<>+0(SB), Y2, Y2
-	VPMULLW        constant115<>+0(SB), Y2, Y2
-	VPAND          constant116<>+0(SB), Y2, Y2
-	VPMOVZXBW      16(AX), Y5
-	VPOR           Y5, Y2, Y2
-	VMOVUPS        Y2, 160(DX)
-	VBROADCASTI128 32(AX), Y2
-	VPSHUFB        constant117<>+0(SB), Y2, Y2
-	VPAND          constant118<>+0(SB), Y2, Y2
-	VPCMPEQB       constant118<>+0(SB), Y2, Y2
-	VMOVUPS        Y2, 64(DX)
-	VPBROADCASTQ   48(AX), Y2
-	VPSRLW         $0x0c, Y2, Y5
-	VPMADDWD       constant119<>+0(SB), Y5, Y5
-	VPSHUFB        constant120<>+0(SB), Y5, Y5
-	VCVTPH2PS      X5, Y5
-	VMULPS         constant61<>+0(SB), Y5, Y5
-	VPSHUFB        constant121<>+0(SB), Y2, Y6
-	VPSRLVD        constant122<>+0(SB), Y6, Y6
-	VPAND          constant123<>+0(SB), Y6, Y6
-	VPSHUFB        constant124<>+0(SB), Y2, Y2
-	VPSRLVD        constant122<>+0(SB), Y2, Y2
-	VPAND          constant123<>+0(SB), Y2, Y2
-	VADDPS         Y5, Y5, Y7
-	VCVTDQ2PS      Y6, Y6
-	VFMADD213PS    Y5, Y7, Y6
-	VCVTDQ2PS      Y2, Y2
-	VFMADD213PS    Y5, Y7, Y2
-	VMOVUPS        Y6, (DX)
-	VMOVUPS        Y2, 32(DX)
-	MOVQ           rows+56(FP), DI
+	VPXORD       Z0, Z0, Z0
+	VPXORD       Z1, Z1, Z1
+	MOVQ         w_base+32(FP), AX
+	MOVQ         out_base+0(FP), CX
+	MOVQ         w_len+40(FP), DX
+	LEAQ         -56(AX)(DX*1), DX
+	MOVQ         DX, (SP)
+	LEAQ         71(SP), DX
+	ANDQ         $-64, DX
+	LEAQ         359(SP), BX
+	ANDQ         $-64, BX
+	MOVL         $0x0000ff00, SI
+	KMOVW        SI, K7
+	LEAQ         bookIQ1_M<>+0(SB), SI
+	VPBROADCASTQ 48(AX), Y2
+	VPSRLW       $0x0c, Y2, Y3
+	VPMADDWD     constant112<>+0(SB), Y3, Y3
+	VPSHUFB      constant113<>+0(SB), Y3, Y3
+	VCVTPH2PS    X3, Y3
+	VMULPS       constant57<>+0(SB), Y3, Y3
+	VPSHUFB      constant114<>+0(SB), Y2, Y6
+	VPSRLVD      constant115<>+0(SB), Y6, Y6
+	VPAND        constant116<>+0(SB), Y6, Y6
+	VPSHUFB      constant117<>+0(SB), Y2, Y2
+	VPSRLVD      constant115<>+0(SB), Y2, Y2
+	VPAND        constant116<>+0(SB), Y2, Y2
+	VADDPS       Y3, Y3, Y7
+	VCVTDQ2PS    Y6, Y6
+	VFMADD213PS  Y3, Y7, Y6
+	VCVTDQ2PS    Y2, Y2
+	VFMADD213PS  Y3, Y7, Y2
+	VMOVUPS      Y6, (DX)
+	VMOVUPS      Y2, 32(DX)
+	MOVQ         rows+56(FP), DI
 
 loop797:
 	MOVQ cols+64(FP), R8
@@ -30455,82 +30076,66 @@ loop798:
 	ADDQ            $0x00000038, R10
 	CMPQ            R10, (SP)
 	CMOVQHI         AX, R10
-	VPBROADCASTQ    32(R10), Y2
-	VPSHUFB         constant114<>+0(SB), Y2, Y2
-	VPMULLW         constant115<>+0(SB), Y2, Y2
-	VPAND           constant116<>+0(SB), Y2, Y2
-	VPMOVZXBW       (R10), Y5
-	VPOR            Y5, Y2, Y2
-	VMOVUPS         Y2, 128(BX)
-	VPBROADCASTQ    40(R10), Y2
-	VPSHUFB         constant114<>+0(SB), Y2, Y2
-	VPMULLW         constant115<>+0(SB), Y2, Y2
-	VPAND           constant116<>+0(SB), Y2, Y2
-	VPMOVZXBW       16(R10), Y5
-	VPOR            Y5, Y2, Y2
-	VMOVUPS         Y2, 160(BX)
-	VBROADCASTI128  32(R10), Y2
-	VPSHUFB         constant117<>+0(SB), Y2, Y2
-	VPAND           constant118<>+0(SB), Y2, Y2
-	VPCMPEQB        constant118<>+0(SB), Y2, Y2
-	VMOVUPS         Y2, 64(BX)
 	VPBROADCASTQ    48(R10), Y2
-	VPSRLW          $0x0c, Y2, Y5
-	VPMADDWD        constant119<>+0(SB), Y5, Y5
-	VPSHUFB         constant120<>+0(SB), Y5, Y5
-	VCVTPH2PS       X5, Y5
-	VMULPS          constant61<>+0(SB), Y5, Y5
-	VPSHUFB         constant121<>+0(SB), Y2, Y6
-	VPSRLVD         constant122<>+0(SB), Y6, Y6
-	VPAND           constant123<>+0(SB), Y6, Y6
-	VPSHUFB         constant124<>+0(SB), Y2, Y2
-	VPSRLVD         constant122<>+0(SB), Y2, Y2
-	VPAND           constant123<>+0(SB), Y2, Y2
-	VADDPS          Y5, Y5, Y7
+	VPSRLW          $0x0c, Y2, Y3
+	VPMADDWD        constant112<>+0(SB), Y3, Y3
+	VPSHUFB         constant113<>+0(SB), Y3, Y3
+	VCVTPH2PS       X3, Y3
+	VMULPS          constant57<>+0(SB), Y3, Y3
+	VPSHUFB         constant114<>+0(SB), Y2, Y6
+	VPSRLVD         constant115<>+0(SB), Y6, Y6
+	VPAND           constant116<>+0(SB), Y6, Y6
+	VPSHUFB         constant117<>+0(SB), Y2, Y2
+	VPSRLVD         constant115<>+0(SB), Y2, Y2
+	VPAND           constant116<>+0(SB), Y2, Y2
+	VADDPS          Y3, Y3, Y7
 	VCVTDQ2PS       Y6, Y6
-	VFMADD213PS     Y5, Y7, Y6
+	VFMADD213PS     Y3, Y7, Y6
 	VCVTDQ2PS       Y2, Y2
-	VFMADD213PS     Y5, Y7, Y2
+	VFMADD213PS     Y3, Y7, Y2
 	VMOVUPS         Y6, (BX)
 	VMOVUPS         Y2, 32(BX)
-	VBROADCASTI64X4 128(DX), Z2
-	VINSERTI64X4    $0x01, 160(DX), Z2, Z2
+	VBROADCASTI64X4 24(AX), Z2
 	VPERMB          Z2, Z31, Z2
-	VPSRLD          $0x10, Z2, Z5
-	VPANDD          Z30, Z2, Z2
-	VPXORD          Z3, Z3, Z3
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (SI)(Z2*2), K1, Z3
-	VPANDD          Z30, Z5, Z2
+	VPMULTISHIFTQB  Z2, Z30, Z2
+	VBROADCASTI64X4 (AX), Z3
+	VPERMB          Z3, Z29, Z3
+	VPTERNLOGD      $0xd8, Z28, Z3, Z2
+	VPSLLW          $0x04, Z2, Z3
+	VPSRAW          $0x0f, Z3, Z3
+	VPSRLD          $0x10, Z2, Z6
+	VPANDD          Z27, Z2, Z2
 	VPXORD          Z4, Z4, Z4
 	KXNORW          K7, K7, K1
 	VPGATHERDD      (SI)(Z2*2), K1, Z4
-	VPSLLD          $0x10, Z4, Z2
-	VPTERNLOGD      $0xf8, Z29, Z3, Z2
-	VBROADCASTI64X4 64(DX), Z5
-	VPERMB          Z5, Z28, Z5
-	VPMULTISHIFTQB  Z5, Z27, Z5
-	VPERMB          Z26, Z5, Z6
-	VPTERNLOGD      $0xf8, Z25, Z2, Z6
-	VPERMB          Z24, Z6, Z7
+	VPANDD          Z27, Z6, Z2
+	VPXORD          Z5, Z5, Z5
+	KXNORW          K7, K7, K1
+	VPGATHERDD      (SI)(Z2*2), K1, Z5
+	VPSLLD          $0x10, Z5, Z2
+	VPTERNLOGD      $0xd8, Z26, Z4, Z2
+	VPMULTISHIFTQB  Z3, Z25, Z3
+	VPERMB          Z24, Z3, Z6
+	VPTERNLOGD      $0xd8, Z23, Z2, Z6
+	VPERMB          Z22, Z6, Z7
 	VPSRLW          $0x04, Z6, Z6
-	VPERMB          Z24, Z6, Z6
-	VPERMB          Z23, Z5, Z5
+	VPERMB          Z22, Z6, Z6
+	VPERMB          Z21, Z3, Z3
 	VPSRLW          $0x02, Z2, Z2
-	VPTERNLOGD      $0xf8, Z25, Z2, Z5
-	VPERMB          Z24, Z5, Z2
-	VPSRLW          $0x04, Z5, Z5
-	VPERMB          Z24, Z5, Z5
+	VPTERNLOGD      $0xd8, Z23, Z2, Z3
+	VPERMB          Z22, Z3, Z2
+	VPSRLW          $0x04, Z3, Z3
+	VPERMB          Z22, Z3, Z3
 	VMOVUPS         448(R9), Z8
 	VPDPBUSD        768(R9), Z7, Z8
 	VPDPBUSD        832(R9), Z6, Z8
 	VPDPBUSD        896(R9), Z2, Z8
-	VPDPBUSD        960(R9), Z5, Z8
+	VPDPBUSD        960(R9), Z3, Z8
 	VBROADCASTI64X4 (DX), Z2
 	VINSERTI64X4    $0x01, 32(DX), Z2, Z2
-	VCVTDQ2PS       Z8, Z5
+	VCVTDQ2PS       Z8, Z3
 	VMULPS          384(R9), Z2, Z2
-	VFMADD231PS     Z5, Z2, Z0
+	VFMADD231PS     Z3, Z2, Z0
 	ADDQ            $0x00000440, R9
 	MOVQ            DX, R10
 	MOVQ            BX, DX
@@ -30560,15 +30165,17 @@ done799:
 	RET
 
 fill795:
-	VMOVUPS constant62<>+0(SB), Z31
-	VMOVUPS constant125<>+0(SB), Z30
-	VMOVUPS constant64<>+0(SB), Z29
-	VMOVUPS constant65<>+0(SB), Z28
-	VMOVUPS constant66<>+0(SB), Z27
-	VMOVUPS constant67<>+0(SB), Z26
-	VMOVUPS constant68<>+0(SB), Z25
-	VMOVUPS constant126<>+0(SB), Z24
-	VMOVUPS constant70<>+0(SB), Z23
+	VMOVUPS constant118<>+0(SB), Z31
+	VMOVUPS constant119<>+0(SB), Z30
+	VMOVUPS constant93<>+0(SB), Z29
+	VMOVUPS constant74<>+0(SB), Z28
+	VMOVUPS constant120<>+0(SB), Z27
+	VMOVUPS constant62<>+0(SB), Z26
+	VMOVUPS constant63<>+0(SB), Z25
+	VMOVUPS constant64<>+0(SB), Z24
+	VMOVUPS constant65<>+0(SB), Z23
+	VMOVUPS constant121<>+0(SB), Z22
+	VMOVUPS constant67<>+0(SB), Z21
 	JMP     start796
 
 DATA bookIQ1_M<>+0(SB)/8, $0x0020001100020000
@@ -31086,160 +30693,131 @@ DATA bookIQ1_M<>+4088(SB)/8, $0xaaaaaaa8aa8aaa88
 DATA bookIQ1_M<>+4096(SB)/8, $0x0000000000000000
 GLOBL bookIQ1_M<>(SB), RODATA|NOPTR, $4104
 
-DATA constant114<>+0(SB)/8, $0x8101810180008000
-DATA constant114<>+8(SB)/8, $0x8303830382028202
-DATA constant114<>+16(SB)/8, $0x8505850584048404
-DATA constant114<>+24(SB)/8, $0x8707870786068606
+DATA constant112<>+0(SB)/8, $0x0010000100100001
+DATA constant112<>+8(SB)/8, $0x0010000100100001
+DATA constant112<>+16(SB)/8, $0x0010000100100001
+DATA constant112<>+24(SB)/8, $0x0010000100100001
+GLOBL constant112<>(SB), RODATA|NOPTR, $32
+
+DATA constant113<>+0(SB)/8, $0x0400040004000400
+DATA constant113<>+8(SB)/8, $0x0400040004000400
+DATA constant113<>+16(SB)/8, $0x0400040004000400
+DATA constant113<>+24(SB)/8, $0x0400040004000400
+GLOBL constant113<>(SB), RODATA|NOPTR, $32
+
+DATA constant114<>+0(SB)/8, $0x0302010003020100
+DATA constant114<>+8(SB)/8, $0x0504030205040302
+DATA constant114<>+16(SB)/8, $0x0403020103020100
+DATA constant114<>+24(SB)/8, $0x0605040305040302
 GLOBL constant114<>(SB), RODATA|NOPTR, $32
 
-DATA constant115<>+0(SB)/8, $0x0010010000100100
-DATA constant115<>+8(SB)/8, $0x0010010000100100
-DATA constant115<>+16(SB)/8, $0x0010010000100100
-DATA constant115<>+24(SB)/8, $0x0010010000100100
+DATA constant115<>+0(SB)/8, $0x0000000600000000
+DATA constant115<>+8(SB)/8, $0x0000000600000000
+DATA constant115<>+16(SB)/8, $0x0000000100000003
+DATA constant115<>+24(SB)/8, $0x0000000100000003
 GLOBL constant115<>(SB), RODATA|NOPTR, $32
 
-DATA constant116<>+0(SB)/8, $0x0f000f000f000f00
-DATA constant116<>+8(SB)/8, $0x0f000f000f000f00
-DATA constant116<>+16(SB)/8, $0x0f000f000f000f00
-DATA constant116<>+24(SB)/8, $0x0f000f000f000f00
+DATA constant116<>+0(SB)/8, $0x0000000700000007
+DATA constant116<>+8(SB)/8, $0x0000000700000007
+DATA constant116<>+16(SB)/8, $0x0000000700000007
+DATA constant116<>+24(SB)/8, $0x0000000700000007
 GLOBL constant116<>(SB), RODATA|NOPTR, $32
 
-DATA constant117<>+0(SB)/8, $0x0303020201010000
-DATA constant117<>+8(SB)/8, $0x0707060605050404
-DATA constant117<>+16(SB)/8, $0x0b0b0a0a09090808
-DATA constant117<>+24(SB)/8, $0x0f0f0e0e0d0d0c0c
+DATA constant117<>+0(SB)/8, $0x0706050407060504
+DATA constant117<>+8(SB)/8, $0x0908070609080706
+DATA constant117<>+16(SB)/8, $0x0807060507060504
+DATA constant117<>+24(SB)/8, $0x0a09080709080706
 GLOBL constant117<>(SB), RODATA|NOPTR, $32
 
-DATA constant118<>+0(SB)/8, $0x8008800880088008
-DATA constant118<>+8(SB)/8, $0x8008800880088008
-DATA constant118<>+16(SB)/8, $0x8008800880088008
-DATA constant118<>+24(SB)/8, $0x8008800880088008
-GLOBL constant118<>(SB), RODATA|NOPTR, $32
+DATA constant118<>+0(SB)/8, $0x0a0a0a0a08080808
+DATA constant118<>+8(SB)/8, $0x0e0e0e0e0c0c0c0c
+DATA constant118<>+16(SB)/8, $0x0b0b0b0b09090909
+DATA constant118<>+24(SB)/8, $0x0f0f0f0f0d0d0d0d
+DATA constant118<>+32(SB)/8, $0x1212121210101010
+DATA constant118<>+40(SB)/8, $0x1616161614141414
+DATA constant118<>+48(SB)/8, $0x1313131311111111
+DATA constant118<>+56(SB)/8, $0x1717171715151515
+GLOBL constant118<>(SB), RODATA|NOPTR, $64
 
-DATA constant119<>+0(SB)/8, $0x0010000100100001
-DATA constant119<>+8(SB)/8, $0x0010000100100001
-DATA constant119<>+16(SB)/8, $0x0010000100100001
-DATA constant119<>+24(SB)/8, $0x0010000100100001
-GLOBL constant119<>(SB), RODATA|NOPTR, $32
+DATA constant119<>+0(SB)/8, $0x3400200014000000
+DATA constant119<>+8(SB)/8, $0x3400200014000000
+DATA constant119<>+16(SB)/8, $0x3400200014000000
+DATA constant119<>+24(SB)/8, $0x3400200014000000
+DATA constant119<>+32(SB)/8, $0x3400200014000000
+DATA constant119<>+40(SB)/8, $0x3400200014000000
+DATA constant119<>+48(SB)/8, $0x3400200014000000
+DATA constant119<>+56(SB)/8, $0x3400200014000000
+GLOBL constant119<>(SB), RODATA|NOPTR, $64
 
-DATA constant120<>+0(SB)/8, $0x0400040004000400
-DATA constant120<>+8(SB)/8, $0x0400040004000400
-DATA constant120<>+16(SB)/8, $0x0400040004000400
-DATA constant120<>+24(SB)/8, $0x0400040004000400
-GLOBL constant120<>(SB), RODATA|NOPTR, $32
+DATA constant120<>+0(SB)/8, $0x000007ff000007ff
+DATA constant120<>+8(SB)/8, $0x000007ff000007ff
+DATA constant120<>+16(SB)/8, $0x000007ff000007ff
+DATA constant120<>+24(SB)/8, $0x000007ff000007ff
+DATA constant120<>+32(SB)/8, $0x000007ff000007ff
+DATA constant120<>+40(SB)/8, $0x000007ff000007ff
+DATA constant120<>+48(SB)/8, $0x000007ff000007ff
+DATA constant120<>+56(SB)/8, $0x000007ff000007ff
+GLOBL constant120<>(SB), RODATA|NOPTR, $64
 
-DATA constant121<>+0(SB)/8, $0x0302010003020100
-DATA constant121<>+8(SB)/8, $0x0504030205040302
-DATA constant121<>+16(SB)/8, $0x0403020103020100
-DATA constant121<>+24(SB)/8, $0x0605040305040302
-GLOBL constant121<>(SB), RODATA|NOPTR, $32
-
-DATA constant122<>+0(SB)/8, $0x0000000600000000
-DATA constant122<>+8(SB)/8, $0x0000000600000000
-DATA constant122<>+16(SB)/8, $0x0000000100000003
-DATA constant122<>+24(SB)/8, $0x0000000100000003
-GLOBL constant122<>(SB), RODATA|NOPTR, $32
-
-DATA constant123<>+0(SB)/8, $0x0000000700000007
-DATA constant123<>+8(SB)/8, $0x0000000700000007
-DATA constant123<>+16(SB)/8, $0x0000000700000007
-DATA constant123<>+24(SB)/8, $0x0000000700000007
-GLOBL constant123<>(SB), RODATA|NOPTR, $32
-
-DATA constant124<>+0(SB)/8, $0x0706050407060504
-DATA constant124<>+8(SB)/8, $0x0908070609080706
-DATA constant124<>+16(SB)/8, $0x0807060507060504
-DATA constant124<>+24(SB)/8, $0x0a09080709080706
-GLOBL constant124<>(SB), RODATA|NOPTR, $32
-
-DATA constant125<>+0(SB)/8, $0x000007ff000007ff
-DATA constant125<>+8(SB)/8, $0x000007ff000007ff
-DATA constant125<>+16(SB)/8, $0x000007ff000007ff
-DATA constant125<>+24(SB)/8, $0x000007ff000007ff
-DATA constant125<>+32(SB)/8, $0x000007ff000007ff
-DATA constant125<>+40(SB)/8, $0x000007ff000007ff
-DATA constant125<>+48(SB)/8, $0x000007ff000007ff
-DATA constant125<>+56(SB)/8, $0x000007ff000007ff
-GLOBL constant125<>(SB), RODATA|NOPTR, $64
-
-DATA constant126<>+0(SB)/8, $0x87877f7789898179
-DATA constant126<>+8(SB)/8, $0x87877f7789898179
-DATA constant126<>+16(SB)/8, $0x87877f7789898179
-DATA constant126<>+24(SB)/8, $0x87877f7789898179
-DATA constant126<>+32(SB)/8, $0x87877f7789898179
-DATA constant126<>+40(SB)/8, $0x87877f7789898179
-DATA constant126<>+48(SB)/8, $0x87877f7789898179
-DATA constant126<>+56(SB)/8, $0x87877f7789898179
-GLOBL constant126<>(SB), RODATA|NOPTR, $64
+DATA constant121<>+0(SB)/8, $0x87877f7789898179
+DATA constant121<>+8(SB)/8, $0x87877f7789898179
+DATA constant121<>+16(SB)/8, $0x87877f7789898179
+DATA constant121<>+24(SB)/8, $0x87877f7789898179
+DATA constant121<>+32(SB)/8, $0x87877f7789898179
+DATA constant121<>+40(SB)/8, $0x87877f7789898179
+DATA constant121<>+48(SB)/8, $0x87877f7789898179
+DATA constant121<>+56(SB)/8, $0x87877f7789898179
+GLOBL constant121<>(SB), RODATA|NOPTR, $64
 
 // func matColsIQ1MAVX512(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, AVX512VNNI, CMOV, F16C, FMA3, MMX+
-TEXT ·matColsIQ1MAVX512(SB), $1480-88
+TEXT ·matColsIQ1MAVX512(SB), $1416-88
 	JMP fill800
 
 start801:
-	LEAQ           63(SP), AX
-	ANDQ           $-64, AX
-	VPXORD         Z0, Z0, Z0
-	VMOVUPS        Z0, (AX)
-	VMOVUPS        Z0, 64(AX)
-	VMOVUPS        Z0, 128(AX)
-	VMOVUPS        Z0, 192(AX)
-	VMOVUPS        Z0, 256(AX)
-	VMOVUPS        Z0, 320(AX)
-	VMOVUPS        Z0, 384(AX)
-	VMOVUPS        Z0, 448(AX)
-	MOVQ           w_base+32(FP), CX
-	MOVQ           out_base+0(FP), DX
-	MOVQ           w_len+40(FP), BX
-	LEAQ           -56(CX)(BX*1), BX
-	MOVQ           BX, 832(SP)
-	LEAQ           903(SP), BX
-	ANDQ           $-64, BX
-	LEAQ           1223(SP), SI
-	ANDQ           $-64, SI
-	MOVL           $0x0000ff00, DI
-	KMOVW          DI, K7
-	LEAQ           bookIQ1_M<>+0(SB), DI
-	VPBROADCASTQ   32(CX), Y0
-	VPSHUFB        constant114<>+0(SB), Y0, Y0
-	VPMULLW        constant115<>+0(SB), Y0, Y0
-	VPAND          constant116<>+0(SB), Y0, Y0
-	VPMOVZXBW      (CX), Y4
-	VPOR           Y4, Y0, Y0
-	VMOVUPS        Y0, 128(BX)
-	VPBROADCASTQ   40(CX), Y0
-	VPSHUFB        constant114<>+0(SB), Y0, Y0
-	VPMULLW        constant115<>+0(SB), Y0, Y0
-	VPAND          constant116<>+0(SB), Y0, Y0
-	VPMOVZXBW      16(CX), Y4
-	VPOR           Y4, Y0, Y0
-	VMOVUPS        Y0, 160(BX)
-	VBROADCASTI128 32(CX), Y0
-	VPSHUFB        constant117<>+0(SB), Y0, Y0
-	VPAND          constant118<>+0(SB), Y0, Y0
-	VPCMPEQB       constant118<>+0(SB), Y0, Y0
-	VMOVUPS        Y0, 64(BX)
-	VPBROADCASTQ   48(CX), Y0
-	VPSRLW         $0x0c, Y0, Y4
-	VPMADDWD       constant119<>+0(SB), Y4, Y4
-	VPSHUFB        constant120<>+0(SB), Y4, Y4
-	VCVTPH2PS      X4, Y4
-	VMULPS         constant61<>+0(SB), Y4, Y4
-	VPSHUFB        constant121<>+0(SB), Y0, Y5
-	VPSRLVD        constant122<>+0(SB), Y5, Y5
-	VPAND          constant123<>+0(SB), Y5, Y5
-	VPSHUFB        constant124<>+0(SB), Y0, Y0
-	VPSRLVD        constant122<>+0(SB), Y0, Y0
-	VPAND          constant123<>+0(SB), Y0, Y0
-	VADDPS         Y4, Y4, Y6
-	VCVTDQ2PS      Y5, Y5
-	VFMADD213PS    Y4, Y6, Y5
-	VCVTDQ2PS      Y0, Y0
-	VFMADD213PS    Y4, Y6, Y0
-	VMOVUPS        Y5, (BX)
-	VMOVUPS        Y0, 32(BX)
-	MOVQ           rows+56(FP), R8
+	LEAQ         63(SP), AX
+	ANDQ         $-64, AX
+	VPXORD       Z0, Z0, Z0
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z0, 64(AX)
+	VMOVUPS      Z0, 128(AX)
+	VMOVUPS      Z0, 192(AX)
+	VMOVUPS      Z0, 256(AX)
+	VMOVUPS      Z0, 320(AX)
+	VMOVUPS      Z0, 384(AX)
+	VMOVUPS      Z0, 448(AX)
+	MOVQ         w_base+32(FP), CX
+	MOVQ         out_base+0(FP), DX
+	MOVQ         w_len+40(FP), BX
+	LEAQ         -56(CX)(BX*1), BX
+	MOVQ         BX, 832(SP)
+	LEAQ         903(SP), BX
+	ANDQ         $-64, BX
+	LEAQ         1191(SP), SI
+	ANDQ         $-64, SI
+	MOVL         $0x0000ff00, DI
+	KMOVW        DI, K7
+	LEAQ         bookIQ1_M<>+0(SB), DI
+	VPBROADCASTQ 48(CX), Y0
+	VPSRLW       $0x0c, Y0, Y4
+	VPMADDWD     constant112<>+0(SB), Y4, Y4
+	VPSHUFB      constant113<>+0(SB), Y4, Y4
+	VCVTPH2PS    X4, Y4
+	VMULPS       constant57<>+0(SB), Y4, Y4
+	VPSHUFB      constant114<>+0(SB), Y0, Y5
+	VPSRLVD      constant115<>+0(SB), Y5, Y5
+	VPAND        constant116<>+0(SB), Y5, Y5
+	VPSHUFB      constant117<>+0(SB), Y0, Y0
+	VPSRLVD      constant115<>+0(SB), Y0, Y0
+	VPAND        constant116<>+0(SB), Y0, Y0
+	VADDPS       Y4, Y4, Y6
+	VCVTDQ2PS    Y5, Y5
+	VFMADD213PS  Y4, Y6, Y5
+	VCVTDQ2PS    Y0, Y0
+	VFMADD213PS  Y4, Y6, Y0
+	VMOVUPS      Y5, (BX)
+	VMOVUPS      Y0, 32(BX)
+	MOVQ         rows+56(FP), R8
 
 loop802:
 	MOVQ cols+64(FP), R9
@@ -31253,37 +30831,18 @@ loop803:
 	ADDQ            $0x00000038, R11
 	CMPQ            R11, 832(SP)
 	CMOVQHI         CX, R11
-	VPBROADCASTQ    32(R11), Y0
-	VPSHUFB         constant114<>+0(SB), Y0, Y0
-	VPMULLW         constant115<>+0(SB), Y0, Y0
-	VPAND           constant116<>+0(SB), Y0, Y0
-	VPMOVZXBW       (R11), Y4
-	VPOR            Y4, Y0, Y0
-	VMOVUPS         Y0, 128(SI)
-	VPBROADCASTQ    40(R11), Y0
-	VPSHUFB         constant114<>+0(SB), Y0, Y0
-	VPMULLW         constant115<>+0(SB), Y0, Y0
-	VPAND           constant116<>+0(SB), Y0, Y0
-	VPMOVZXBW       16(R11), Y4
-	VPOR            Y4, Y0, Y0
-	VMOVUPS         Y0, 160(SI)
-	VBROADCASTI128  32(R11), Y0
-	VPSHUFB         constant117<>+0(SB), Y0, Y0
-	VPAND           constant118<>+0(SB), Y0, Y0
-	VPCMPEQB        constant118<>+0(SB), Y0, Y0
-	VMOVUPS         Y0, 64(SI)
 	VPBROADCASTQ    48(R11), Y0
 	VPSRLW          $0x0c, Y0, Y4
-	VPMADDWD        constant119<>+0(SB), Y4, Y4
-	VPSHUFB         constant120<>+0(SB), Y4, Y4
+	VPMADDWD        constant112<>+0(SB), Y4, Y4
+	VPSHUFB         constant113<>+0(SB), Y4, Y4
 	VCVTPH2PS       X4, Y4
-	VMULPS          constant61<>+0(SB), Y4, Y4
-	VPSHUFB         constant121<>+0(SB), Y0, Y5
-	VPSRLVD         constant122<>+0(SB), Y5, Y5
-	VPAND           constant123<>+0(SB), Y5, Y5
-	VPSHUFB         constant124<>+0(SB), Y0, Y0
-	VPSRLVD         constant122<>+0(SB), Y0, Y0
-	VPAND           constant123<>+0(SB), Y0, Y0
+	VMULPS          constant57<>+0(SB), Y4, Y4
+	VPSHUFB         constant114<>+0(SB), Y0, Y5
+	VPSRLVD         constant115<>+0(SB), Y5, Y5
+	VPAND           constant116<>+0(SB), Y5, Y5
+	VPSHUFB         constant117<>+0(SB), Y0, Y0
+	VPSRLVD         constant115<>+0(SB), Y0, Y0
+	VPAND           constant116<>+0(SB), Y0, Y0
 	VADDPS          Y4, Y4, Y6
 	VCVTDQ2PS       Y5, Y5
 	VFMADD213PS     Y4, Y6, Y5
@@ -31291,34 +30850,37 @@ loop803:
 	VFMADD213PS     Y4, Y6, Y0
 	VMOVUPS         Y5, (SI)
 	VMOVUPS         Y0, 32(SI)
-	VBROADCASTI64X4 128(BX), Z0
-	VINSERTI64X4    $0x01, 160(BX), Z0, Z0
+	VBROADCASTI64X4 24(CX), Z0
 	VPERMB          Z0, Z31, Z0
-	VPSRLD          $0x10, Z0, Z4
-	VPANDD          Z30, Z0, Z0
+	VPMULTISHIFTQB  Z0, Z30, Z0
+	VBROADCASTI64X4 (CX), Z4
+	VPERMB          Z4, Z29, Z4
+	VPTERNLOGD      $0xd8, Z28, Z4, Z0
+	VPSLLW          $0x04, Z0, Z4
+	VPSRAW          $0x0f, Z4, Z4
+	VPSRLD          $0x10, Z0, Z5
+	VPANDD          Z27, Z0, Z0
 	VPXORD          Z1, Z1, Z1
 	KXNORW          K7, K7, K1
 	VPGATHERDD      (DI)(Z0*2), K1, Z1
-	VPANDD          Z30, Z4, Z0
+	VPANDD          Z27, Z5, Z0
 	VPXORD          Z2, Z2, Z2
 	KXNORW          K7, K7, K1
 	VPGATHERDD      (DI)(Z0*2), K1, Z2
 	VPSLLD          $0x10, Z2, Z0
-	VPTERNLOGD      $0xf8, Z29, Z1, Z0
-	VBROADCASTI64X4 64(BX), Z4
-	VPERMB          Z4, Z28, Z4
-	VPMULTISHIFTQB  Z4, Z27, Z4
-	VPERMB          Z26, Z4, Z5
-	VPTERNLOGD      $0xf8, Z25, Z0, Z5
-	VPERMB          Z24, Z5, Z6
+	VPTERNLOGD      $0xd8, Z26, Z1, Z0
+	VPMULTISHIFTQB  Z4, Z25, Z4
+	VPERMB          Z24, Z4, Z5
+	VPTERNLOGD      $0xd8, Z23, Z0, Z5
+	VPERMB          Z22, Z5, Z6
 	VPSRLW          $0x04, Z5, Z5
-	VPERMB          Z24, Z5, Z5
-	VPERMB          Z23, Z4, Z4
+	VPERMB          Z22, Z5, Z5
+	VPERMB          Z21, Z4, Z4
 	VPSRLW          $0x02, Z0, Z0
-	VPTERNLOGD      $0xf8, Z25, Z0, Z4
-	VPERMB          Z24, Z4, Z0
+	VPTERNLOGD      $0xd8, Z23, Z0, Z4
+	VPERMB          Z22, Z4, Z0
 	VPSRLW          $0x04, Z4, Z4
-	VPERMB          Z24, Z4, Z4
+	VPERMB          Z22, Z4, Z4
 	VBROADCASTI64X4 (BX), Z7
 	VINSERTI64X4    $0x01, 32(BX), Z7, Z7
 	MOVQ            AX, R11
@@ -31378,83 +30940,66 @@ loop806:
 	RET
 
 fill800:
-	VMOVUPS constant62<>+0(SB), Z31
-	VMOVUPS constant125<>+0(SB), Z30
-	VMOVUPS constant64<>+0(SB), Z29
-	VMOVUPS constant65<>+0(SB), Z28
-	VMOVUPS constant66<>+0(SB), Z27
-	VMOVUPS constant67<>+0(SB), Z26
-	VMOVUPS constant68<>+0(SB), Z25
-	VMOVUPS constant126<>+0(SB), Z24
-	VMOVUPS constant70<>+0(SB), Z23
+	VMOVUPS constant118<>+0(SB), Z31
+	VMOVUPS constant119<>+0(SB), Z30
+	VMOVUPS constant93<>+0(SB), Z29
+	VMOVUPS constant74<>+0(SB), Z28
+	VMOVUPS constant120<>+0(SB), Z27
+	VMOVUPS constant62<>+0(SB), Z26
+	VMOVUPS constant63<>+0(SB), Z25
+	VMOVUPS constant64<>+0(SB), Z24
+	VMOVUPS constant65<>+0(SB), Z23
+	VMOVUPS constant121<>+0(SB), Z22
+	VMOVUPS constant67<>+0(SB), Z21
 	JMP     start801
 
 // func packIQ1MAVX512(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VBMI, CMOV, F16C, FMA3, MMX+
-TEXT ·packIQ1MAVX512(SB), $648-88
+TEXT ·packIQ1MAVX512(SB), $584-88
 	JMP fill807
 
 start808:
-	MOVQ           dst+0(FP), AX
-	MOVQ           w_base+32(FP), CX
-	MOVQ           rowBytes+56(FP), DX
-	MOVQ           rows+64(FP), BX
-	MOVQ           ahead+80(FP), SI
-	DECQ           BX
-	IMULQ          DX, BX
-	ADDQ           CX, BX
-	ADDQ           CX, SI
-	MOVQ           BX, (SP)
-	LEAQ           71(SP), BX
-	ANDQ           $-64, BX
-	LEAQ           391(SP), DI
-	ANDQ           $-64, DI
-	MOVL           $0x0000ff00, R8
-	KMOVW          R8, K7
-	LEAQ           bookIQ1_M<>+0(SB), R8
-	MOVQ           depth+72(FP), R9
-	SHRQ           $0x08, R9
-	CMPQ           R9, $0x01
-	JNE            other810
-	VPBROADCASTQ   32(CX), Y0
-	VPSHUFB        constant114<>+0(SB), Y0, Y0
-	VPMULLW        constant115<>+0(SB), Y0, Y0
-	VPAND          constant116<>+0(SB), Y0, Y0
-	VPMOVZXBW      (CX), Y3
-	VPOR           Y3, Y0, Y0
-	VMOVUPS        Y0, 128(BX)
-	VPBROADCASTQ   40(CX), Y0
-	VPSHUFB        constant114<>+0(SB), Y0, Y0
-	VPMULLW        constant115<>+0(SB), Y0, Y0
-	VPAND          constant116<>+0(SB), Y0, Y0
-	VPMOVZXBW      16(CX), Y3
-	VPOR           Y3, Y0, Y0
-	VMOVUPS        Y0, 160(BX)
-	VBROADCASTI128 32(CX), Y0
-	VPSHUFB        constant117<>+0(SB), Y0, Y0
-	VPAND          constant118<>+0(SB), Y0, Y0
-	VPCMPEQB       constant118<>+0(SB), Y0, Y0
-	VMOVUPS        Y0, 64(BX)
-	VPBROADCASTQ   48(CX), Y0
-	VPSRLW         $0x0c, Y0, Y3
-	VPMADDWD       constant119<>+0(SB), Y3, Y3
-	VPSHUFB        constant120<>+0(SB), Y3, Y3
-	VCVTPH2PS      X3, Y3
-	VMULPS         constant61<>+0(SB), Y3, Y3
-	VPSHUFB        constant127<>+0(SB), Y0, Y4
-	VPSRLVD        constant128<>+0(SB), Y4, Y4
-	VPAND          constant123<>+0(SB), Y4, Y4
-	VPSHUFB        constant129<>+0(SB), Y0, Y0
-	VPSRLVD        constant130<>+0(SB), Y0, Y0
-	VPAND          constant123<>+0(SB), Y0, Y0
-	VADDPS         Y3, Y3, Y5
-	VCVTDQ2PS      Y4, Y4
-	VFMADD213PS    Y3, Y5, Y4
-	VCVTDQ2PS      Y0, Y0
-	VFMADD213PS    Y3, Y5, Y0
-	VMOVUPS        Y4, (BX)
-	VMOVUPS        Y0, 32(BX)
-	MOVQ           rows+64(FP), R9
+	MOVQ         dst+0(FP), AX
+	MOVQ         w_base+32(FP), CX
+	MOVQ         rowBytes+56(FP), DX
+	MOVQ         rows+64(FP), BX
+	MOVQ         ahead+80(FP), SI
+	DECQ         BX
+	IMULQ        DX, BX
+	ADDQ         CX, BX
+	ADDQ         CX, SI
+	MOVQ         BX, (SP)
+	LEAQ         71(SP), BX
+	ANDQ         $-64, BX
+	LEAQ         359(SP), DI
+	ANDQ         $-64, DI
+	MOVL         $0x0000ff00, R8
+	KMOVW        R8, K7
+	LEAQ         bookIQ1_M<>+0(SB), R8
+	MOVQ         depth+72(FP), R9
+	SHRQ         $0x08, R9
+	CMPQ         R9, $0x01
+	JNE          other810
+	VPBROADCASTQ 48(CX), Y0
+	VPSRLW       $0x0c, Y0, Y1
+	VPMADDWD     constant112<>+0(SB), Y1, Y1
+	VPSHUFB      constant113<>+0(SB), Y1, Y1
+	VCVTPH2PS    X1, Y1
+	VMULPS       constant57<>+0(SB), Y1, Y1
+	VPSHUFB      constant122<>+0(SB), Y0, Y4
+	VPSRLVD      constant123<>+0(SB), Y4, Y4
+	VPAND        constant116<>+0(SB), Y4, Y4
+	VPSHUFB      constant124<>+0(SB), Y0, Y0
+	VPSRLVD      constant125<>+0(SB), Y0, Y0
+	VPAND        constant116<>+0(SB), Y0, Y0
+	VADDPS       Y1, Y1, Y5
+	VCVTDQ2PS    Y4, Y4
+	VFMADD213PS  Y1, Y5, Y4
+	VCVTDQ2PS    Y0, Y0
+	VFMADD213PS  Y1, Y5, Y0
+	VMOVUPS      Y4, (BX)
+	VMOVUPS      Y0, 32(BX)
+	MOVQ         rows+64(FP), R9
 
 loop811:
 	IMUL3Q          $0x00000010, DX, R10
@@ -31465,86 +31010,70 @@ loop811:
 	ADDQ            DX, R10
 	CMPQ            R10, (SP)
 	CMOVQHI         CX, R10
-	VPBROADCASTQ    32(R10), Y0
-	VPSHUFB         constant114<>+0(SB), Y0, Y0
-	VPMULLW         constant115<>+0(SB), Y0, Y0
-	VPAND           constant116<>+0(SB), Y0, Y0
-	VPMOVZXBW       (R10), Y3
-	VPOR            Y3, Y0, Y0
-	VMOVUPS         Y0, 128(DI)
-	VPBROADCASTQ    40(R10), Y0
-	VPSHUFB         constant114<>+0(SB), Y0, Y0
-	VPMULLW         constant115<>+0(SB), Y0, Y0
-	VPAND           constant116<>+0(SB), Y0, Y0
-	VPMOVZXBW       16(R10), Y3
-	VPOR            Y3, Y0, Y0
-	VMOVUPS         Y0, 160(DI)
-	VBROADCASTI128  32(R10), Y0
-	VPSHUFB         constant117<>+0(SB), Y0, Y0
-	VPAND           constant118<>+0(SB), Y0, Y0
-	VPCMPEQB        constant118<>+0(SB), Y0, Y0
-	VMOVUPS         Y0, 64(DI)
 	VPBROADCASTQ    48(R10), Y0
-	VPSRLW          $0x0c, Y0, Y3
-	VPMADDWD        constant119<>+0(SB), Y3, Y3
-	VPSHUFB         constant120<>+0(SB), Y3, Y3
-	VCVTPH2PS       X3, Y3
-	VMULPS          constant61<>+0(SB), Y3, Y3
-	VPSHUFB         constant127<>+0(SB), Y0, Y4
-	VPSRLVD         constant128<>+0(SB), Y4, Y4
-	VPAND           constant123<>+0(SB), Y4, Y4
-	VPSHUFB         constant129<>+0(SB), Y0, Y0
-	VPSRLVD         constant130<>+0(SB), Y0, Y0
-	VPAND           constant123<>+0(SB), Y0, Y0
-	VADDPS          Y3, Y3, Y5
+	VPSRLW          $0x0c, Y0, Y1
+	VPMADDWD        constant112<>+0(SB), Y1, Y1
+	VPSHUFB         constant113<>+0(SB), Y1, Y1
+	VCVTPH2PS       X1, Y1
+	VMULPS          constant57<>+0(SB), Y1, Y1
+	VPSHUFB         constant122<>+0(SB), Y0, Y4
+	VPSRLVD         constant123<>+0(SB), Y4, Y4
+	VPAND           constant116<>+0(SB), Y4, Y4
+	VPSHUFB         constant124<>+0(SB), Y0, Y0
+	VPSRLVD         constant125<>+0(SB), Y0, Y0
+	VPAND           constant116<>+0(SB), Y0, Y0
+	VADDPS          Y1, Y1, Y5
 	VCVTDQ2PS       Y4, Y4
-	VFMADD213PS     Y3, Y5, Y4
+	VFMADD213PS     Y1, Y5, Y4
 	VCVTDQ2PS       Y0, Y0
-	VFMADD213PS     Y3, Y5, Y0
+	VFMADD213PS     Y1, Y5, Y0
 	VMOVUPS         Y4, (DI)
 	VMOVUPS         Y0, 32(DI)
-	VBROADCASTI64X4 128(BX), Z0
-	VINSERTI64X4    $0x01, 160(BX), Z0, Z0
+	VBROADCASTI64X4 24(CX), Z0
 	VPERMB          Z0, Z31, Z0
-	VPSRLD          $0x10, Z0, Z3
-	VPANDD          Z30, Z0, Z0
-	VPXORD          Z1, Z1, Z1
-	KXNORW          K7, K7, K1
-	VPGATHERDD      (R8)(Z0*2), K1, Z1
-	VPANDD          Z30, Z3, Z0
+	VPMULTISHIFTQB  Z0, Z30, Z0
+	VBROADCASTI64X4 (CX), Z1
+	VPERMB          Z1, Z29, Z1
+	VPTERNLOGD      $0xd8, Z28, Z1, Z0
+	VPSLLW          $0x04, Z0, Z1
+	VPSRAW          $0x0f, Z1, Z1
+	VPSRLD          $0x10, Z0, Z4
+	VPANDD          Z27, Z0, Z0
 	VPXORD          Z2, Z2, Z2
 	KXNORW          K7, K7, K1
 	VPGATHERDD      (R8)(Z0*2), K1, Z2
-	VPSLLD          $0x10, Z2, Z0
-	VPTERNLOGD      $0xf8, Z29, Z1, Z0
-	VBROADCASTI64X4 64(BX), Z3
-	VPERMB          Z3, Z28, Z3
-	VPMULTISHIFTQB  Z3, Z27, Z3
-	VPERMB          Z26, Z3, Z4
-	VPTERNLOGD      $0xf8, Z25, Z0, Z4
-	VPERMB          Z24, Z4, Z5
+	VPANDD          Z27, Z4, Z0
+	VPXORD          Z3, Z3, Z3
+	KXNORW          K7, K7, K1
+	VPGATHERDD      (R8)(Z0*2), K1, Z3
+	VPSLLD          $0x10, Z3, Z0
+	VPTERNLOGD      $0xd8, Z26, Z2, Z0
+	VPMULTISHIFTQB  Z1, Z25, Z1
+	VPERMB          Z24, Z1, Z4
+	VPTERNLOGD      $0xd8, Z23, Z0, Z4
+	VPERMB          Z22, Z4, Z5
 	VPSRLW          $0x04, Z4, Z4
-	VPERMB          Z24, Z4, Z4
-	VPERMB          Z23, Z3, Z3
+	VPERMB          Z22, Z4, Z4
+	VPERMB          Z21, Z1, Z1
 	VPSRLW          $0x02, Z0, Z0
-	VPTERNLOGD      $0xf8, Z25, Z0, Z3
-	VPERMB          Z24, Z3, Z0
-	VPSRLW          $0x04, Z3, Z3
-	VPERMB          Z24, Z3, Z3
+	VPTERNLOGD      $0xd8, Z23, Z0, Z1
+	VPERMB          Z22, Z1, Z0
+	VPSRLW          $0x04, Z1, Z1
+	VPERMB          Z22, Z1, Z1
 	VPUNPCKLBW      Z4, Z5, Z6
-	VPUNPCKLBW      Z3, Z0, Z7
+	VPUNPCKLBW      Z1, Z0, Z7
 	VPUNPCKLWD      Z7, Z6, Z8
 	VPUNPCKHWD      Z7, Z6, Z6
 	VPUNPCKHBW      Z4, Z5, Z4
-	VPUNPCKHBW      Z3, Z0, Z0
-	VPUNPCKLWD      Z0, Z4, Z3
+	VPUNPCKHBW      Z1, Z0, Z0
+	VPUNPCKLWD      Z0, Z4, Z1
 	VPUNPCKHWD      Z0, Z4, Z0
 	VMOVUPS         Y8, (AX)
 	VEXTRACTI64X4   $0x01, Z8, 128(AX)
 	VMOVUPS         Y6, 32(AX)
 	VEXTRACTI64X4   $0x01, Z6, 160(AX)
-	VMOVUPS         Y3, 64(AX)
-	VEXTRACTI64X4   $0x01, Z3, 192(AX)
+	VMOVUPS         Y1, 64(AX)
+	VEXTRACTI64X4   $0x01, Z1, 192(AX)
 	VMOVUPS         Y0, 96(AX)
 	VEXTRACTI64X4   $0x01, Z0, 224(AX)
 	VMOVUPS         (BX), Y0
@@ -31567,37 +31096,39 @@ chosen809:
 	RET
 
 fill807:
-	VMOVUPS constant62<>+0(SB), Z31
-	VMOVUPS constant125<>+0(SB), Z30
-	VMOVUPS constant64<>+0(SB), Z29
-	VMOVUPS constant65<>+0(SB), Z28
-	VMOVUPS constant66<>+0(SB), Z27
-	VMOVUPS constant67<>+0(SB), Z26
-	VMOVUPS constant68<>+0(SB), Z25
-	VMOVUPS constant126<>+0(SB), Z24
-	VMOVUPS constant70<>+0(SB), Z23
+	VMOVUPS constant118<>+0(SB), Z31
+	VMOVUPS constant119<>+0(SB), Z30
+	VMOVUPS constant93<>+0(SB), Z29
+	VMOVUPS constant74<>+0(SB), Z28
+	VMOVUPS constant120<>+0(SB), Z27
+	VMOVUPS constant62<>+0(SB), Z26
+	VMOVUPS constant63<>+0(SB), Z25
+	VMOVUPS constant64<>+0(SB), Z24
+	VMOVUPS constant65<>+0(SB), Z23
+	VMOVUPS constant121<>+0(SB), Z22
+	VMOVUPS constant67<>+0(SB), Z21
 	JMP     start808
 
-DATA constant127<>+0(SB)/8, $0x0302010003020100
-DATA constant127<>+8(SB)/8, $0x0504030205040302
-DATA constant127<>+16(SB)/8, $0x0706050407060504
-DATA constant127<>+24(SB)/8, $0x0908070609080706
-GLOBL constant127<>(SB), RODATA|NOPTR, $32
+DATA constant122<>+0(SB)/8, $0x0302010003020100
+DATA constant122<>+8(SB)/8, $0x0504030205040302
+DATA constant122<>+16(SB)/8, $0x0706050407060504
+DATA constant122<>+24(SB)/8, $0x0908070609080706
+GLOBL constant122<>(SB), RODATA|NOPTR, $32
 
-DATA constant128<>+0(SB)/8, $0x0000000600000000
-DATA constant128<>+8(SB)/8, $0x0000000600000000
-DATA constant128<>+16(SB)/8, $0x0000000600000000
-DATA constant128<>+24(SB)/8, $0x0000000600000000
-GLOBL constant128<>(SB), RODATA|NOPTR, $32
+DATA constant123<>+0(SB)/8, $0x0000000600000000
+DATA constant123<>+8(SB)/8, $0x0000000600000000
+DATA constant123<>+16(SB)/8, $0x0000000600000000
+DATA constant123<>+24(SB)/8, $0x0000000600000000
+GLOBL constant123<>(SB), RODATA|NOPTR, $32
 
-DATA constant129<>+0(SB)/8, $0x0403020103020100
-DATA constant129<>+8(SB)/8, $0x0605040305040302
-DATA constant129<>+16(SB)/8, $0x0807060507060504
-DATA constant129<>+24(SB)/8, $0x0a09080709080706
-GLOBL constant129<>(SB), RODATA|NOPTR, $32
+DATA constant124<>+0(SB)/8, $0x0403020103020100
+DATA constant124<>+8(SB)/8, $0x0605040305040302
+DATA constant124<>+16(SB)/8, $0x0807060507060504
+DATA constant124<>+24(SB)/8, $0x0a09080709080706
+GLOBL constant124<>(SB), RODATA|NOPTR, $32
 
-DATA constant130<>+0(SB)/8, $0x0000000100000003
-DATA constant130<>+8(SB)/8, $0x0000000100000003
-DATA constant130<>+16(SB)/8, $0x0000000100000003
-DATA constant130<>+24(SB)/8, $0x0000000100000003
-GLOBL constant130<>(SB), RODATA|NOPTR, $32
+DATA constant125<>+0(SB)/8, $0x0000000100000003
+DATA constant125<>+8(SB)/8, $0x0000000100000003
+DATA constant125<>+16(SB)/8, $0x0000000100000003
+DATA constant125<>+24(SB)/8, $0x0000000100000003
+GLOBL constant125<>(SB), RODATA|NOPTR, $32

@@ -15,7 +15,7 @@ func vectorSets() []*Set {
 		return nil
 	}
 	// Processors from before BF16 have slow gathers.
-	if cpuid.CPU.Supports(cpuid.AVX512BW, cpuid.AVX512DQ, cpuid.AVX512VL, cpuid.AVX512VNNI, cpuid.AVX512VBMI, cpuid.AVX512BF16) {
+	if cpuid.CPU.Supports(cpuid.AVX512BW, cpuid.AVX512DQ, cpuid.AVX512VL, cpuid.AVX512VNNI, cpuid.AVX512VBMI, cpuid.GFNI, cpuid.AVX512BF16) {
 		return []*Set{&avx512, &avx2}
 	}
 	return []*Set{&avx2}
