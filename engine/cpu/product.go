@@ -96,14 +96,17 @@ func (w *worker) multiplyTiles(out []float32, weights quant.Matrix, x *operand, 
 		clear(out[:t.count*stride])
 	}
 	// The rows that follow are asked for in order, which RAM serves best.
-	ahead := len(weights.Data)
+	ahead, rowBytes := len(weights.Data), weights.RowBytes()
 	for k := 0; k < x.width; k += kernel.PanelDepth {
 		depth, at := min(kernel.PanelDepth, x.width-k), k/kernel.PanelDepth*x.count+t.first
+		part, depthBytes := weights, weights.Type.Bytes(depth)
 		for r := 0; r < weights.Rows; r += kernel.PanelRows {
-			part := weights.Slice(r, min(weights.Rows, r+kernel.PanelRows))
-			bytes := part.Rows * part.Type.Bytes(depth)
+			// Slicing would divide.
+			part.Rows = min(weights.Rows-r, kernel.PanelRows)
+			part.Data = weights.Data[r*rowBytes:][:part.Rows*rowBytes]
+			bytes := part.Rows * depthBytes
 			if part.Type.Quantised() {
-				w.Pack(&w.panel, part, k, depth, ahead+t.gap-r*part.RowBytes())
+				w.Pack(&w.panel, part, k, depth, ahead+t.gap-r*rowBytes)
 			} else {
 				room := cap(weights.Data)
 				w.Prefetch(weights.Data[min(room, ahead):min(room, ahead+bytes)])

@@ -29,6 +29,8 @@ type blockFormat struct {
 	// factors returns the scales, and then the other half of the scales or the minimums, if there are any.
 	// For blocks of a whole span it runs a block early, and may leave notes for quants.
 	factors func(s source) []vector
+	// wordFactors, if not nil, is a quicker way to what noteWordFactors notes.
+	wordFactors func(s source) []vector
 	// quants loads what a set's groups share, and returns the way to unpack its vector j.
 	quants func(s source) func(j int) quants
 	layout layout

@@ -19,12 +19,11 @@ var codebookFormats = []blockFormat{
 	{
 		name: "IQ4XS", bytes: 136, groups: 8, largest: 127, centred: true,
 		factors: func(s source) []vector {
-			packed := twice(s.w)
-			low, high := perLane(packed, 4, func(g int) int { return 32 + 4*g }), perLane(packed, 2, func(g int) int { return 16 + 2*g })
-			sixBits := result(VPSUBD, bits(32), result(VPOR, low, result(VPSLLD, U8(4), high)))
-			return []vector{result(VMULPS, spreadHalf(s.w), result(VCVTDQ2PS, sixBits))}
+			return []vector{result(VMULPS, spreadHalf(s.w), result(VCVTDQ2PS, s.sixBitScales()))}
 		},
-		quants: func(s source) func(int) quants { return s.levels(s.every(8, 16)) },
+		// Its levels times its scales are words as they are.
+		wordFactors: func(s source) []vector { return []vector{result(VPSLLD, U8(7), s.sixBitScales()), spreadHalf(s.w)} },
+		quants:      func(s source) func(int) quants { return s.levels(s.every(8, 16)) },
 	},
 	{
 		name: "IQ2XXS", bytes: 66, groups: 8, largest: 43, centred: true, book: &codebook{quant.IQ2XXS, 8},
@@ -62,6 +61,13 @@ var codebookFormats = []blockFormat{
 			return oddScales(result(VMULPS, float(1.0/8), d), threeBits(0), threeBits(1))
 		},
 	},
+}
+
+// sixBitScales are IQ4_XS's, as integers.
+func (s source) sixBitScales() vector {
+	packed := twice(s.w)
+	low, high := perLane(packed, 4, func(g int) int { return 32 + 4*g }), perLane(packed, 2, func(g int) int { return 16 + 2*g })
+	return result(VPSUBD, bits(32), result(VPOR, low, result(VPSLLD, U8(4), high)))
 }
 
 // levels looks up nibbles in a book of 16 values.

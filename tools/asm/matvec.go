@@ -173,12 +173,12 @@ func (s source) adding() instruction {
 	return VPADDD
 }
 
-// finishDots completes the sum of a set's products, of which t was one.
-func (s source) finishDots(sum vector, t term, x integer) vector {
+// finishDots completes the sum of a set's products. Those of signed terms have no centre to take out.
+func (s source) finishDots(sum vector, signed bool, x integer) vector {
 	if !s.format.fits(1) {
 		return sum
 	}
-	if s.format.centred && t.signs == nil {
+	if s.format.centred && !signed {
 		VPADDW(at(x, spanStarts+8*s.first), sum, sum)
 	}
 	return s.widen(sum)
@@ -187,18 +187,22 @@ func (s source) finishDots(sum vector, t term, x integer) vector {
 // directDots multiplies each group as it is unpacked, and then brings the sums to their slots.
 // The sets take each step in turn, so that less waits for the step before.
 func (s source) directDots(x integer) map[int]vector {
-	var t term
 	halfway, dots := map[int][2]vector{}, map[int]vector{}
 	s.eachSet(func(s source) {
 		var products []vector
 		for j, unpack := 0, s.format.quants(s); j < 4; j++ {
-			t = unpack(j).term()
-			products = append(products, s.times(t, at(x, 32*(s.first+j))))
+			q, values := unpack(j), at(x, 32*(s.first+j))
+			if q.sizes == nil && s.format.largest < 128 {
+				// Weights that can be negated take the activations' signs, whose sizes are ready.
+				products = append(products, s.widen(result(VPMADDUBSW, result(VPSIGNB, values, q.signs), load(values.Offset(spanSizes)))))
+			} else {
+				products = append(products, s.times(q.term(), values))
+			}
 		}
 		halfway[s.first] = beginTotals(products, s.adding())
 	})
 	s.eachSet(func(s source) { dots[s.first] = endTotals(halfway[s.first], s.adding()) })
-	s.eachSet(func(s source) { dots[s.first] = s.finishDots(dots[s.first], t, x) })
+	s.eachSet(func(s source) { dots[s.first] = s.finishDots(dots[s.first], false, x) })
 	return dots
 }
 
@@ -250,5 +254,5 @@ func (s source) turnedDots(set []term, x integer) vector {
 	for k := 1; k < 4; k++ {
 		emit(s.adding(), s.times(set[k], values.Offset(64*k)), sum, sum)
 	}
-	return s.finishDots(sum, set[0], x)
+	return s.finishDots(sum, set[0].signs != nil, x)
 }

@@ -92,6 +92,10 @@ func (s source) groups() (groups []vector) {
 
 // noteWordFactors notes the scales as integers, such that no word can pass largestWord, and then the row's scale.
 func (s source) noteWordFactors() {
+	if s.format.wordFactors != nil {
+		s.note(s.format.wordFactors(s))
+		return
+	}
 	scales := result(VMULPS, float(128), s.factors()[0])
 	// Sizes are compared as integers, so that a NaN wins and reaches the scale.
 	scale, factor := scaleFor(result(VBROADCASTSS, fold(result(VANDPS, bits(0x7fffffff), scales), VPMAXUD)), largestWord)

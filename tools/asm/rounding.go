@@ -16,7 +16,8 @@ const (
 	spanStarts  = spanScales + 64
 	spanTurned  = spanStarts + 64
 	spanFourths = spanTurned + 256
-	spanBytes   = spanFourths + 256 + 64
+	spanSizes   = spanFourths + 256
+	spanBytes   = spanSizes + 256 + 64
 )
 
 // laneTotal is the most that the sizes of the eight activations in a 16-bit lane's sum add up to.
@@ -101,6 +102,9 @@ func rounding() {
 		starts := dst.Offset(runStarts + 16*set)
 		VMOVUPS(result(VINSERTI128, U8(1), starts.Offset(32), twice(starts)), dst.Offset(spanStarts+32*set))
 		values := loadSet(dst, set)
+		for j := 0; j < 4 && !vnni; j++ {
+			VMOVUPS(result(VPABSB, values[j]), dst.Offset(spanSizes+128*set+32*j))
+		}
 		for k, v := range turned(values) {
 			VMOVUPS(v, dst.Offset(spanTurned+64*k+32*set))
 		}

@@ -8386,6 +8386,14 @@ done320:
 	VMOVUPS        32(AX), Y1
 	VMOVUPS        64(AX), Y2
 	VMOVUPS        96(AX), Y3
+	VPABSB         Y0, Y4
+	VMOVUPS        Y4, 1024(AX)
+	VPABSB         Y1, Y4
+	VMOVUPS        Y4, 1056(AX)
+	VPABSB         Y2, Y4
+	VMOVUPS        Y4, 1088(AX)
+	VPABSB         Y3, Y4
+	VMOVUPS        Y4, 1120(AX)
 	VPUNPCKLDQ     Y1, Y0, Y4
 	VPUNPCKLDQ     Y3, Y2, Y5
 	VPUNPCKLQDQ    Y5, Y4, Y6
@@ -8423,6 +8431,14 @@ done320:
 	VMOVUPS        160(AX), Y1
 	VMOVUPS        192(AX), Y2
 	VMOVUPS        224(AX), Y3
+	VPABSB         Y0, Y4
+	VMOVUPS        Y4, 1152(AX)
+	VPABSB         Y1, Y4
+	VMOVUPS        Y4, 1184(AX)
+	VPABSB         Y2, Y4
+	VMOVUPS        Y4, 1216(AX)
+	VPABSB         Y3, Y4
+	VMOVUPS        Y4, 1248(AX)
 	VPUNPCKLDQ     Y1, Y0, Y4
 	VPUNPCKLDQ     Y3, Y2, Y5
 	VPUNPCKLQDQ    Y5, Y4, Y6
@@ -11886,7 +11902,7 @@ loop437:
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         416(DI), Y2, Y2
 	VFMADD231PS    Y3, Y2, Y1
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000110, AX
 	SUBQ           $0x00000100, SI
 	CMPQ           SI, $0x00000100
@@ -11937,7 +11953,7 @@ done438:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(DI), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000022, AX
 	JMP            chosen439
 
@@ -11987,7 +12003,7 @@ other440:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(DI), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000044, AX
 	JMP            chosen439
 
@@ -12038,7 +12054,7 @@ other441:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(DI), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000066, AX
 	JMP            chosen439
 
@@ -12091,7 +12107,7 @@ other442:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(DI), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000088, AX
 	JMP            chosen439
 
@@ -12182,7 +12198,7 @@ other443:
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         416(DI), Y2, Y2
 	VFMADD231PS    Y3, Y2, Y1
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x000000aa, AX
 	JMP            chosen439
 
@@ -12275,7 +12291,7 @@ other444:
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         416(DI), Y2, Y2
 	VFMADD231PS    Y3, Y2, Y1
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x000000cc, AX
 	JMP            chosen439
 
@@ -12369,7 +12385,7 @@ other445:
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         416(DI), Y2, Y2
 	VFMADD231PS    Y3, Y2, Y1
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x000000ee, AX
 	JMP            chosen439
 
@@ -12628,7 +12644,7 @@ loop453:
 	VMULPS      416(R8), Y9, Y12
 	VFMADD231PS Y11, Y12, Y10
 	VMOVUPS     Y10, (R9)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x20, R9
 	DECQ        R10
 	JG          loop453
@@ -12694,7 +12710,7 @@ loop456:
 	VMULPS      384(R8), Y0, Y7
 	VFMADD231PS Y6, Y7, Y5
 	VMOVUPS     Y5, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x20, DI
 	DECQ        R9
 	JG          loop456
@@ -12759,7 +12775,7 @@ loop458:
 	VMULPS      384(R8), Y0, Y7
 	VFMADD231PS Y6, Y7, Y5
 	VMOVUPS     Y5, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x20, DI
 	DECQ        R9
 	JG          loop458
@@ -12825,7 +12841,7 @@ loop460:
 	VMULPS      384(R8), Y0, Y7
 	VFMADD231PS Y6, Y7, Y5
 	VMOVUPS     Y5, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x20, DI
 	DECQ        R9
 	JG          loop460
@@ -12893,7 +12909,7 @@ loop462:
 	VMULPS      384(R8), Y0, Y7
 	VFMADD231PS Y6, Y7, Y5
 	VMOVUPS     Y5, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x20, DI
 	DECQ        R9
 	JG          loop462
@@ -13005,7 +13021,7 @@ loop464:
 	VMULPS      416(R8), Y9, Y12
 	VFMADD231PS Y11, Y12, Y10
 	VMOVUPS     Y10, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x20, DI
 	DECQ        R9
 	JG          loop464
@@ -13119,7 +13135,7 @@ loop466:
 	VMULPS      416(R8), Y9, Y12
 	VFMADD231PS Y11, Y12, Y10
 	VMOVUPS     Y10, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x20, DI
 	DECQ        R9
 	JG          loop466
@@ -13234,7 +13250,7 @@ loop468:
 	VMULPS      416(R8), Y9, Y12
 	VFMADD231PS Y11, Y12, Y10
 	VMOVUPS     Y10, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x20, DI
 	DECQ        R9
 	JG          loop468
@@ -14406,7 +14422,7 @@ loop493:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         416(DI), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y1
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000048, AX
 	SUBQ           $0x00000100, SI
 	CMPQ           SI, $0x00000100
@@ -14449,7 +14465,7 @@ done494:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(DI), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000012, AX
 	JMP            chosen495
 
@@ -14490,7 +14506,7 @@ other496:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(DI), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000024, AX
 	JMP            chosen495
 
@@ -14556,7 +14572,7 @@ other497:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         416(DI), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y1
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000036, AX
 	JMP            chosen495
 
@@ -14789,7 +14805,7 @@ loop505:
 	VMULPS       416(R8), Y9, Y12
 	VFMADD231PS  Y11, Y12, Y10
 	VMOVUPS      Y10, (R9)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, R9
 	DECQ         R10
 	JG           loop505
@@ -14841,7 +14857,7 @@ loop508:
 	VMULPS       384(R8), Y4, Y7
 	VFMADD231PS  Y6, Y7, Y5
 	VMOVUPS      Y5, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
 	JG           loop508
@@ -14891,7 +14907,7 @@ loop510:
 	VMULPS       384(R8), Y4, Y7
 	VFMADD231PS  Y6, Y7, Y5
 	VMOVUPS      Y5, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
 	JG           loop510
@@ -14966,7 +14982,7 @@ loop512:
 	VMULPS       416(R8), Y9, Y12
 	VFMADD231PS  Y11, Y12, Y10
 	VMOVUPS      Y10, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
 	JG           loop512
@@ -17296,7 +17312,7 @@ loop543:
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         416(DI), Y2, Y2
 	VFMADD231PS    Y3, Y2, Y1
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000090, AX
 	SUBQ           $0x00000100, SI
 	CMPQ           SI, $0x00000100
@@ -17344,7 +17360,7 @@ done544:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(DI), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000012, AX
 	JMP            chosen545
 
@@ -17390,7 +17406,7 @@ other546:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(DI), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000024, AX
 	JMP            chosen545
 
@@ -17437,7 +17453,7 @@ other547:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(DI), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000036, AX
 	JMP            chosen545
 
@@ -17486,7 +17502,7 @@ other548:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(DI), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000048, AX
 	JMP            chosen545
 
@@ -17566,7 +17582,7 @@ other549:
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         416(DI), Y2, Y2
 	VFMADD231PS    Y3, Y2, Y1
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x0000005a, AX
 	JMP            chosen545
 
@@ -17647,7 +17663,7 @@ other550:
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         416(DI), Y2, Y2
 	VFMADD231PS    Y3, Y2, Y1
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x0000006c, AX
 	JMP            chosen545
 
@@ -17729,7 +17745,7 @@ other551:
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         416(DI), Y2, Y2
 	VFMADD231PS    Y3, Y2, Y1
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x0000007e, AX
 	JMP            chosen545
 
@@ -17982,7 +17998,7 @@ loop559:
 	VMULPS       416(R8), Y7, Y12
 	VFMADD231PS  Y11, Y12, Y9
 	VMOVUPS      Y9, (R9)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, R9
 	DECQ         R10
 	JG           loop559
@@ -18041,7 +18057,7 @@ loop562:
 	VMULPS       384(R8), Y1, Y7
 	VFMADD231PS  Y5, Y7, Y3
 	VMOVUPS      Y3, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
 	JG           loop562
@@ -18098,7 +18114,7 @@ loop564:
 	VMULPS       384(R8), Y1, Y7
 	VFMADD231PS  Y5, Y7, Y3
 	VMOVUPS      Y3, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
 	JG           loop564
@@ -18156,7 +18172,7 @@ loop566:
 	VMULPS       384(R8), Y1, Y7
 	VFMADD231PS  Y5, Y7, Y3
 	VMOVUPS      Y3, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
 	JG           loop566
@@ -18216,7 +18232,7 @@ loop568:
 	VMULPS       384(R8), Y1, Y7
 	VFMADD231PS  Y5, Y7, Y3
 	VMOVUPS      Y3, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
 	JG           loop568
@@ -18309,7 +18325,7 @@ loop570:
 	VMULPS       416(R8), Y7, Y12
 	VFMADD231PS  Y11, Y12, Y9
 	VMOVUPS      Y9, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
 	JG           loop570
@@ -18403,7 +18419,7 @@ loop572:
 	VMULPS       416(R8), Y7, Y12
 	VFMADD231PS  Y11, Y12, Y9
 	VMOVUPS      Y9, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
 	JG           loop572
@@ -18498,7 +18514,7 @@ loop574:
 	VMULPS       416(R8), Y7, Y12
 	VFMADD231PS  Y11, Y12, Y9
 	VMOVUPS      Y9, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
 	JG           loop574
@@ -19365,7 +19381,7 @@ loop599:
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         416(DI), Y2, Y2
 	VFMADD231PS    Y3, Y2, Y1
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x000000b0, AX
 	SUBQ           $0x00000100, SI
 	CMPQ           SI, $0x00000100
@@ -19437,7 +19453,7 @@ done600:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(DI), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000016, AX
 	JMP            chosen601
 
@@ -19507,7 +19523,7 @@ other602:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(DI), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x0000002c, AX
 	JMP            chosen601
 
@@ -19579,7 +19595,7 @@ other603:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(DI), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000042, AX
 	JMP            chosen601
 
@@ -19652,7 +19668,7 @@ other604:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(DI), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000058, AX
 	JMP            chosen601
 
@@ -19780,7 +19796,7 @@ other605:
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         416(DI), Y2, Y2
 	VFMADD231PS    Y3, Y2, Y1
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x0000006e, AX
 	JMP            chosen601
 
@@ -19910,7 +19926,7 @@ other606:
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         416(DI), Y2, Y2
 	VFMADD231PS    Y3, Y2, Y1
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000084, AX
 	JMP            chosen601
 
@@ -20041,7 +20057,7 @@ other607:
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         416(DI), Y2, Y2
 	VFMADD231PS    Y3, Y2, Y1
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x0000009a, AX
 	JMP            chosen601
 
@@ -20364,7 +20380,7 @@ loop615:
 	VMULPS       416(R8), Y7, Y12
 	VFMADD231PS  Y11, Y12, Y9
 	VMOVUPS      Y9, (R9)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, R9
 	DECQ         R10
 	JG           loop615
@@ -20451,7 +20467,7 @@ loop618:
 	VMULPS       384(R8), Y1, Y7
 	VFMADD231PS  Y5, Y7, Y3
 	VMOVUPS      Y3, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
 	JG           loop618
@@ -20536,7 +20552,7 @@ loop620:
 	VMULPS       384(R8), Y1, Y7
 	VFMADD231PS  Y5, Y7, Y3
 	VMOVUPS      Y3, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
 	JG           loop620
@@ -20623,7 +20639,7 @@ loop622:
 	VMULPS       384(R8), Y1, Y7
 	VFMADD231PS  Y5, Y7, Y3
 	VMOVUPS      Y3, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
 	JG           loop622
@@ -20711,7 +20727,7 @@ loop624:
 	VMULPS       384(R8), Y1, Y7
 	VFMADD231PS  Y5, Y7, Y3
 	VMOVUPS      Y3, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
 	JG           loop624
@@ -20860,7 +20876,7 @@ loop626:
 	VMULPS       416(R8), Y7, Y12
 	VFMADD231PS  Y11, Y12, Y9
 	VMOVUPS      Y9, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
 	JG           loop626
@@ -21011,7 +21027,7 @@ loop628:
 	VMULPS       416(R8), Y7, Y12
 	VFMADD231PS  Y11, Y12, Y9
 	VMOVUPS      Y9, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
 	JG           loop628
@@ -21163,7 +21179,7 @@ loop630:
 	VMULPS       416(R8), Y7, Y12
 	VFMADD231PS  Y11, Y12, Y9
 	VMOVUPS      Y9, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
 	JG           loop630
@@ -24157,7 +24173,7 @@ loop669:
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         416(DI), Y2, Y2
 	VFMADD231PS    Y3, Y2, Y1
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x000000c0, AX
 	SUBQ           $0x00000100, SI
 	CMPQ           SI, $0x00000100
@@ -24231,7 +24247,7 @@ done670:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(DI), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000018, AX
 	JMP            chosen671
 
@@ -24304,7 +24320,7 @@ other672:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(DI), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000030, AX
 	JMP            chosen671
 
@@ -24380,7 +24396,7 @@ other673:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(DI), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000048, AX
 	JMP            chosen671
 
@@ -24458,7 +24474,7 @@ other674:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(DI), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000060, AX
 	JMP            chosen671
 
@@ -24592,7 +24608,7 @@ other675:
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         416(DI), Y2, Y2
 	VFMADD231PS    Y3, Y2, Y1
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000078, AX
 	JMP            chosen671
 
@@ -24729,7 +24745,7 @@ other676:
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         416(DI), Y2, Y2
 	VFMADD231PS    Y3, Y2, Y1
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000090, AX
 	JMP            chosen671
 
@@ -24868,7 +24884,7 @@ other677:
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         416(DI), Y2, Y2
 	VFMADD231PS    Y3, Y2, Y1
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x000000a8, AX
 	JMP            chosen671
 
@@ -25182,7 +25198,7 @@ loop685:
 	VMULPS       416(R8), Y7, Y12
 	VFMADD231PS  Y11, Y12, Y9
 	VMOVUPS      Y9, (R9)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, R9
 	DECQ         R10
 	JG           loop685
@@ -25271,7 +25287,7 @@ loop688:
 	VMULPS       384(R8), Y1, Y7
 	VFMADD231PS  Y5, Y7, Y3
 	VMOVUPS      Y3, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
 	JG           loop688
@@ -25359,7 +25375,7 @@ loop690:
 	VMULPS       384(R8), Y1, Y7
 	VFMADD231PS  Y5, Y7, Y3
 	VMOVUPS      Y3, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
 	JG           loop690
@@ -25450,7 +25466,7 @@ loop692:
 	VMULPS       384(R8), Y1, Y7
 	VFMADD231PS  Y5, Y7, Y3
 	VMOVUPS      Y3, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
 	JG           loop692
@@ -25543,7 +25559,7 @@ loop694:
 	VMULPS       384(R8), Y1, Y7
 	VFMADD231PS  Y5, Y7, Y3
 	VMOVUPS      Y3, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
 	JG           loop694
@@ -25698,7 +25714,7 @@ loop696:
 	VMULPS       416(R8), Y7, Y12
 	VFMADD231PS  Y11, Y12, Y9
 	VMOVUPS      Y9, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
 	JG           loop696
@@ -25856,7 +25872,7 @@ loop698:
 	VMULPS       416(R8), Y7, Y12
 	VFMADD231PS  Y11, Y12, Y9
 	VMOVUPS      Y9, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
 	JG           loop698
@@ -26016,7 +26032,7 @@ loop700:
 	VMULPS       416(R8), Y7, Y12
 	VFMADD231PS  Y11, Y12, Y9
 	VMOVUPS      Y9, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
 	JG           loop700
@@ -27268,7 +27284,7 @@ loop725:
 	VCVTDQ2PS    Y3, Y3
 	VMULPS       416(R8), Y2, Y2
 	VFMADD231PS  Y3, Y2, Y1
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	MOVQ         DX, R9
 	MOVQ         BX, DX
 	MOVQ         R9, BX
@@ -27629,7 +27645,7 @@ loop733:
 	VMULPS      416(R9), Y8, Y12
 	VFMADD231PS Y11, Y12, Y9
 	VMOVUPS     Y9, (R10)
-	ADDQ        $0x00000440, R9
+	ADDQ        $0x00000540, R9
 	ADDQ        $0x20, R10
 	DECQ        R11
 	JG          loop733
@@ -29993,7 +30009,7 @@ loop758:
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         416(R8), Y2, Y2
 	VFMADD231PS    Y3, Y2, Y1
-	ADDQ           $0x00000440, R8
+	ADDQ           $0x00000540, R8
 	MOVQ           DX, R9
 	MOVQ           BX, DX
 	MOVQ           R9, BX
@@ -30281,7 +30297,7 @@ loop766:
 	VMULPS       416(R9), Y7, Y12
 	VFMADD231PS  Y11, Y12, Y9
 	VMOVUPS      Y9, (R10)
-	ADDQ         $0x00000440, R9
+	ADDQ         $0x00000540, R9
 	ADDQ         $0x20, R10
 	DECQ         R11
 	JG           loop766
@@ -30682,7 +30698,7 @@ loop777:
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         416(R8), Y2, Y2
 	VFMADD231PS    Y3, Y2, Y1
-	ADDQ           $0x00000440, R8
+	ADDQ           $0x00000540, R8
 	MOVQ           DX, R9
 	MOVQ           BX, DX
 	MOVQ           R9, BX
@@ -31002,7 +31018,7 @@ loop785:
 	VMULPS       416(R9), Y8, Y12
 	VFMADD231PS  Y11, Y12, Y9
 	VMOVUPS      Y9, (R10)
-	ADDQ         $0x00000440, R9
+	ADDQ         $0x00000540, R9
 	ADDQ         $0x20, R10
 	DECQ         R11
 	JG           loop785
@@ -31422,7 +31438,7 @@ loop796:
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         416(R8), Y2, Y2
 	VFMADD231PS    Y3, Y2, Y1
-	ADDQ           $0x00000440, R8
+	ADDQ           $0x00000540, R8
 	MOVQ           DX, R9
 	MOVQ           BX, DX
 	MOVQ           R9, BX
@@ -31723,7 +31739,7 @@ loop804:
 	VMULPS      416(R9), Y8, Y12
 	VFMADD231PS Y11, Y12, Y9
 	VMOVUPS     Y9, (R10)
-	ADDQ        $0x00000440, R9
+	ADDQ        $0x00000540, R9
 	ADDQ        $0x20, R10
 	DECQ        R11
 	JG          loop804
@@ -32041,36 +32057,32 @@ loop815:
 	VPSRLVD        Y15, Y2, Y2
 	VPAND          Y14, Y2, Y2
 	VPSHUFB        Y2, Y13, Y2
-	VPABSB         Y2, Y3
-	VMOVUPS        (DI), Y4
-	VPSIGNB        Y2, Y4, Y2
+	VPSIGNB        (DI), Y2, Y2
+	VMOVUPS        1024(DI), Y3
 	VPMADDUBSW     Y2, Y3, Y2
 	VPMADDWD       Y12, Y2, Y2
 	VBROADCASTI128 20(AX), Y3
 	VPSRLVD        Y15, Y3, Y3
 	VPAND          Y14, Y3, Y3
 	VPSHUFB        Y3, Y13, Y3
-	VPABSB         Y3, Y4
-	VMOVUPS        32(DI), Y5
-	VPSIGNB        Y3, Y5, Y3
+	VPSIGNB        32(DI), Y3, Y3
+	VMOVUPS        1056(DI), Y4
 	VPMADDUBSW     Y3, Y4, Y3
 	VPMADDWD       Y12, Y3, Y3
 	VBROADCASTI128 38(AX), Y4
 	VPSRLVD        Y15, Y4, Y4
 	VPAND          Y14, Y4, Y4
 	VPSHUFB        Y4, Y13, Y4
-	VPABSB         Y4, Y5
-	VMOVUPS        64(DI), Y6
-	VPSIGNB        Y4, Y6, Y4
+	VPSIGNB        64(DI), Y4, Y4
+	VMOVUPS        1088(DI), Y5
 	VPMADDUBSW     Y4, Y5, Y4
 	VPMADDWD       Y12, Y4, Y4
 	VBROADCASTI128 56(AX), Y5
 	VPSRLVD        Y15, Y5, Y5
 	VPAND          Y14, Y5, Y5
 	VPSHUFB        Y5, Y13, Y5
-	VPABSB         Y5, Y6
-	VMOVUPS        96(DI), Y7
-	VPSIGNB        Y5, Y7, Y5
+	VPSIGNB        96(DI), Y5, Y5
+	VMOVUPS        1120(DI), Y6
 	VPMADDUBSW     Y5, Y6, Y5
 	VPMADDWD       Y12, Y5, Y5
 	VPBLENDD       $0xcc, Y3, Y2, Y6
@@ -32083,36 +32095,32 @@ loop815:
 	VPSRLVD        Y15, Y4, Y4
 	VPAND          Y14, Y4, Y4
 	VPSHUFB        Y4, Y13, Y4
-	VPABSB         Y4, Y5
-	VMOVUPS        128(DI), Y6
-	VPSIGNB        Y4, Y6, Y4
+	VPSIGNB        128(DI), Y4, Y4
+	VMOVUPS        1152(DI), Y5
 	VPMADDUBSW     Y4, Y5, Y4
 	VPMADDWD       Y12, Y4, Y4
 	VBROADCASTI128 92(AX), Y5
 	VPSRLVD        Y15, Y5, Y5
 	VPAND          Y14, Y5, Y5
 	VPSHUFB        Y5, Y13, Y5
-	VPABSB         Y5, Y6
-	VMOVUPS        160(DI), Y7
-	VPSIGNB        Y5, Y7, Y5
+	VPSIGNB        160(DI), Y5, Y5
+	VMOVUPS        1184(DI), Y6
 	VPMADDUBSW     Y5, Y6, Y5
 	VPMADDWD       Y12, Y5, Y5
 	VBROADCASTI128 110(AX), Y6
 	VPSRLVD        Y15, Y6, Y6
 	VPAND          Y14, Y6, Y6
 	VPSHUFB        Y6, Y13, Y6
-	VPABSB         Y6, Y7
-	VMOVUPS        192(DI), Y8
-	VPSIGNB        Y6, Y8, Y6
+	VPSIGNB        192(DI), Y6, Y6
+	VMOVUPS        1216(DI), Y7
 	VPMADDUBSW     Y6, Y7, Y6
 	VPMADDWD       Y12, Y6, Y6
 	VBROADCASTI128 128(AX), Y7
 	VPSRLVD        Y15, Y7, Y7
 	VPAND          Y14, Y7, Y7
 	VPSHUFB        Y7, Y13, Y7
-	VPABSB         Y7, Y8
-	VMOVUPS        224(DI), Y9
-	VPSIGNB        Y7, Y9, Y7
+	VPSIGNB        224(DI), Y7, Y7
+	VMOVUPS        1248(DI), Y8
 	VPMADDUBSW     Y7, Y8, Y7
 	VPMADDWD       Y12, Y7, Y7
 	VPBLENDD       $0xcc, Y5, Y4, Y8
@@ -32135,7 +32143,7 @@ loop815:
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         416(DI), Y2, Y2
 	VFMADD231PS    Y3, Y2, Y1
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000090, AX
 	SUBQ           $0x00000100, SI
 	CMPQ           SI, $0x00000100
@@ -32153,36 +32161,32 @@ done816:
 	VPSRLVD        Y15, Y2, Y2
 	VPAND          Y14, Y2, Y2
 	VPSHUFB        Y2, Y13, Y2
-	VPABSB         Y2, Y3
-	VMOVUPS        (DI), Y4
-	VPSIGNB        Y2, Y4, Y2
+	VPSIGNB        (DI), Y2, Y2
+	VMOVUPS        1024(DI), Y3
 	VPMADDUBSW     Y2, Y3, Y2
 	VPMADDWD       Y12, Y2, Y2
 	VBROADCASTI128 2(AX), Y3
 	VPSRLVD        Y15, Y3, Y3
 	VPAND          Y14, Y3, Y3
 	VPSHUFB        Y3, Y13, Y3
-	VPABSB         Y3, Y4
-	VMOVUPS        32(DI), Y5
-	VPSIGNB        Y3, Y5, Y3
+	VPSIGNB        32(DI), Y3, Y3
+	VMOVUPS        1056(DI), Y4
 	VPMADDUBSW     Y3, Y4, Y3
 	VPMADDWD       Y12, Y3, Y3
 	VBROADCASTI128 2(AX), Y4
 	VPSRLVD        Y15, Y4, Y4
 	VPAND          Y14, Y4, Y4
 	VPSHUFB        Y4, Y13, Y4
-	VPABSB         Y4, Y5
-	VMOVUPS        64(DI), Y6
-	VPSIGNB        Y4, Y6, Y4
+	VPSIGNB        64(DI), Y4, Y4
+	VMOVUPS        1088(DI), Y5
 	VPMADDUBSW     Y4, Y5, Y4
 	VPMADDWD       Y12, Y4, Y4
 	VBROADCASTI128 2(AX), Y5
 	VPSRLVD        Y15, Y5, Y5
 	VPAND          Y14, Y5, Y5
 	VPSHUFB        Y5, Y13, Y5
-	VPABSB         Y5, Y6
-	VMOVUPS        96(DI), Y7
-	VPSIGNB        Y5, Y7, Y5
+	VPSIGNB        96(DI), Y5, Y5
+	VMOVUPS        1120(DI), Y6
 	VPMADDUBSW     Y5, Y6, Y5
 	VPMADDWD       Y12, Y5, Y5
 	VPBLENDD       $0xcc, Y3, Y2, Y6
@@ -32198,7 +32202,7 @@ done816:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(DI), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000012, AX
 	JMP            chosen817
 
@@ -32214,36 +32218,32 @@ other818:
 	VPSRLVD        Y15, Y2, Y2
 	VPAND          Y14, Y2, Y2
 	VPSHUFB        Y2, Y13, Y2
-	VPABSB         Y2, Y3
-	VMOVUPS        (DI), Y4
-	VPSIGNB        Y2, Y4, Y2
+	VPSIGNB        (DI), Y2, Y2
+	VMOVUPS        1024(DI), Y3
 	VPMADDUBSW     Y2, Y3, Y2
 	VPMADDWD       Y12, Y2, Y2
 	VBROADCASTI128 20(AX), Y3
 	VPSRLVD        Y15, Y3, Y3
 	VPAND          Y14, Y3, Y3
 	VPSHUFB        Y3, Y13, Y3
-	VPABSB         Y3, Y4
-	VMOVUPS        32(DI), Y5
-	VPSIGNB        Y3, Y5, Y3
+	VPSIGNB        32(DI), Y3, Y3
+	VMOVUPS        1056(DI), Y4
 	VPMADDUBSW     Y3, Y4, Y3
 	VPMADDWD       Y12, Y3, Y3
 	VBROADCASTI128 20(AX), Y4
 	VPSRLVD        Y15, Y4, Y4
 	VPAND          Y14, Y4, Y4
 	VPSHUFB        Y4, Y13, Y4
-	VPABSB         Y4, Y5
-	VMOVUPS        64(DI), Y6
-	VPSIGNB        Y4, Y6, Y4
+	VPSIGNB        64(DI), Y4, Y4
+	VMOVUPS        1088(DI), Y5
 	VPMADDUBSW     Y4, Y5, Y4
 	VPMADDWD       Y12, Y4, Y4
 	VBROADCASTI128 20(AX), Y5
 	VPSRLVD        Y15, Y5, Y5
 	VPAND          Y14, Y5, Y5
 	VPSHUFB        Y5, Y13, Y5
-	VPABSB         Y5, Y6
-	VMOVUPS        96(DI), Y7
-	VPSIGNB        Y5, Y7, Y5
+	VPSIGNB        96(DI), Y5, Y5
+	VMOVUPS        1120(DI), Y6
 	VPMADDUBSW     Y5, Y6, Y5
 	VPMADDWD       Y12, Y5, Y5
 	VPBLENDD       $0xcc, Y3, Y2, Y6
@@ -32259,7 +32259,7 @@ other818:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(DI), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000024, AX
 	JMP            chosen817
 
@@ -32276,36 +32276,32 @@ other819:
 	VPSRLVD        Y15, Y2, Y2
 	VPAND          Y14, Y2, Y2
 	VPSHUFB        Y2, Y13, Y2
-	VPABSB         Y2, Y3
-	VMOVUPS        (DI), Y4
-	VPSIGNB        Y2, Y4, Y2
+	VPSIGNB        (DI), Y2, Y2
+	VMOVUPS        1024(DI), Y3
 	VPMADDUBSW     Y2, Y3, Y2
 	VPMADDWD       Y12, Y2, Y2
 	VBROADCASTI128 20(AX), Y3
 	VPSRLVD        Y15, Y3, Y3
 	VPAND          Y14, Y3, Y3
 	VPSHUFB        Y3, Y13, Y3
-	VPABSB         Y3, Y4
-	VMOVUPS        32(DI), Y5
-	VPSIGNB        Y3, Y5, Y3
+	VPSIGNB        32(DI), Y3, Y3
+	VMOVUPS        1056(DI), Y4
 	VPMADDUBSW     Y3, Y4, Y3
 	VPMADDWD       Y12, Y3, Y3
 	VBROADCASTI128 38(AX), Y4
 	VPSRLVD        Y15, Y4, Y4
 	VPAND          Y14, Y4, Y4
 	VPSHUFB        Y4, Y13, Y4
-	VPABSB         Y4, Y5
-	VMOVUPS        64(DI), Y6
-	VPSIGNB        Y4, Y6, Y4
+	VPSIGNB        64(DI), Y4, Y4
+	VMOVUPS        1088(DI), Y5
 	VPMADDUBSW     Y4, Y5, Y4
 	VPMADDWD       Y12, Y4, Y4
 	VBROADCASTI128 38(AX), Y5
 	VPSRLVD        Y15, Y5, Y5
 	VPAND          Y14, Y5, Y5
 	VPSHUFB        Y5, Y13, Y5
-	VPABSB         Y5, Y6
-	VMOVUPS        96(DI), Y7
-	VPSIGNB        Y5, Y7, Y5
+	VPSIGNB        96(DI), Y5, Y5
+	VMOVUPS        1120(DI), Y6
 	VPMADDUBSW     Y5, Y6, Y5
 	VPMADDWD       Y12, Y5, Y5
 	VPBLENDD       $0xcc, Y3, Y2, Y6
@@ -32321,7 +32317,7 @@ other819:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(DI), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000036, AX
 	JMP            chosen817
 
@@ -32340,36 +32336,32 @@ other820:
 	VPSRLVD        Y15, Y2, Y2
 	VPAND          Y14, Y2, Y2
 	VPSHUFB        Y2, Y13, Y2
-	VPABSB         Y2, Y3
-	VMOVUPS        (DI), Y4
-	VPSIGNB        Y2, Y4, Y2
+	VPSIGNB        (DI), Y2, Y2
+	VMOVUPS        1024(DI), Y3
 	VPMADDUBSW     Y2, Y3, Y2
 	VPMADDWD       Y12, Y2, Y2
 	VBROADCASTI128 20(AX), Y3
 	VPSRLVD        Y15, Y3, Y3
 	VPAND          Y14, Y3, Y3
 	VPSHUFB        Y3, Y13, Y3
-	VPABSB         Y3, Y4
-	VMOVUPS        32(DI), Y5
-	VPSIGNB        Y3, Y5, Y3
+	VPSIGNB        32(DI), Y3, Y3
+	VMOVUPS        1056(DI), Y4
 	VPMADDUBSW     Y3, Y4, Y3
 	VPMADDWD       Y12, Y3, Y3
 	VBROADCASTI128 38(AX), Y4
 	VPSRLVD        Y15, Y4, Y4
 	VPAND          Y14, Y4, Y4
 	VPSHUFB        Y4, Y13, Y4
-	VPABSB         Y4, Y5
-	VMOVUPS        64(DI), Y6
-	VPSIGNB        Y4, Y6, Y4
+	VPSIGNB        64(DI), Y4, Y4
+	VMOVUPS        1088(DI), Y5
 	VPMADDUBSW     Y4, Y5, Y4
 	VPMADDWD       Y12, Y4, Y4
 	VBROADCASTI128 56(AX), Y5
 	VPSRLVD        Y15, Y5, Y5
 	VPAND          Y14, Y5, Y5
 	VPSHUFB        Y5, Y13, Y5
-	VPABSB         Y5, Y6
-	VMOVUPS        96(DI), Y7
-	VPSIGNB        Y5, Y7, Y5
+	VPSIGNB        96(DI), Y5, Y5
+	VMOVUPS        1120(DI), Y6
 	VPMADDUBSW     Y5, Y6, Y5
 	VPMADDWD       Y12, Y5, Y5
 	VPBLENDD       $0xcc, Y3, Y2, Y6
@@ -32385,7 +32377,7 @@ other820:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         384(DI), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y0
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000048, AX
 	JMP            chosen817
 
@@ -32405,36 +32397,32 @@ other821:
 	VPSRLVD        Y15, Y2, Y2
 	VPAND          Y14, Y2, Y2
 	VPSHUFB        Y2, Y13, Y2
-	VPABSB         Y2, Y3
-	VMOVUPS        (DI), Y4
-	VPSIGNB        Y2, Y4, Y2
+	VPSIGNB        (DI), Y2, Y2
+	VMOVUPS        1024(DI), Y3
 	VPMADDUBSW     Y2, Y3, Y2
 	VPMADDWD       Y12, Y2, Y2
 	VBROADCASTI128 20(AX), Y3
 	VPSRLVD        Y15, Y3, Y3
 	VPAND          Y14, Y3, Y3
 	VPSHUFB        Y3, Y13, Y3
-	VPABSB         Y3, Y4
-	VMOVUPS        32(DI), Y5
-	VPSIGNB        Y3, Y5, Y3
+	VPSIGNB        32(DI), Y3, Y3
+	VMOVUPS        1056(DI), Y4
 	VPMADDUBSW     Y3, Y4, Y3
 	VPMADDWD       Y12, Y3, Y3
 	VBROADCASTI128 38(AX), Y4
 	VPSRLVD        Y15, Y4, Y4
 	VPAND          Y14, Y4, Y4
 	VPSHUFB        Y4, Y13, Y4
-	VPABSB         Y4, Y5
-	VMOVUPS        64(DI), Y6
-	VPSIGNB        Y4, Y6, Y4
+	VPSIGNB        64(DI), Y4, Y4
+	VMOVUPS        1088(DI), Y5
 	VPMADDUBSW     Y4, Y5, Y4
 	VPMADDWD       Y12, Y4, Y4
 	VBROADCASTI128 56(AX), Y5
 	VPSRLVD        Y15, Y5, Y5
 	VPAND          Y14, Y5, Y5
 	VPSHUFB        Y5, Y13, Y5
-	VPABSB         Y5, Y6
-	VMOVUPS        96(DI), Y7
-	VPSIGNB        Y5, Y7, Y5
+	VPSIGNB        96(DI), Y5, Y5
+	VMOVUPS        1120(DI), Y6
 	VPMADDUBSW     Y5, Y6, Y5
 	VPMADDWD       Y12, Y5, Y5
 	VPBLENDD       $0xcc, Y3, Y2, Y6
@@ -32447,36 +32435,32 @@ other821:
 	VPSRLVD        Y15, Y4, Y4
 	VPAND          Y14, Y4, Y4
 	VPSHUFB        Y4, Y13, Y4
-	VPABSB         Y4, Y5
-	VMOVUPS        128(DI), Y6
-	VPSIGNB        Y4, Y6, Y4
+	VPSIGNB        128(DI), Y4, Y4
+	VMOVUPS        1152(DI), Y5
 	VPMADDUBSW     Y4, Y5, Y4
 	VPMADDWD       Y12, Y4, Y4
 	VBROADCASTI128 74(AX), Y5
 	VPSRLVD        Y15, Y5, Y5
 	VPAND          Y14, Y5, Y5
 	VPSHUFB        Y5, Y13, Y5
-	VPABSB         Y5, Y6
-	VMOVUPS        160(DI), Y7
-	VPSIGNB        Y5, Y7, Y5
+	VPSIGNB        160(DI), Y5, Y5
+	VMOVUPS        1184(DI), Y6
 	VPMADDUBSW     Y5, Y6, Y5
 	VPMADDWD       Y12, Y5, Y5
 	VBROADCASTI128 74(AX), Y6
 	VPSRLVD        Y15, Y6, Y6
 	VPAND          Y14, Y6, Y6
 	VPSHUFB        Y6, Y13, Y6
-	VPABSB         Y6, Y7
-	VMOVUPS        192(DI), Y8
-	VPSIGNB        Y6, Y8, Y6
+	VPSIGNB        192(DI), Y6, Y6
+	VMOVUPS        1216(DI), Y7
 	VPMADDUBSW     Y6, Y7, Y6
 	VPMADDWD       Y12, Y6, Y6
 	VBROADCASTI128 74(AX), Y7
 	VPSRLVD        Y15, Y7, Y7
 	VPAND          Y14, Y7, Y7
 	VPSHUFB        Y7, Y13, Y7
-	VPABSB         Y7, Y8
-	VMOVUPS        224(DI), Y9
-	VPSIGNB        Y7, Y9, Y7
+	VPSIGNB        224(DI), Y7, Y7
+	VMOVUPS        1248(DI), Y8
 	VPMADDUBSW     Y7, Y8, Y7
 	VPMADDWD       Y12, Y7, Y7
 	VPBLENDD       $0xcc, Y5, Y4, Y8
@@ -32499,7 +32483,7 @@ other821:
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         416(DI), Y2, Y2
 	VFMADD231PS    Y3, Y2, Y1
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x0000005a, AX
 	JMP            chosen817
 
@@ -32520,36 +32504,32 @@ other822:
 	VPSRLVD        Y15, Y2, Y2
 	VPAND          Y14, Y2, Y2
 	VPSHUFB        Y2, Y13, Y2
-	VPABSB         Y2, Y3
-	VMOVUPS        (DI), Y4
-	VPSIGNB        Y2, Y4, Y2
+	VPSIGNB        (DI), Y2, Y2
+	VMOVUPS        1024(DI), Y3
 	VPMADDUBSW     Y2, Y3, Y2
 	VPMADDWD       Y12, Y2, Y2
 	VBROADCASTI128 20(AX), Y3
 	VPSRLVD        Y15, Y3, Y3
 	VPAND          Y14, Y3, Y3
 	VPSHUFB        Y3, Y13, Y3
-	VPABSB         Y3, Y4
-	VMOVUPS        32(DI), Y5
-	VPSIGNB        Y3, Y5, Y3
+	VPSIGNB        32(DI), Y3, Y3
+	VMOVUPS        1056(DI), Y4
 	VPMADDUBSW     Y3, Y4, Y3
 	VPMADDWD       Y12, Y3, Y3
 	VBROADCASTI128 38(AX), Y4
 	VPSRLVD        Y15, Y4, Y4
 	VPAND          Y14, Y4, Y4
 	VPSHUFB        Y4, Y13, Y4
-	VPABSB         Y4, Y5
-	VMOVUPS        64(DI), Y6
-	VPSIGNB        Y4, Y6, Y4
+	VPSIGNB        64(DI), Y4, Y4
+	VMOVUPS        1088(DI), Y5
 	VPMADDUBSW     Y4, Y5, Y4
 	VPMADDWD       Y12, Y4, Y4
 	VBROADCASTI128 56(AX), Y5
 	VPSRLVD        Y15, Y5, Y5
 	VPAND          Y14, Y5, Y5
 	VPSHUFB        Y5, Y13, Y5
-	VPABSB         Y5, Y6
-	VMOVUPS        96(DI), Y7
-	VPSIGNB        Y5, Y7, Y5
+	VPSIGNB        96(DI), Y5, Y5
+	VMOVUPS        1120(DI), Y6
 	VPMADDUBSW     Y5, Y6, Y5
 	VPMADDWD       Y12, Y5, Y5
 	VPBLENDD       $0xcc, Y3, Y2, Y6
@@ -32562,36 +32542,32 @@ other822:
 	VPSRLVD        Y15, Y4, Y4
 	VPAND          Y14, Y4, Y4
 	VPSHUFB        Y4, Y13, Y4
-	VPABSB         Y4, Y5
-	VMOVUPS        128(DI), Y6
-	VPSIGNB        Y4, Y6, Y4
+	VPSIGNB        128(DI), Y4, Y4
+	VMOVUPS        1152(DI), Y5
 	VPMADDUBSW     Y4, Y5, Y4
 	VPMADDWD       Y12, Y4, Y4
 	VBROADCASTI128 92(AX), Y5
 	VPSRLVD        Y15, Y5, Y5
 	VPAND          Y14, Y5, Y5
 	VPSHUFB        Y5, Y13, Y5
-	VPABSB         Y5, Y6
-	VMOVUPS        160(DI), Y7
-	VPSIGNB        Y5, Y7, Y5
+	VPSIGNB        160(DI), Y5, Y5
+	VMOVUPS        1184(DI), Y6
 	VPMADDUBSW     Y5, Y6, Y5
 	VPMADDWD       Y12, Y5, Y5
 	VBROADCASTI128 92(AX), Y6
 	VPSRLVD        Y15, Y6, Y6
 	VPAND          Y14, Y6, Y6
 	VPSHUFB        Y6, Y13, Y6
-	VPABSB         Y6, Y7
-	VMOVUPS        192(DI), Y8
-	VPSIGNB        Y6, Y8, Y6
+	VPSIGNB        192(DI), Y6, Y6
+	VMOVUPS        1216(DI), Y7
 	VPMADDUBSW     Y6, Y7, Y6
 	VPMADDWD       Y12, Y6, Y6
 	VBROADCASTI128 92(AX), Y7
 	VPSRLVD        Y15, Y7, Y7
 	VPAND          Y14, Y7, Y7
 	VPSHUFB        Y7, Y13, Y7
-	VPABSB         Y7, Y8
-	VMOVUPS        224(DI), Y9
-	VPSIGNB        Y7, Y9, Y7
+	VPSIGNB        224(DI), Y7, Y7
+	VMOVUPS        1248(DI), Y8
 	VPMADDUBSW     Y7, Y8, Y7
 	VPMADDWD       Y12, Y7, Y7
 	VPBLENDD       $0xcc, Y5, Y4, Y8
@@ -32614,7 +32590,7 @@ other822:
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         416(DI), Y2, Y2
 	VFMADD231PS    Y3, Y2, Y1
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x0000006c, AX
 	JMP            chosen817
 
@@ -32636,36 +32612,32 @@ other823:
 	VPSRLVD        Y15, Y2, Y2
 	VPAND          Y14, Y2, Y2
 	VPSHUFB        Y2, Y13, Y2
-	VPABSB         Y2, Y3
-	VMOVUPS        (DI), Y4
-	VPSIGNB        Y2, Y4, Y2
+	VPSIGNB        (DI), Y2, Y2
+	VMOVUPS        1024(DI), Y3
 	VPMADDUBSW     Y2, Y3, Y2
 	VPMADDWD       Y12, Y2, Y2
 	VBROADCASTI128 20(AX), Y3
 	VPSRLVD        Y15, Y3, Y3
 	VPAND          Y14, Y3, Y3
 	VPSHUFB        Y3, Y13, Y3
-	VPABSB         Y3, Y4
-	VMOVUPS        32(DI), Y5
-	VPSIGNB        Y3, Y5, Y3
+	VPSIGNB        32(DI), Y3, Y3
+	VMOVUPS        1056(DI), Y4
 	VPMADDUBSW     Y3, Y4, Y3
 	VPMADDWD       Y12, Y3, Y3
 	VBROADCASTI128 38(AX), Y4
 	VPSRLVD        Y15, Y4, Y4
 	VPAND          Y14, Y4, Y4
 	VPSHUFB        Y4, Y13, Y4
-	VPABSB         Y4, Y5
-	VMOVUPS        64(DI), Y6
-	VPSIGNB        Y4, Y6, Y4
+	VPSIGNB        64(DI), Y4, Y4
+	VMOVUPS        1088(DI), Y5
 	VPMADDUBSW     Y4, Y5, Y4
 	VPMADDWD       Y12, Y4, Y4
 	VBROADCASTI128 56(AX), Y5
 	VPSRLVD        Y15, Y5, Y5
 	VPAND          Y14, Y5, Y5
 	VPSHUFB        Y5, Y13, Y5
-	VPABSB         Y5, Y6
-	VMOVUPS        96(DI), Y7
-	VPSIGNB        Y5, Y7, Y5
+	VPSIGNB        96(DI), Y5, Y5
+	VMOVUPS        1120(DI), Y6
 	VPMADDUBSW     Y5, Y6, Y5
 	VPMADDWD       Y12, Y5, Y5
 	VPBLENDD       $0xcc, Y3, Y2, Y6
@@ -32678,36 +32650,32 @@ other823:
 	VPSRLVD        Y15, Y4, Y4
 	VPAND          Y14, Y4, Y4
 	VPSHUFB        Y4, Y13, Y4
-	VPABSB         Y4, Y5
-	VMOVUPS        128(DI), Y6
-	VPSIGNB        Y4, Y6, Y4
+	VPSIGNB        128(DI), Y4, Y4
+	VMOVUPS        1152(DI), Y5
 	VPMADDUBSW     Y4, Y5, Y4
 	VPMADDWD       Y12, Y4, Y4
 	VBROADCASTI128 92(AX), Y5
 	VPSRLVD        Y15, Y5, Y5
 	VPAND          Y14, Y5, Y5
 	VPSHUFB        Y5, Y13, Y5
-	VPABSB         Y5, Y6
-	VMOVUPS        160(DI), Y7
-	VPSIGNB        Y5, Y7, Y5
+	VPSIGNB        160(DI), Y5, Y5
+	VMOVUPS        1184(DI), Y6
 	VPMADDUBSW     Y5, Y6, Y5
 	VPMADDWD       Y12, Y5, Y5
 	VBROADCASTI128 110(AX), Y6
 	VPSRLVD        Y15, Y6, Y6
 	VPAND          Y14, Y6, Y6
 	VPSHUFB        Y6, Y13, Y6
-	VPABSB         Y6, Y7
-	VMOVUPS        192(DI), Y8
-	VPSIGNB        Y6, Y8, Y6
+	VPSIGNB        192(DI), Y6, Y6
+	VMOVUPS        1216(DI), Y7
 	VPMADDUBSW     Y6, Y7, Y6
 	VPMADDWD       Y12, Y6, Y6
 	VBROADCASTI128 110(AX), Y7
 	VPSRLVD        Y15, Y7, Y7
 	VPAND          Y14, Y7, Y7
 	VPSHUFB        Y7, Y13, Y7
-	VPABSB         Y7, Y8
-	VMOVUPS        224(DI), Y9
-	VPSIGNB        Y7, Y9, Y7
+	VPSIGNB        224(DI), Y7, Y7
+	VMOVUPS        1248(DI), Y8
 	VPMADDUBSW     Y7, Y8, Y7
 	VPMADDWD       Y12, Y7, Y7
 	VPBLENDD       $0xcc, Y5, Y4, Y8
@@ -32730,7 +32698,7 @@ other823:
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         416(DI), Y2, Y2
 	VFMADD231PS    Y3, Y2, Y1
-	ADDQ           $0x00000440, DI
+	ADDQ           $0x00000540, DI
 	ADDQ           $0x0000007e, AX
 	JMP            chosen817
 
@@ -33028,7 +32996,7 @@ loop831:
 	VMULPS      416(R8), Y9, Y12
 	VFMADD231PS Y11, Y12, Y10
 	VMOVUPS     Y10, (R9)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x20, R9
 	DECQ        R10
 	JG          loop831
@@ -33110,7 +33078,7 @@ loop834:
 	VMULPS      384(R8), Y0, Y7
 	VFMADD231PS Y6, Y7, Y5
 	VMOVUPS     Y5, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x20, DI
 	DECQ        R9
 	JG          loop834
@@ -33190,7 +33158,7 @@ loop836:
 	VMULPS      384(R8), Y0, Y7
 	VFMADD231PS Y6, Y7, Y5
 	VMOVUPS     Y5, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x20, DI
 	DECQ        R9
 	JG          loop836
@@ -33271,7 +33239,7 @@ loop838:
 	VMULPS      384(R8), Y0, Y7
 	VFMADD231PS Y6, Y7, Y5
 	VMOVUPS     Y5, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x20, DI
 	DECQ        R9
 	JG          loop838
@@ -33354,7 +33322,7 @@ loop840:
 	VMULPS      384(R8), Y0, Y7
 	VFMADD231PS Y6, Y7, Y5
 	VMOVUPS     Y5, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x20, DI
 	DECQ        R9
 	JG          loop840
@@ -33497,7 +33465,7 @@ loop842:
 	VMULPS      416(R8), Y9, Y12
 	VFMADD231PS Y11, Y12, Y10
 	VMOVUPS     Y10, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x20, DI
 	DECQ        R9
 	JG          loop842
@@ -33641,7 +33609,7 @@ loop844:
 	VMULPS      416(R8), Y9, Y12
 	VFMADD231PS Y11, Y12, Y10
 	VMOVUPS     Y10, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x20, DI
 	DECQ        R9
 	JG          loop844
@@ -33786,7 +33754,7 @@ loop846:
 	VMULPS      416(R8), Y9, Y12
 	VFMADD231PS Y11, Y12, Y10
 	VMOVUPS     Y10, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x20, DI
 	DECQ        R9
 	JG          loop846
@@ -34867,20 +34835,20 @@ start868:
 	ANDQ           $-64, DX
 	LEAQ           359(SP), BX
 	ANDQ           $-64, BX
-	VBROADCASTI128 (AX), Y2
-	VPSHUFB        constant70<>+0(SB), Y2, Y3
-	VPSRLVD        constant71<>+0(SB), Y3, Y3
-	VPAND          constant72<>+0(SB), Y3, Y3
-	VPSHUFB        constant73<>+0(SB), Y2, Y2
-	VPSRLVD        constant48<>+0(SB), Y2, Y2
-	VPAND          constant74<>+0(SB), Y2, Y2
-	VPSLLD         $0x04, Y2, Y2
-	VPOR           Y3, Y2, Y2
-	VPSUBD         constant75<>+0(SB), Y2, Y2
-	VPBROADCASTW   (AX), X3
-	VCVTPH2PS      X3, Y3
-	VCVTDQ2PS      Y2, Y2
-	VMULPS         Y3, Y2, Y2
+	VPBROADCASTW   (AX), X2
+	VCVTPH2PS      X2, Y2
+	VBROADCASTI128 (AX), Y3
+	VPSHUFB        constant70<>+0(SB), Y3, Y4
+	VPSRLVD        constant71<>+0(SB), Y4, Y4
+	VPAND          constant72<>+0(SB), Y4, Y4
+	VPSHUFB        constant73<>+0(SB), Y3, Y3
+	VPSRLVD        constant48<>+0(SB), Y3, Y3
+	VPAND          constant74<>+0(SB), Y3, Y3
+	VPSLLD         $0x04, Y3, Y3
+	VPOR           Y4, Y3, Y3
+	VPSUBD         constant75<>+0(SB), Y3, Y3
+	VCVTDQ2PS      Y3, Y3
+	VMULPS         Y2, Y3, Y2
 	VMOVUPS        Y2, (DX)
 	MOVQ           rows+56(FP), CX
 	MOVQ           cols+64(FP), SI
@@ -34994,55 +34962,51 @@ loop871:
 	CMOVQEQ        600(SP), R9
 	CMPQ           R9, (SP)
 	CMOVQHI        AX, R9
-	VBROADCASTI128 (R9), Y2
-	VPSHUFB        constant70<>+0(SB), Y2, Y3
-	VPSRLVD        constant71<>+0(SB), Y3, Y3
-	VPAND          constant72<>+0(SB), Y3, Y3
-	VPSHUFB        constant73<>+0(SB), Y2, Y2
-	VPSRLVD        constant48<>+0(SB), Y2, Y2
-	VPAND          constant74<>+0(SB), Y2, Y2
-	VPSLLD         $0x04, Y2, Y2
-	VPOR           Y3, Y2, Y2
-	VPSUBD         constant75<>+0(SB), Y2, Y2
-	VPBROADCASTW   (R9), X3
-	VCVTPH2PS      X3, Y3
-	VCVTDQ2PS      Y2, Y2
-	VMULPS         Y3, Y2, Y2
+	VPBROADCASTW   (R9), X2
+	VCVTPH2PS      X2, Y2
+	VBROADCASTI128 (R9), Y3
+	VPSHUFB        constant70<>+0(SB), Y3, Y4
+	VPSRLVD        constant71<>+0(SB), Y4, Y4
+	VPAND          constant72<>+0(SB), Y4, Y4
+	VPSHUFB        constant73<>+0(SB), Y3, Y3
+	VPSRLVD        constant48<>+0(SB), Y3, Y3
+	VPAND          constant74<>+0(SB), Y3, Y3
+	VPSLLD         $0x04, Y3, Y3
+	VPOR           Y4, Y3, Y3
+	VPSUBD         constant75<>+0(SB), Y3, Y3
+	VCVTDQ2PS      Y3, Y3
+	VMULPS         Y2, Y3, Y2
 	VMOVUPS        Y2, (BX)
 	VBROADCASTI128 8(AX), Y2
 	VPSRLVD        Y15, Y2, Y2
 	VPAND          Y14, Y2, Y2
 	VPSHUFB        Y2, Y13, Y2
-	VPABSB         Y2, Y3
-	VMOVUPS        (R8), Y4
-	VPSIGNB        Y2, Y4, Y2
+	VPSIGNB        (R8), Y2, Y2
+	VMOVUPS        1024(R8), Y3
 	VPMADDUBSW     Y2, Y3, Y2
 	VPMADDWD       Y12, Y2, Y2
 	VBROADCASTI128 24(AX), Y3
 	VPSRLVD        Y15, Y3, Y3
 	VPAND          Y14, Y3, Y3
 	VPSHUFB        Y3, Y13, Y3
-	VPABSB         Y3, Y4
-	VMOVUPS        32(R8), Y5
-	VPSIGNB        Y3, Y5, Y3
+	VPSIGNB        32(R8), Y3, Y3
+	VMOVUPS        1056(R8), Y4
 	VPMADDUBSW     Y3, Y4, Y3
 	VPMADDWD       Y12, Y3, Y3
 	VBROADCASTI128 40(AX), Y4
 	VPSRLVD        Y15, Y4, Y4
 	VPAND          Y14, Y4, Y4
 	VPSHUFB        Y4, Y13, Y4
-	VPABSB         Y4, Y5
-	VMOVUPS        64(R8), Y6
-	VPSIGNB        Y4, Y6, Y4
+	VPSIGNB        64(R8), Y4, Y4
+	VMOVUPS        1088(R8), Y5
 	VPMADDUBSW     Y4, Y5, Y4
 	VPMADDWD       Y12, Y4, Y4
 	VBROADCASTI128 56(AX), Y5
 	VPSRLVD        Y15, Y5, Y5
 	VPAND          Y14, Y5, Y5
 	VPSHUFB        Y5, Y13, Y5
-	VPABSB         Y5, Y6
-	VMOVUPS        96(R8), Y7
-	VPSIGNB        Y5, Y7, Y5
+	VPSIGNB        96(R8), Y5, Y5
+	VMOVUPS        1120(R8), Y6
 	VPMADDUBSW     Y5, Y6, Y5
 	VPMADDWD       Y12, Y5, Y5
 	VPBLENDD       $0xcc, Y3, Y2, Y6
@@ -35055,36 +35019,32 @@ loop871:
 	VPSRLVD        Y15, Y4, Y4
 	VPAND          Y14, Y4, Y4
 	VPSHUFB        Y4, Y13, Y4
-	VPABSB         Y4, Y5
-	VMOVUPS        128(R8), Y6
-	VPSIGNB        Y4, Y6, Y4
+	VPSIGNB        128(R8), Y4, Y4
+	VMOVUPS        1152(R8), Y5
 	VPMADDUBSW     Y4, Y5, Y4
 	VPMADDWD       Y12, Y4, Y4
 	VBROADCASTI128 88(AX), Y5
 	VPSRLVD        Y15, Y5, Y5
 	VPAND          Y14, Y5, Y5
 	VPSHUFB        Y5, Y13, Y5
-	VPABSB         Y5, Y6
-	VMOVUPS        160(R8), Y7
-	VPSIGNB        Y5, Y7, Y5
+	VPSIGNB        160(R8), Y5, Y5
+	VMOVUPS        1184(R8), Y6
 	VPMADDUBSW     Y5, Y6, Y5
 	VPMADDWD       Y12, Y5, Y5
 	VBROADCASTI128 104(AX), Y6
 	VPSRLVD        Y15, Y6, Y6
 	VPAND          Y14, Y6, Y6
 	VPSHUFB        Y6, Y13, Y6
-	VPABSB         Y6, Y7
-	VMOVUPS        192(R8), Y8
-	VPSIGNB        Y6, Y8, Y6
+	VPSIGNB        192(R8), Y6, Y6
+	VMOVUPS        1216(R8), Y7
 	VPMADDUBSW     Y6, Y7, Y6
 	VPMADDWD       Y12, Y6, Y6
 	VBROADCASTI128 120(AX), Y7
 	VPSRLVD        Y15, Y7, Y7
 	VPAND          Y14, Y7, Y7
 	VPSHUFB        Y7, Y13, Y7
-	VPABSB         Y7, Y8
-	VMOVUPS        224(R8), Y9
-	VPSIGNB        Y7, Y9, Y7
+	VPSIGNB        224(R8), Y7, Y7
+	VMOVUPS        1248(R8), Y8
 	VPMADDUBSW     Y7, Y8, Y7
 	VPMADDWD       Y12, Y7, Y7
 	VPBLENDD       $0xcc, Y5, Y4, Y8
@@ -35107,7 +35067,7 @@ loop871:
 	VCVTDQ2PS      Y3, Y3
 	VMULPS         416(R8), Y2, Y2
 	VFMADD231PS    Y3, Y2, Y1
-	ADDQ           $0x00000440, R8
+	ADDQ           $0x00000540, R8
 	MOVQ           DX, R9
 	MOVQ           BX, DX
 	MOVQ           R9, BX
@@ -35201,20 +35161,20 @@ start874:
 	ANDQ           $-64, BX
 	LEAQ           935(SP), SI
 	ANDQ           $-64, SI
-	VBROADCASTI128 (CX), Y0
-	VPSHUFB        constant70<>+0(SB), Y0, Y1
-	VPSRLVD        constant71<>+0(SB), Y1, Y1
-	VPAND          constant72<>+0(SB), Y1, Y1
-	VPSHUFB        constant73<>+0(SB), Y0, Y0
-	VPSRLVD        constant48<>+0(SB), Y0, Y0
-	VPAND          constant74<>+0(SB), Y0, Y0
-	VPSLLD         $0x04, Y0, Y0
-	VPOR           Y1, Y0, Y0
-	VPSUBD         constant75<>+0(SB), Y0, Y0
-	VPBROADCASTW   (CX), X1
-	VCVTPH2PS      X1, Y1
-	VCVTDQ2PS      Y0, Y0
-	VMULPS         Y1, Y0, Y0
+	VPBROADCASTW   (CX), X0
+	VCVTPH2PS      X0, Y0
+	VBROADCASTI128 (CX), Y1
+	VPSHUFB        constant70<>+0(SB), Y1, Y2
+	VPSRLVD        constant71<>+0(SB), Y2, Y2
+	VPAND          constant72<>+0(SB), Y2, Y2
+	VPSHUFB        constant73<>+0(SB), Y1, Y1
+	VPSRLVD        constant48<>+0(SB), Y1, Y1
+	VPAND          constant74<>+0(SB), Y1, Y1
+	VPSLLD         $0x04, Y1, Y1
+	VPOR           Y2, Y1, Y1
+	VPSUBD         constant75<>+0(SB), Y1, Y1
+	VCVTDQ2PS      Y1, Y1
+	VMULPS         Y0, Y1, Y0
 	VMOVUPS        Y0, (BX)
 	MOVQ           rows+56(FP), DX
 	MOVQ           cols+64(FP), DI
@@ -35326,20 +35286,20 @@ loop877:
 	CMOVQEQ        1176(SP), R10
 	CMPQ           R10, 576(SP)
 	CMOVQHI        CX, R10
-	VBROADCASTI128 (R10), Y0
-	VPSHUFB        constant70<>+0(SB), Y0, Y1
-	VPSRLVD        constant71<>+0(SB), Y1, Y1
-	VPAND          constant72<>+0(SB), Y1, Y1
-	VPSHUFB        constant73<>+0(SB), Y0, Y0
-	VPSRLVD        constant48<>+0(SB), Y0, Y0
-	VPAND          constant74<>+0(SB), Y0, Y0
-	VPSLLD         $0x04, Y0, Y0
-	VPOR           Y1, Y0, Y0
-	VPSUBD         constant75<>+0(SB), Y0, Y0
-	VPBROADCASTW   (R10), X1
-	VCVTPH2PS      X1, Y1
-	VCVTDQ2PS      Y0, Y0
-	VMULPS         Y1, Y0, Y0
+	VPBROADCASTW   (R10), X0
+	VCVTPH2PS      X0, Y0
+	VBROADCASTI128 (R10), Y1
+	VPSHUFB        constant70<>+0(SB), Y1, Y2
+	VPSRLVD        constant71<>+0(SB), Y2, Y2
+	VPAND          constant72<>+0(SB), Y2, Y2
+	VPSHUFB        constant73<>+0(SB), Y1, Y1
+	VPSRLVD        constant48<>+0(SB), Y1, Y1
+	VPAND          constant74<>+0(SB), Y1, Y1
+	VPSLLD         $0x04, Y1, Y1
+	VPOR           Y2, Y1, Y1
+	VPSUBD         constant75<>+0(SB), Y1, Y1
+	VCVTDQ2PS      Y1, Y1
+	VMULPS         Y0, Y1, Y0
 	VMOVUPS        Y0, (SI)
 	VBROADCASTI128 8(CX), Y0
 	VPSRLVD        constant41<>+0(SB), Y0, Y0
@@ -35465,7 +35425,7 @@ loop879:
 	VMULPS      416(R9), Y9, Y12
 	VFMADD231PS Y11, Y12, Y10
 	VMOVUPS     Y10, (R10)
-	ADDQ        $0x00000440, R9
+	ADDQ        $0x00000540, R9
 	ADDQ        $0x20, R10
 	DECQ        R11
 	JG          loop879
@@ -35543,27 +35503,11 @@ start882:
 	VPSLLD         $0x04, Y0, Y0
 	VPOR           Y1, Y0, Y0
 	VPSUBD         constant75<>+0(SB), Y0, Y0
+	VPSLLD         $0x07, Y0, Y0
 	VPBROADCASTW   (CX), X1
 	VCVTPH2PS      X1, Y1
-	VCVTDQ2PS      Y0, Y0
-	VMULPS         Y1, Y0, Y0
-	VMULPS         constant31<>+0(SB), Y0, Y0
-	VANDPS         constant16<>+0(SB), Y0, Y1
-	VEXTRACTF128   $0x01, Y1, X2
-	VPMAXUD        X2, X1, X1
-	VPERMILPS      $0x4e, X1, X2
-	VPMAXUD        X2, X1, X1
-	VPERMILPS      $0xb1, X1, X2
-	VPMAXUD        X2, X1, X1
-	VBROADCASTSS   X1, Y1
-	VMULPS         constant32<>+0(SB), Y1, Y2
-	VMAXPS         constant19<>+0(SB), Y1, Y1
-	VMOVUPS        constant33<>+0(SB), Y3
-	VDIVPS         Y1, Y3, Y1
-	VMULPS         Y0, Y1, Y0
-	VCVTPS2DQ      Y0, Y0
 	VMOVUPS        Y0, (BX)
-	VMOVUPS        Y2, 32(BX)
+	VMOVUPS        Y1, 32(BX)
 	MOVQ           rows+64(FP), R9
 
 loop885:
@@ -35589,27 +35533,11 @@ loop885:
 	VPSLLD         $0x04, Y0, Y0
 	VPOR           Y1, Y0, Y0
 	VPSUBD         constant75<>+0(SB), Y0, Y0
+	VPSLLD         $0x07, Y0, Y0
 	VPBROADCASTW   (R10), X1
 	VCVTPH2PS      X1, Y1
-	VCVTDQ2PS      Y0, Y0
-	VMULPS         Y1, Y0, Y0
-	VMULPS         constant31<>+0(SB), Y0, Y0
-	VANDPS         constant16<>+0(SB), Y0, Y1
-	VEXTRACTF128   $0x01, Y1, X2
-	VPMAXUD        X2, X1, X1
-	VPERMILPS      $0x4e, X1, X2
-	VPMAXUD        X2, X1, X1
-	VPERMILPS      $0xb1, X1, X2
-	VPMAXUD        X2, X1, X1
-	VBROADCASTSS   X1, Y1
-	VMULPS         constant32<>+0(SB), Y1, Y2
-	VMAXPS         constant19<>+0(SB), Y1, Y1
-	VMOVUPS        constant33<>+0(SB), Y3
-	VDIVPS         Y1, Y3, Y1
-	VMULPS         Y0, Y1, Y0
-	VCVTPS2DQ      Y0, Y0
 	VMOVUPS        Y0, (DI)
-	VMOVUPS        Y2, 32(DI)
+	VMOVUPS        Y1, 32(DI)
 	VPXOR          Y0, Y0, Y0
 	VBROADCASTI128 8(CX), Y1
 	VPSRLVD        Y15, Y1, Y1
@@ -35980,7 +35908,7 @@ loop889:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         416(R9), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y1
-	ADDQ           $0x00000440, R9
+	ADDQ           $0x00000540, R9
 	MOVQ           DX, R10
 	MOVQ           BX, DX
 	MOVQ           R10, BX
@@ -37373,7 +37301,7 @@ loop896:
 	VMULPS      416(R10), Y9, Y12
 	VFMADD231PS Y11, Y12, Y10
 	VMOVUPS     Y10, (R11)
-	ADDQ        $0x00000440, R10
+	ADDQ        $0x00000540, R10
 	ADDQ        $0x20, R11
 	DECQ        R12
 	JG          loop896
@@ -39820,7 +39748,7 @@ loop920:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         416(R9), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y1
-	ADDQ           $0x00000440, R9
+	ADDQ           $0x00000540, R9
 	MOVQ           DX, R10
 	MOVQ           BX, DX
 	MOVQ           R10, BX
@@ -42195,7 +42123,7 @@ loop927:
 	VMULPS      416(R10), Y9, Y12
 	VFMADD231PS Y11, Y12, Y10
 	VMOVUPS     Y10, (R11)
-	ADDQ        $0x00000440, R10
+	ADDQ        $0x00000540, R10
 	ADDQ        $0x20, R11
 	DECQ        R12
 	JG          loop927
@@ -42810,7 +42738,7 @@ loop937:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         416(R9), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y1
-	ADDQ           $0x00000440, R9
+	ADDQ           $0x00000540, R9
 	MOVQ           DX, R10
 	MOVQ           BX, DX
 	MOVQ           R10, BX
@@ -44181,7 +44109,7 @@ loop944:
 	VMULPS      416(R10), Y9, Y12
 	VFMADD231PS Y11, Y12, Y10
 	VMOVUPS     Y10, (R11)
-	ADDQ        $0x00000440, R10
+	ADDQ        $0x00000540, R10
 	ADDQ        $0x20, R11
 	DECQ        R12
 	JG          loop944
@@ -44874,7 +44802,7 @@ loop954:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         416(R9), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y1
-	ADDQ           $0x00000440, R9
+	ADDQ           $0x00000540, R9
 	MOVQ           DX, R10
 	MOVQ           BX, DX
 	MOVQ           R10, BX
@@ -46297,7 +46225,7 @@ loop961:
 	VMULPS      416(R10), Y9, Y12
 	VFMADD231PS Y11, Y12, Y10
 	VMOVUPS     Y10, (R11)
-	ADDQ        $0x00000440, R10
+	ADDQ        $0x00000540, R10
 	ADDQ        $0x20, R11
 	DECQ        R12
 	JG          loop961
@@ -47068,7 +46996,7 @@ loop971:
 	VCVTDQ2PS      Y2, Y2
 	VMULPS         416(R9), Y3, Y3
 	VFMADD231PS    Y2, Y3, Y1
-	ADDQ           $0x00000440, R9
+	ADDQ           $0x00000540, R9
 	MOVQ           DX, R10
 	MOVQ           BX, DX
 	MOVQ           R10, BX
@@ -49547,7 +49475,7 @@ loop978:
 	VMULPS      416(R10), Y9, Y12
 	VFMADD231PS Y11, Y12, Y10
 	VMOVUPS     Y10, (R11)
-	ADDQ        $0x00000440, R10
+	ADDQ        $0x00000540, R10
 	ADDQ        $0x20, R11
 	DECQ        R12
 	JG          loop978
@@ -51937,7 +51865,7 @@ loop1002:
 	VCVTDQ2PS    Y2, Y2
 	VMULPS       416(R9), Y3, Y3
 	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         $0x00000440, R9
+	ADDQ         $0x00000540, R9
 	MOVQ         DX, R10
 	MOVQ         BX, DX
 	MOVQ         R10, BX
@@ -56387,7 +56315,7 @@ loop1009:
 	VMULPS      416(R10), Y9, Y12
 	VFMADD231PS Y11, Y12, Y10
 	VMOVUPS     Y10, (R11)
-	ADDQ        $0x00000440, R10
+	ADDQ        $0x00000540, R10
 	ADDQ        $0x20, R11
 	DECQ        R12
 	JG          loop1009

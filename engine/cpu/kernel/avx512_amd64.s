@@ -7458,7 +7458,7 @@ loop246:
 	VCVTDQ2PS       Z3, Z3
 	VMULPS          384(DI), Z2, Z2
 	VFMADD231PS     Z3, Z2, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000110, AX
 	SUBQ            $0x00000100, SI
 	CMPQ            SI, $0x00000100
@@ -7502,7 +7502,7 @@ done247:
 	VCVTDQ2PS       Z3, Z3
 	VMULPS          384(DI), Z2, Z2
 	VFMADD231PS     Z3, Z2, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000022, AX
 	JMP             chosen248
 
@@ -7545,7 +7545,7 @@ other249:
 	VCVTDQ2PS       Z3, Z3
 	VMULPS          384(DI), Z2, Z2
 	VFMADD231PS     Z3, Z2, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000044, AX
 	JMP             chosen248
 
@@ -7589,7 +7589,7 @@ other250:
 	VCVTDQ2PS       Z3, Z3
 	VMULPS          384(DI), Z2, Z2
 	VFMADD231PS     Z3, Z2, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000066, AX
 	JMP             chosen248
 
@@ -7635,7 +7635,7 @@ other251:
 	VCVTDQ2PS       Z3, Z3
 	VMULPS          384(DI), Z2, Z2
 	VFMADD231PS     Z3, Z2, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000088, AX
 	JMP             chosen248
 
@@ -7682,7 +7682,7 @@ other252:
 	VCVTDQ2PS       Z3, Z3
 	VMULPS          384(DI), Z2, Z2
 	VFMADD231PS     Z3, Z2, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x000000aa, AX
 	JMP             chosen248
 
@@ -7731,7 +7731,7 @@ other253:
 	VCVTDQ2PS       Z3, Z3
 	VMULPS          384(DI), Z2, Z2
 	VFMADD231PS     Z3, Z2, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x000000cc, AX
 	JMP             chosen248
 
@@ -7781,7 +7781,7 @@ other254:
 	VCVTDQ2PS       Z3, Z3
 	VMULPS          384(DI), Z2, Z2
 	VFMADD231PS     Z3, Z2, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x000000ee, AX
 	JMP             chosen248
 
@@ -7907,7 +7907,7 @@ loop261:
 	VMULPS      384(R8), Z2, Z8
 	VFMADD231PS Z6, Z8, Z4
 	VMOVUPS     Z4, (R9)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x40, R9
 	DECQ        R10
 	JG          loop261
@@ -7960,7 +7960,7 @@ loop264:
 	VMULPS      384(R8), Z2, Z8
 	VFMADD231PS Z6, Z8, Z4
 	VMOVUPS     Z4, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x40, DI
 	DECQ        R9
 	JG          loop264
@@ -8012,7 +8012,7 @@ loop266:
 	VMULPS      384(R8), Z2, Z8
 	VFMADD231PS Z6, Z8, Z4
 	VMOVUPS     Z4, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x40, DI
 	DECQ        R9
 	JG          loop266
@@ -8065,7 +8065,7 @@ loop268:
 	VMULPS      384(R8), Z2, Z8
 	VFMADD231PS Z6, Z8, Z4
 	VMOVUPS     Z4, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x40, DI
 	DECQ        R9
 	JG          loop268
@@ -8120,7 +8120,7 @@ loop270:
 	VMULPS      384(R8), Z2, Z8
 	VFMADD231PS Z6, Z8, Z4
 	VMOVUPS     Z4, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x40, DI
 	DECQ        R9
 	JG          loop270
@@ -8176,7 +8176,7 @@ loop272:
 	VMULPS      384(R8), Z2, Z8
 	VFMADD231PS Z6, Z8, Z4
 	VMOVUPS     Z4, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x40, DI
 	DECQ        R9
 	JG          loop272
@@ -8234,7 +8234,7 @@ loop274:
 	VMULPS      384(R8), Z2, Z8
 	VFMADD231PS Z6, Z8, Z4
 	VMOVUPS     Z4, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x40, DI
 	DECQ        R9
 	JG          loop274
@@ -8293,7 +8293,7 @@ loop276:
 	VMULPS      384(R8), Z2, Z8
 	VFMADD231PS Z6, Z8, Z4
 	VMOVUPS     Z4, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x40, DI
 	DECQ        R9
 	JG          loop276
@@ -11157,7 +11157,7 @@ loop326:
 	VCVTDQ2PS       Z4, Z8
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z8, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000048, AX
 	SUBQ            $0x00000100, SI
 	CMPQ            SI, $0x00000100
@@ -11200,7 +11200,7 @@ done327:
 	VCVTDQ2PS       Z5, Z8
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z8, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000012, AX
 	JMP             chosen328
 
@@ -11241,7 +11241,7 @@ other329:
 	VCVTDQ2PS       Z6, Z8
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z8, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000024, AX
 	JMP             chosen328
 
@@ -11283,7 +11283,7 @@ other330:
 	VCVTDQ2PS       Z7, Z8
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z8, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000036, AX
 	JMP             chosen328
 
@@ -11418,7 +11418,7 @@ loop337:
 	VMULPS       384(R8), Z10, Z13
 	VFMADD231PS  Z12, Z13, Z11
 	VMOVUPS      Z11, (R9)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, R9
 	DECQ         R10
 	JG           loop337
@@ -11470,7 +11470,7 @@ loop340:
 	VMULPS       384(R8), Z10, Z13
 	VFMADD231PS  Z12, Z13, Z11
 	VMOVUPS      Z11, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, DI
 	DECQ         R9
 	JG           loop340
@@ -11520,7 +11520,7 @@ loop342:
 	VMULPS       384(R8), Z10, Z13
 	VFMADD231PS  Z12, Z13, Z11
 	VMOVUPS      Z11, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, DI
 	DECQ         R9
 	JG           loop342
@@ -11571,7 +11571,7 @@ loop344:
 	VMULPS       384(R8), Z10, Z13
 	VFMADD231PS  Z12, Z13, Z11
 	VMOVUPS      Z11, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, DI
 	DECQ         R9
 	JG           loop344
@@ -14243,7 +14243,7 @@ loop386:
 	VCVTDQ2PS       Z4, Z12
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z12, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000090, AX
 	SUBQ            $0x00000100, SI
 	CMPQ            SI, $0x00000100
@@ -14295,7 +14295,7 @@ done387:
 	VCVTDQ2PS       Z5, Z12
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z12, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000012, AX
 	JMP             chosen388
 
@@ -14345,7 +14345,7 @@ other389:
 	VCVTDQ2PS       Z6, Z12
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z12, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000024, AX
 	JMP             chosen388
 
@@ -14396,7 +14396,7 @@ other390:
 	VCVTDQ2PS       Z7, Z12
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z12, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000036, AX
 	JMP             chosen388
 
@@ -14449,7 +14449,7 @@ other391:
 	VCVTDQ2PS       Z8, Z12
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z12, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000048, AX
 	JMP             chosen388
 
@@ -14503,7 +14503,7 @@ other392:
 	VCVTDQ2PS       Z9, Z12
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z12, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x0000005a, AX
 	JMP             chosen388
 
@@ -14558,7 +14558,7 @@ other393:
 	VCVTDQ2PS       Z10, Z12
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z12, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x0000006c, AX
 	JMP             chosen388
 
@@ -14614,7 +14614,7 @@ other394:
 	VCVTDQ2PS       Z11, Z12
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z12, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x0000007e, AX
 	JMP             chosen388
 
@@ -14763,7 +14763,7 @@ loop401:
 	VMULPS       384(R8), Z11, Z17
 	VFMADD231PS  Z15, Z17, Z13
 	VMOVUPS      Z13, (R9)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, R9
 	DECQ         R10
 	JG           loop401
@@ -14824,7 +14824,7 @@ loop404:
 	VMULPS       384(R8), Z11, Z17
 	VFMADD231PS  Z15, Z17, Z13
 	VMOVUPS      Z13, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, DI
 	DECQ         R9
 	JG           loop404
@@ -14883,7 +14883,7 @@ loop406:
 	VMULPS       384(R8), Z11, Z17
 	VFMADD231PS  Z15, Z17, Z13
 	VMOVUPS      Z13, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, DI
 	DECQ         R9
 	JG           loop406
@@ -14943,7 +14943,7 @@ loop408:
 	VMULPS       384(R8), Z11, Z17
 	VFMADD231PS  Z15, Z17, Z13
 	VMOVUPS      Z13, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, DI
 	DECQ         R9
 	JG           loop408
@@ -15005,7 +15005,7 @@ loop410:
 	VMULPS       384(R8), Z11, Z17
 	VFMADD231PS  Z15, Z17, Z13
 	VMOVUPS      Z13, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, DI
 	DECQ         R9
 	JG           loop410
@@ -15068,7 +15068,7 @@ loop412:
 	VMULPS       384(R8), Z11, Z17
 	VFMADD231PS  Z15, Z17, Z13
 	VMOVUPS      Z13, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, DI
 	DECQ         R9
 	JG           loop412
@@ -15132,7 +15132,7 @@ loop414:
 	VMULPS       384(R8), Z11, Z17
 	VFMADD231PS  Z15, Z17, Z13
 	VMOVUPS      Z13, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, DI
 	DECQ         R9
 	JG           loop414
@@ -15197,7 +15197,7 @@ loop416:
 	VMULPS       384(R8), Z11, Z17
 	VFMADD231PS  Z15, Z17, Z13
 	VMOVUPS      Z13, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, DI
 	DECQ         R9
 	JG           loop416
@@ -15920,7 +15920,7 @@ loop440:
 	VCVTDQ2PS       Z4, Z12
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z12, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x000000b0, AX
 	SUBQ            $0x00000100, SI
 	CMPQ            SI, $0x00000100
@@ -15988,7 +15988,7 @@ done441:
 	VCVTDQ2PS       Z5, Z12
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z12, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000016, AX
 	JMP             chosen442
 
@@ -16054,7 +16054,7 @@ other443:
 	VCVTDQ2PS       Z6, Z12
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z12, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x0000002c, AX
 	JMP             chosen442
 
@@ -16122,7 +16122,7 @@ other444:
 	VCVTDQ2PS       Z7, Z12
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z12, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000042, AX
 	JMP             chosen442
 
@@ -16191,7 +16191,7 @@ other445:
 	VCVTDQ2PS       Z8, Z12
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z12, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000058, AX
 	JMP             chosen442
 
@@ -16261,7 +16261,7 @@ other446:
 	VCVTDQ2PS       Z9, Z12
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z12, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x0000006e, AX
 	JMP             chosen442
 
@@ -16333,7 +16333,7 @@ other447:
 	VCVTDQ2PS       Z10, Z12
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z12, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000084, AX
 	JMP             chosen442
 
@@ -16406,7 +16406,7 @@ other448:
 	VCVTDQ2PS       Z11, Z12
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z12, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x0000009a, AX
 	JMP             chosen442
 
@@ -16562,7 +16562,7 @@ loop455:
 	VMULPS       384(R8), Z11, Z17
 	VFMADD231PS  Z15, Z17, Z13
 	VMOVUPS      Z13, (R9)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, R9
 	DECQ         R10
 	JG           loop455
@@ -16639,7 +16639,7 @@ loop458:
 	VMULPS       384(R8), Z11, Z17
 	VFMADD231PS  Z15, Z17, Z13
 	VMOVUPS      Z13, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, DI
 	DECQ         R9
 	JG           loop458
@@ -16714,7 +16714,7 @@ loop460:
 	VMULPS       384(R8), Z11, Z17
 	VFMADD231PS  Z15, Z17, Z13
 	VMOVUPS      Z13, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, DI
 	DECQ         R9
 	JG           loop460
@@ -16791,7 +16791,7 @@ loop462:
 	VMULPS       384(R8), Z11, Z17
 	VFMADD231PS  Z15, Z17, Z13
 	VMOVUPS      Z13, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, DI
 	DECQ         R9
 	JG           loop462
@@ -16869,7 +16869,7 @@ loop464:
 	VMULPS       384(R8), Z11, Z17
 	VFMADD231PS  Z15, Z17, Z13
 	VMOVUPS      Z13, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, DI
 	DECQ         R9
 	JG           loop464
@@ -16948,7 +16948,7 @@ loop466:
 	VMULPS       384(R8), Z11, Z17
 	VFMADD231PS  Z15, Z17, Z13
 	VMOVUPS      Z13, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, DI
 	DECQ         R9
 	JG           loop466
@@ -17029,7 +17029,7 @@ loop468:
 	VMULPS       384(R8), Z11, Z17
 	VFMADD231PS  Z15, Z17, Z13
 	VMOVUPS      Z13, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, DI
 	DECQ         R9
 	JG           loop468
@@ -17111,7 +17111,7 @@ loop470:
 	VMULPS       384(R8), Z11, Z17
 	VFMADD231PS  Z15, Z17, Z13
 	VMOVUPS      Z13, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, DI
 	DECQ         R9
 	JG           loop470
@@ -17979,7 +17979,7 @@ loop494:
 	VCVTDQ2PS       Z4, Z12
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z12, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x000000c0, AX
 	SUBQ            $0x00000100, SI
 	CMPQ            SI, $0x00000100
@@ -18049,7 +18049,7 @@ done495:
 	VCVTDQ2PS       Z5, Z12
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z12, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000018, AX
 	JMP             chosen496
 
@@ -18118,7 +18118,7 @@ other497:
 	VCVTDQ2PS       Z6, Z12
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z12, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000030, AX
 	JMP             chosen496
 
@@ -18190,7 +18190,7 @@ other498:
 	VCVTDQ2PS       Z7, Z12
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z12, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000048, AX
 	JMP             chosen496
 
@@ -18264,7 +18264,7 @@ other499:
 	VCVTDQ2PS       Z8, Z12
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z12, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000060, AX
 	JMP             chosen496
 
@@ -18340,7 +18340,7 @@ other500:
 	VCVTDQ2PS       Z9, Z12
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z12, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000078, AX
 	JMP             chosen496
 
@@ -18419,7 +18419,7 @@ other501:
 	VCVTDQ2PS       Z10, Z12
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z12, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000090, AX
 	JMP             chosen496
 
@@ -18500,7 +18500,7 @@ other502:
 	VCVTDQ2PS       Z11, Z12
 	VMULPS          384(DI), Z3, Z3
 	VFMADD231PS     Z12, Z3, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x000000a8, AX
 	JMP             chosen496
 
@@ -18655,7 +18655,7 @@ loop509:
 	VMULPS       384(R8), Z11, Z17
 	VFMADD231PS  Z15, Z17, Z13
 	VMOVUPS      Z13, (R9)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, R9
 	DECQ         R10
 	JG           loop509
@@ -18734,7 +18734,7 @@ loop512:
 	VMULPS       384(R8), Z11, Z17
 	VFMADD231PS  Z15, Z17, Z13
 	VMOVUPS      Z13, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, DI
 	DECQ         R9
 	JG           loop512
@@ -18812,7 +18812,7 @@ loop514:
 	VMULPS       384(R8), Z11, Z17
 	VFMADD231PS  Z15, Z17, Z13
 	VMOVUPS      Z13, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, DI
 	DECQ         R9
 	JG           loop514
@@ -18893,7 +18893,7 @@ loop516:
 	VMULPS       384(R8), Z11, Z17
 	VFMADD231PS  Z15, Z17, Z13
 	VMOVUPS      Z13, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, DI
 	DECQ         R9
 	JG           loop516
@@ -18976,7 +18976,7 @@ loop518:
 	VMULPS       384(R8), Z11, Z17
 	VFMADD231PS  Z15, Z17, Z13
 	VMOVUPS      Z13, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, DI
 	DECQ         R9
 	JG           loop518
@@ -19061,7 +19061,7 @@ loop520:
 	VMULPS       384(R8), Z11, Z17
 	VFMADD231PS  Z15, Z17, Z13
 	VMOVUPS      Z13, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, DI
 	DECQ         R9
 	JG           loop520
@@ -19149,7 +19149,7 @@ loop522:
 	VMULPS       384(R8), Z11, Z17
 	VFMADD231PS  Z15, Z17, Z13
 	VMOVUPS      Z13, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, DI
 	DECQ         R9
 	JG           loop522
@@ -19239,7 +19239,7 @@ loop524:
 	VMULPS       384(R8), Z11, Z17
 	VFMADD231PS  Z15, Z17, Z13
 	VMOVUPS      Z13, (DI)
-	ADDQ         $0x00000440, R8
+	ADDQ         $0x00000540, R8
 	ADDQ         $0x40, DI
 	DECQ         R9
 	JG           loop524
@@ -20203,7 +20203,7 @@ loop548:
 	VCVTDQ2PS       Z4, Z3
 	VMULPS          384(R8), Z2, Z2
 	VFMADD231PS     Z3, Z2, Z0
-	ADDQ            $0x00000440, R8
+	ADDQ            $0x00000540, R8
 	MOVQ            DX, R9
 	MOVQ            BX, DX
 	MOVQ            R9, BX
@@ -20455,7 +20455,7 @@ loop555:
 	VMULPS      384(R9), Z3, Z8
 	VFMADD231PS Z6, Z8, Z5
 	VMOVUPS     Z5, (R10)
-	ADDQ        $0x00000440, R9
+	ADDQ        $0x00000540, R9
 	ADDQ        $0x40, R10
 	DECQ        R11
 	JG          loop555
@@ -23207,7 +23207,7 @@ loop591:
 	VCVTDQ2PS       Z3, Z5
 	VMULPS          384(R8), Z4, Z4
 	VFMADD231PS     Z5, Z4, Z0
-	ADDQ            $0x00000440, R8
+	ADDQ            $0x00000540, R8
 	MOVQ            DX, R9
 	MOVQ            BX, DX
 	MOVQ            R9, BX
@@ -23377,7 +23377,7 @@ loop598:
 	VMULPS       384(R9), Z4, Z10
 	VFMADD231PS  Z8, Z10, Z6
 	VMOVUPS      Z6, (R10)
-	ADDQ         $0x00000440, R9
+	ADDQ         $0x00000540, R9
 	ADDQ         $0x40, R10
 	DECQ         R11
 	JG           loop598
@@ -23649,7 +23649,7 @@ loop608:
 	VCVTDQ2PS       Z3, Z5
 	VMULPS          384(R8), Z4, Z4
 	VFMADD231PS     Z5, Z4, Z0
-	ADDQ            $0x00000440, R8
+	ADDQ            $0x00000540, R8
 	MOVQ            DX, R9
 	MOVQ            BX, DX
 	MOVQ            R9, BX
@@ -23850,7 +23850,7 @@ loop615:
 	VMULPS       384(R9), Z4, Z10
 	VFMADD231PS  Z8, Z10, Z7
 	VMOVUPS      Z7, (R10)
-	ADDQ         $0x00000440, R9
+	ADDQ         $0x00000540, R9
 	ADDQ         $0x40, R10
 	DECQ         R11
 	JG           loop615
@@ -24132,7 +24132,7 @@ loop625:
 	VCVTDQ2PS       Z5, Z3
 	VMULPS          384(R8), Z2, Z2
 	VFMADD231PS     Z3, Z2, Z0
-	ADDQ            $0x00000440, R8
+	ADDQ            $0x00000540, R8
 	MOVQ            DX, R9
 	MOVQ            BX, DX
 	MOVQ            R9, BX
@@ -24302,7 +24302,7 @@ loop632:
 	VMULPS      384(R9), Z4, Z8
 	VFMADD231PS Z6, Z8, Z5
 	VMOVUPS     Z5, (R10)
-	ADDQ        $0x00000440, R9
+	ADDQ        $0x00000540, R9
 	ADDQ        $0x40, R10
 	DECQ        R11
 	JG          loop632
@@ -24552,7 +24552,7 @@ loop642:
 	VCVTDQ2PS       Z3, Z3
 	VMULPS          384(DI), Z2, Z2
 	VFMADD231PS     Z3, Z2, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000090, AX
 	SUBQ            $0x00000100, SI
 	CMPQ            SI, $0x00000100
@@ -24604,7 +24604,7 @@ done643:
 	VCVTDQ2PS       Z3, Z3
 	VMULPS          384(DI), Z2, Z2
 	VFMADD231PS     Z3, Z2, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000012, AX
 	JMP             chosen644
 
@@ -24654,7 +24654,7 @@ other645:
 	VCVTDQ2PS       Z3, Z3
 	VMULPS          384(DI), Z2, Z2
 	VFMADD231PS     Z3, Z2, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000024, AX
 	JMP             chosen644
 
@@ -24705,7 +24705,7 @@ other646:
 	VCVTDQ2PS       Z3, Z3
 	VMULPS          384(DI), Z2, Z2
 	VFMADD231PS     Z3, Z2, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000036, AX
 	JMP             chosen644
 
@@ -24758,7 +24758,7 @@ other647:
 	VCVTDQ2PS       Z3, Z3
 	VMULPS          384(DI), Z2, Z2
 	VFMADD231PS     Z3, Z2, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x00000048, AX
 	JMP             chosen644
 
@@ -24812,7 +24812,7 @@ other648:
 	VCVTDQ2PS       Z3, Z3
 	VMULPS          384(DI), Z2, Z2
 	VFMADD231PS     Z3, Z2, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x0000005a, AX
 	JMP             chosen644
 
@@ -24867,7 +24867,7 @@ other649:
 	VCVTDQ2PS       Z3, Z3
 	VMULPS          384(DI), Z2, Z2
 	VFMADD231PS     Z3, Z2, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x0000006c, AX
 	JMP             chosen644
 
@@ -24923,7 +24923,7 @@ other650:
 	VCVTDQ2PS       Z3, Z3
 	VMULPS          384(DI), Z2, Z2
 	VFMADD231PS     Z3, Z2, Z0
-	ADDQ            $0x00000440, DI
+	ADDQ            $0x00000540, DI
 	ADDQ            $0x0000007e, AX
 	JMP             chosen644
 
@@ -25057,7 +25057,7 @@ loop657:
 	VMULPS      384(R8), Z2, Z8
 	VFMADD231PS Z6, Z8, Z4
 	VMOVUPS     Z4, (R9)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x40, R9
 	DECQ        R10
 	JG          loop657
@@ -25118,7 +25118,7 @@ loop660:
 	VMULPS      384(R8), Z2, Z8
 	VFMADD231PS Z6, Z8, Z4
 	VMOVUPS     Z4, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x40, DI
 	DECQ        R9
 	JG          loop660
@@ -25177,7 +25177,7 @@ loop662:
 	VMULPS      384(R8), Z2, Z8
 	VFMADD231PS Z6, Z8, Z4
 	VMOVUPS     Z4, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x40, DI
 	DECQ        R9
 	JG          loop662
@@ -25237,7 +25237,7 @@ loop664:
 	VMULPS      384(R8), Z2, Z8
 	VFMADD231PS Z6, Z8, Z4
 	VMOVUPS     Z4, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x40, DI
 	DECQ        R9
 	JG          loop664
@@ -25299,7 +25299,7 @@ loop666:
 	VMULPS      384(R8), Z2, Z8
 	VFMADD231PS Z6, Z8, Z4
 	VMOVUPS     Z4, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x40, DI
 	DECQ        R9
 	JG          loop666
@@ -25362,7 +25362,7 @@ loop668:
 	VMULPS      384(R8), Z2, Z8
 	VFMADD231PS Z6, Z8, Z4
 	VMOVUPS     Z4, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x40, DI
 	DECQ        R9
 	JG          loop668
@@ -25426,7 +25426,7 @@ loop670:
 	VMULPS      384(R8), Z2, Z8
 	VFMADD231PS Z6, Z8, Z4
 	VMOVUPS     Z4, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x40, DI
 	DECQ        R9
 	JG          loop670
@@ -25491,7 +25491,7 @@ loop672:
 	VMULPS      384(R8), Z2, Z8
 	VFMADD231PS Z6, Z8, Z4
 	VMOVUPS     Z4, (DI)
-	ADDQ        $0x00000440, R8
+	ADDQ        $0x00000540, R8
 	ADDQ        $0x40, DI
 	DECQ        R9
 	JG          loop672
@@ -26140,20 +26140,20 @@ start694:
 	ANDQ           $-64, BX
 	MOVL           $0x0000ff00, SI
 	KMOVW          SI, K7
-	VBROADCASTI128 (AX), Y2
-	VPSHUFB        constant50<>+0(SB), Y2, Y3
-	VPSRLVD        constant51<>+0(SB), Y3, Y3
-	VPAND          constant52<>+0(SB), Y3, Y3
-	VPSHUFB        constant53<>+0(SB), Y2, Y2
-	VPSRLVD        constant26<>+0(SB), Y2, Y2
-	VPAND          constant54<>+0(SB), Y2, Y2
-	VPSLLD         $0x04, Y2, Y2
-	VPOR           Y3, Y2, Y2
-	VPSUBD         constant55<>+0(SB), Y2, Y2
-	VPBROADCASTW   (AX), X3
-	VCVTPH2PS      X3, Y3
-	VCVTDQ2PS      Y2, Y2
-	VMULPS         Y3, Y2, Y2
+	VPBROADCASTW   (AX), X2
+	VCVTPH2PS      X2, Y2
+	VBROADCASTI128 (AX), Y3
+	VPSHUFB        constant50<>+0(SB), Y3, Y4
+	VPSRLVD        constant51<>+0(SB), Y4, Y4
+	VPAND          constant52<>+0(SB), Y4, Y4
+	VPSHUFB        constant53<>+0(SB), Y3, Y3
+	VPSRLVD        constant26<>+0(SB), Y3, Y3
+	VPAND          constant54<>+0(SB), Y3, Y3
+	VPSLLD         $0x04, Y3, Y3
+	VPOR           Y4, Y3, Y3
+	VPSUBD         constant55<>+0(SB), Y3, Y3
+	VCVTDQ2PS      Y3, Y3
+	VMULPS         Y2, Y3, Y2
 	VMOVUPS        Y2, (DX)
 	MOVQ           rows+56(FP), SI
 
@@ -26171,20 +26171,20 @@ loop696:
 	ADDQ            $0x00000088, R9
 	CMPQ            R9, (SP)
 	CMOVQHI         AX, R9
-	VBROADCASTI128  (R9), Y2
-	VPSHUFB         constant50<>+0(SB), Y2, Y3
-	VPSRLVD         constant51<>+0(SB), Y3, Y3
-	VPAND           constant52<>+0(SB), Y3, Y3
-	VPSHUFB         constant53<>+0(SB), Y2, Y2
-	VPSRLVD         constant26<>+0(SB), Y2, Y2
-	VPAND           constant54<>+0(SB), Y2, Y2
-	VPSLLD          $0x04, Y2, Y2
-	VPOR            Y3, Y2, Y2
-	VPSUBD          constant55<>+0(SB), Y2, Y2
-	VPBROADCASTW    (R9), X3
-	VCVTPH2PS       X3, Y3
-	VCVTDQ2PS       Y2, Y2
-	VMULPS          Y3, Y2, Y2
+	VPBROADCASTW    (R9), X2
+	VCVTPH2PS       X2, Y2
+	VBROADCASTI128  (R9), Y3
+	VPSHUFB         constant50<>+0(SB), Y3, Y4
+	VPSRLVD         constant51<>+0(SB), Y4, Y4
+	VPAND           constant52<>+0(SB), Y4, Y4
+	VPSHUFB         constant53<>+0(SB), Y3, Y3
+	VPSRLVD         constant26<>+0(SB), Y3, Y3
+	VPAND           constant54<>+0(SB), Y3, Y3
+	VPSLLD          $0x04, Y3, Y3
+	VPOR            Y4, Y3, Y3
+	VPSUBD          constant55<>+0(SB), Y3, Y3
+	VCVTDQ2PS       Y3, Y3
+	VMULPS          Y2, Y3, Y2
 	VMOVUPS         Y2, (BX)
 	VBROADCASTI32X4 8(AX), Z2
 	VBROADCASTI32X4 72(AX), K7, Z2
@@ -26224,7 +26224,7 @@ loop696:
 	VCVTDQ2PS       Z3, Z3
 	VMULPS          384(R8), Z2, Z2
 	VFMADD231PS     Z3, Z2, Z0
-	ADDQ            $0x00000440, R8
+	ADDQ            $0x00000540, R8
 	MOVQ            DX, R9
 	MOVQ            BX, DX
 	MOVQ            R9, BX
@@ -26322,20 +26322,20 @@ start699:
 	ANDQ           $-64, SI
 	MOVL           $0x0000ff00, DI
 	KMOVW          DI, K7
-	VBROADCASTI128 (CX), Y0
-	VPSHUFB        constant50<>+0(SB), Y0, Y2
-	VPSRLVD        constant51<>+0(SB), Y2, Y2
-	VPAND          constant52<>+0(SB), Y2, Y2
-	VPSHUFB        constant53<>+0(SB), Y0, Y0
-	VPSRLVD        constant26<>+0(SB), Y0, Y0
-	VPAND          constant54<>+0(SB), Y0, Y0
-	VPSLLD         $0x04, Y0, Y0
-	VPOR           Y2, Y0, Y0
-	VPSUBD         constant55<>+0(SB), Y0, Y0
-	VPBROADCASTW   (CX), X2
-	VCVTPH2PS      X2, Y2
-	VCVTDQ2PS      Y0, Y0
-	VMULPS         Y2, Y0, Y0
+	VPBROADCASTW   (CX), X0
+	VCVTPH2PS      X0, Y0
+	VBROADCASTI128 (CX), Y2
+	VPSHUFB        constant50<>+0(SB), Y2, Y3
+	VPSRLVD        constant51<>+0(SB), Y3, Y3
+	VPAND          constant52<>+0(SB), Y3, Y3
+	VPSHUFB        constant53<>+0(SB), Y2, Y2
+	VPSRLVD        constant26<>+0(SB), Y2, Y2
+	VPAND          constant54<>+0(SB), Y2, Y2
+	VPSLLD         $0x04, Y2, Y2
+	VPOR           Y3, Y2, Y2
+	VPSUBD         constant55<>+0(SB), Y2, Y2
+	VCVTDQ2PS      Y2, Y2
+	VMULPS         Y0, Y2, Y0
 	VMOVUPS        Y0, (BX)
 	MOVQ           rows+56(FP), DI
 
@@ -26353,20 +26353,20 @@ loop701:
 	ADDQ            $0x00000088, R10
 	CMPQ            R10, 832(SP)
 	CMOVQHI         CX, R10
-	VBROADCASTI128  (R10), Y0
-	VPSHUFB         constant50<>+0(SB), Y0, Y2
-	VPSRLVD         constant51<>+0(SB), Y2, Y2
-	VPAND           constant52<>+0(SB), Y2, Y2
-	VPSHUFB         constant53<>+0(SB), Y0, Y0
-	VPSRLVD         constant26<>+0(SB), Y0, Y0
-	VPAND           constant54<>+0(SB), Y0, Y0
-	VPSLLD          $0x04, Y0, Y0
-	VPOR            Y2, Y0, Y0
-	VPSUBD          constant55<>+0(SB), Y0, Y0
-	VPBROADCASTW    (R10), X2
-	VCVTPH2PS       X2, Y2
-	VCVTDQ2PS       Y0, Y0
-	VMULPS          Y2, Y0, Y0
+	VPBROADCASTW    (R10), X0
+	VCVTPH2PS       X0, Y0
+	VBROADCASTI128  (R10), Y2
+	VPSHUFB         constant50<>+0(SB), Y2, Y3
+	VPSRLVD         constant51<>+0(SB), Y3, Y3
+	VPAND           constant52<>+0(SB), Y3, Y3
+	VPSHUFB         constant53<>+0(SB), Y2, Y2
+	VPSRLVD         constant26<>+0(SB), Y2, Y2
+	VPAND           constant54<>+0(SB), Y2, Y2
+	VPSLLD          $0x04, Y2, Y2
+	VPOR            Y3, Y2, Y2
+	VPSUBD          constant55<>+0(SB), Y2, Y2
+	VCVTDQ2PS       Y2, Y2
+	VMULPS          Y0, Y2, Y0
 	VMOVUPS         Y0, (SI)
 	VBROADCASTI32X4 8(CX), Z0
 	VBROADCASTI32X4 72(CX), K7, Z0
@@ -26412,7 +26412,7 @@ loop703:
 	VMULPS      384(R9), Z2, Z8
 	VFMADD231PS Z6, Z8, Z4
 	VMOVUPS     Z4, (R10)
-	ADDQ        $0x00000440, R9
+	ADDQ        $0x00000540, R9
 	ADDQ        $0x40, R10
 	DECQ        R11
 	JG          loop703
@@ -26486,20 +26486,20 @@ start706:
 	SHRQ           $0x08, R8
 	CMPQ           R8, $0x01
 	JNE            other708
-	VBROADCASTI128 (CX), Y0
-	VPSHUFB        constant50<>+0(SB), Y0, Y1
-	VPSRLVD        constant51<>+0(SB), Y1, Y1
-	VPAND          constant52<>+0(SB), Y1, Y1
-	VPSHUFB        constant53<>+0(SB), Y0, Y0
-	VPSRLVD        constant26<>+0(SB), Y0, Y0
-	VPAND          constant54<>+0(SB), Y0, Y0
-	VPSLLD         $0x04, Y0, Y0
-	VPOR           Y1, Y0, Y0
-	VPSUBD         constant55<>+0(SB), Y0, Y0
-	VPBROADCASTW   (CX), X1
-	VCVTPH2PS      X1, Y1
-	VCVTDQ2PS      Y0, Y0
-	VMULPS         Y1, Y0, Y0
+	VPBROADCASTW   (CX), X0
+	VCVTPH2PS      X0, Y0
+	VBROADCASTI128 (CX), Y1
+	VPSHUFB        constant50<>+0(SB), Y1, Y2
+	VPSRLVD        constant51<>+0(SB), Y2, Y2
+	VPAND          constant52<>+0(SB), Y2, Y2
+	VPSHUFB        constant53<>+0(SB), Y1, Y1
+	VPSRLVD        constant26<>+0(SB), Y1, Y1
+	VPAND          constant54<>+0(SB), Y1, Y1
+	VPSLLD         $0x04, Y1, Y1
+	VPOR           Y2, Y1, Y1
+	VPSUBD         constant55<>+0(SB), Y1, Y1
+	VCVTDQ2PS      Y1, Y1
+	VMULPS         Y0, Y1, Y0
 	VMOVUPS        Y0, (BX)
 	MOVQ           rows+64(FP), R8
 
@@ -26516,20 +26516,20 @@ loop709:
 	ADDQ            DX, R9
 	CMPQ            R9, (SP)
 	CMOVQHI         CX, R9
-	VBROADCASTI128  (R9), Y0
-	VPSHUFB         constant50<>+0(SB), Y0, Y1
-	VPSRLVD         constant51<>+0(SB), Y1, Y1
-	VPAND           constant52<>+0(SB), Y1, Y1
-	VPSHUFB         constant53<>+0(SB), Y0, Y0
-	VPSRLVD         constant26<>+0(SB), Y0, Y0
-	VPAND           constant54<>+0(SB), Y0, Y0
-	VPSLLD          $0x04, Y0, Y0
-	VPOR            Y1, Y0, Y0
-	VPSUBD          constant55<>+0(SB), Y0, Y0
-	VPBROADCASTW    (R9), X1
-	VCVTPH2PS       X1, Y1
-	VCVTDQ2PS       Y0, Y0
-	VMULPS          Y1, Y0, Y0
+	VPBROADCASTW    (R9), X0
+	VCVTPH2PS       X0, Y0
+	VBROADCASTI128  (R9), Y1
+	VPSHUFB         constant50<>+0(SB), Y1, Y2
+	VPSRLVD         constant51<>+0(SB), Y2, Y2
+	VPAND           constant52<>+0(SB), Y2, Y2
+	VPSHUFB         constant53<>+0(SB), Y1, Y1
+	VPSRLVD         constant26<>+0(SB), Y1, Y1
+	VPAND           constant54<>+0(SB), Y1, Y1
+	VPSLLD          $0x04, Y1, Y1
+	VPOR            Y2, Y1, Y1
+	VPSUBD          constant55<>+0(SB), Y1, Y1
+	VCVTDQ2PS       Y1, Y1
+	VMULPS          Y0, Y1, Y0
 	VMOVUPS         Y0, (DI)
 	VBROADCASTI32X4 8(CX), Z0
 	VBROADCASTI32X4 72(CX), K7, Z0
@@ -26678,7 +26678,7 @@ loop713:
 	VCVTDQ2PS       Z8, Z5
 	VMULPS          384(R9), Z2, Z2
 	VFMADD231PS     Z5, Z2, Z0
-	ADDQ            $0x00000440, R9
+	ADDQ            $0x00000540, R9
 	MOVQ            DX, R10
 	MOVQ            BX, DX
 	MOVQ            R10, BX
@@ -27001,7 +27001,7 @@ loop720:
 	VMULPS      384(R10), Z7, Z10
 	VFMADD231PS Z9, Z10, Z8
 	VMOVUPS     Z8, (R11)
-	ADDQ        $0x00000440, R10
+	ADDQ        $0x00000540, R10
 	ADDQ        $0x40, R11
 	DECQ        R12
 	JG          loop720
@@ -27296,7 +27296,7 @@ loop730:
 	VCVTDQ2PS       Z8, Z5
 	VMULPS          384(R9), Z2, Z2
 	VFMADD231PS     Z5, Z2, Z0
-	ADDQ            $0x00000440, R9
+	ADDQ            $0x00000540, R9
 	MOVQ            DX, R10
 	MOVQ            BX, DX
 	MOVQ            R10, BX
@@ -27601,7 +27601,7 @@ loop737:
 	VMULPS      384(R10), Z7, Z10
 	VFMADD231PS Z9, Z10, Z8
 	VMOVUPS     Z8, (R11)
-	ADDQ        $0x00000440, R10
+	ADDQ        $0x00000540, R10
 	ADDQ        $0x40, R11
 	DECQ        R12
 	JG          loop737
@@ -27905,7 +27905,7 @@ loop747:
 	VCVTDQ2PS       Z8, Z5
 	VMULPS          384(R9), Z2, Z2
 	VFMADD231PS     Z5, Z2, Z0
-	ADDQ            $0x00000440, R9
+	ADDQ            $0x00000540, R9
 	MOVQ            DX, R10
 	MOVQ            BX, DX
 	MOVQ            R10, BX
@@ -28365,7 +28365,7 @@ loop754:
 	VMULPS      384(R10), Z7, Z10
 	VFMADD231PS Z9, Z10, Z8
 	VMOVUPS     Z8, (R11)
-	ADDQ        $0x00000440, R10
+	ADDQ        $0x00000540, R10
 	ADDQ        $0x40, R11
 	DECQ        R12
 	JG          loop754
@@ -28661,7 +28661,7 @@ loop764:
 	VCVTDQ2PS       Z8, Z3
 	VMULPS          384(R8), Z2, Z2
 	VFMADD231PS     Z3, Z2, Z0
-	ADDQ            $0x00000440, R8
+	ADDQ            $0x00000540, R8
 	MOVQ            DX, R9
 	MOVQ            BX, DX
 	MOVQ            R9, BX
@@ -29019,7 +29019,7 @@ loop771:
 	VMULPS      384(R9), Z7, Z10
 	VFMADD231PS Z9, Z10, Z8
 	VMOVUPS     Z8, (R10)
-	ADDQ        $0x00000440, R9
+	ADDQ        $0x00000540, R9
 	ADDQ        $0x40, R10
 	DECQ        R11
 	JG          loop771
@@ -29326,7 +29326,7 @@ loop781:
 	VCVTDQ2PS       Z12, Z3
 	VMULPS          384(R8), Z2, Z2
 	VFMADD231PS     Z3, Z2, Z0
-	ADDQ            $0x00000440, R8
+	ADDQ            $0x00000540, R8
 	MOVQ            DX, R9
 	MOVQ            BX, DX
 	MOVQ            R9, BX
@@ -29809,7 +29809,7 @@ loop788:
 	VMULPS      384(R9), Z11, Z14
 	VFMADD231PS Z13, Z14, Z12
 	VMOVUPS     Z12, (R10)
-	ADDQ        $0x00000440, R9
+	ADDQ        $0x00000540, R9
 	ADDQ        $0x40, R10
 	DECQ        R11
 	JG          loop788
@@ -30136,7 +30136,7 @@ loop798:
 	VCVTDQ2PS       Z8, Z3
 	VMULPS          384(R9), Z2, Z2
 	VFMADD231PS     Z3, Z2, Z0
-	ADDQ            $0x00000440, R9
+	ADDQ            $0x00000540, R9
 	MOVQ            DX, R10
 	MOVQ            BX, DX
 	MOVQ            R10, BX
@@ -30897,7 +30897,7 @@ loop805:
 	VMULPS      384(R10), Z7, Z10
 	VFMADD231PS Z9, Z10, Z8
 	VMOVUPS     Z8, (R11)
-	ADDQ        $0x00000440, R10
+	ADDQ        $0x00000540, R10
 	ADDQ        $0x40, R11
 	DECQ        R12
 	JG          loop805

@@ -44,7 +44,7 @@ const laneTotal = 762
 // and an odd cache line spreads spans over the cache's sets.
 type Span struct {
 	Run
-	_ [11][64]byte
+	_ [15][64]byte
 }
 
 // wordLength keeps the product of two runs of words within 32 bits, by Cauchy-Schwarz, and the sum of two words within 16.
