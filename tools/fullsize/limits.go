@@ -52,3 +52,7 @@ func (s sizes) streamedPrompt(tokens int) float64 {
 func (s sizes) decoding(a answer) float64 {
 	return 1 / ((s.stepBytes-s.chosenBytes)/a.perRound/vramSpeed + s.chosenBytes*(a.hits/vramSpeed+(1-a.hits)/ramSpeed))
 }
+
+func (s sizes) decodingOnCPU(a answer) float64 {
+	return ramSpeed / ((s.stepBytes-s.chosenBytes)/a.perRound + s.chosenBytes)
+}

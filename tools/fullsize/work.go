@@ -53,7 +53,7 @@ var settings = map[string]setting{
 	"limited":  {"Held to 16 GiB", app.Settings{VRAMLimit: 16 << 30}, onCard + " -cmoe -lm none -t 16 --moe-cache-mib 8000", 16 << 10, limited},
 	"drafting": {"All in VRAM, with MTP", app.Settings{}, onCard + " -md mtp.gguf --spec-type draft-mtp", 0, drafting},
 	"resident": {"All in VRAM, no drafts", app.Settings{Drafts: new(0)}, onCard + " --mmproj mmproj.gguf --image-max-tokens 1024", 0, resident},
-	"cpu":      {"16 cores alone", app.Settings{Device: "cpu", Drafts: new(0)}, "-ngl 0 -dev none -fit off -c 1024 -t 16 --no-repack --no-warmup", 0, cpuAlone},
+	"cpu":      {"16 cores alone", app.Settings{Device: "cpu"}, "-ngl 0 -dev none -fit off -c 1024 -t 16 --no-repack --no-warmup", 0, cpuAlone},
 }
 
 // sheet collects one engine's figures in a setting.
@@ -174,6 +174,6 @@ func resident(s *sheet) {
 
 func cpuAlone(s *sheet) {
 	probed[s.engine+" on the CPU"] = s.likeliest(probe)
-	a := s.prompt(job{first: 1000, words: 512, reply: 24}, limits().prompt(cpuOperations), 3)
-	s.note("decoding, tok/s", a.decode, ramSpeed/limits().stepBytes, 2, isRate)
+	a := s.prompt(job{first: 1000, words: 512, reply: 64}, limits().prompt(cpuOperations), 3)
+	s.note("decoding, tok/s", a.decode, limits().decodingOnCPU(a), 2, isRate)
 }
