@@ -89,10 +89,10 @@ func (a *Assistant) load(ctx context.Context, path string, report reporter) (err
 	for _, l := range a.needs.Experts {
 		routed += float64(len(l.Host) * l.Bytes())
 	}
-	if a.plan.Experts == 0 && !fitsInRAM(text+sight+routed) {
-		routed = 0
+	all := text + sight
+	if a.plan.Experts > 0 {
+		all += routed
 	}
-	all := text + sight + routed
 	if a.engine, err = engine.Load(ctx, files, a.device, report.span(Loading, 0, text/all)); err != nil {
 		return err
 	}
@@ -106,8 +106,8 @@ func (a *Assistant) load(ctx context.Context, path string, report reporter) (err
 	}
 	if err == nil && a.engine.Experts != nil {
 		err = a.loadExpertCache(ctx, report.span(Loading, (text+sight)/all, 1))
-	} else if err == nil && routed > 0 {
-		err = experts.Preload(ctx, a.engine.Model.Experts, report.span(Loading, (text+sight)/all, 1))
+	} else if err == nil && routed > 0 && fitsInRAM(all+routed) {
+		a.releases = append(a.releases, experts.Preload(a.engine.Model.Experts, preloadWait))
 	}
 	if err == nil {
 		a.publish()

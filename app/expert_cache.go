@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/adrg/xdg"
 	"github.com/natefinch/atomic"
@@ -17,6 +18,9 @@ import (
 
 // spareRAM is left to the PC when experts move into memory that cannot be paged out.
 const spareRAM = 6 << 30
+
+// preloadWait is about as long as mapping experts from the system's cache takes.
+const preloadWait = 700 * time.Millisecond
 
 // fitsInRAM says whether so many bytes of mapped files can stay in the system's cache, with a tenth to spare.
 func fitsInRAM(bytes float64) bool {

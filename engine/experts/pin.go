@@ -5,6 +5,9 @@ import (
 	"context"
 	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -65,19 +68,36 @@ func (c *Cache) pin(l *layer, copies *errgroup.Group) bool {
 }
 
 // Preload reads in the experts that the CPU will use where they lie. Left to the first replies, their page faults
-// take about as long as the arithmetic, even with the file in the system's cache.
-func Preload(ctx context.Context, layers []Layer, progress func(fraction float64)) error {
-	for i, l := range layers {
-		if progress(float64(i) / float64(len(layers))); ctx.Err() != nil {
-			break
-		}
-		moves := make([]compute.Move, len(l.Host))
+// take about as long as the arithmetic. From the system's cache that is soon done; what remains after the wait
+// comes from the disk in the background. stop must be called before the files are closed.
+func Preload(layers []Layer, wait time.Duration) (stop func()) {
+	for began := time.Now(); len(layers) > 0 && time.Since(began) < wait; layers = layers[1:] {
+		moves := make([]compute.Move, len(layers[0].Host))
 		for e := range moves {
-			moves[e].Expert = l.Host[e]
+			moves[e].Expert = layers[0].Host[e]
 		}
 		pageIn(moves)
 	}
-	return ctx.Err()
+	var stopped atomic.Bool
+	var reading sync.WaitGroup
+	// A goroutine that waits for a page keeps its processor, so there is only one.
+	reading.Go(func() {
+		for _, l := range layers {
+			for i := 0; i < len(l.Host) && !stopped.Load(); i++ {
+				readPages(l.Host[i])
+			}
+		}
+	})
+	return func() {
+		stopped.Store(true)
+		reading.Wait()
+	}
+}
+
+func readPages(e compute.Expert) {
+	pages.Read(e.Gate)
+	pages.Read(e.Up)
+	pages.Read(e.Down)
 }
 
 // pageIn has all cores map the experts' pages, which takes the few that stage them far longer than copying does.
@@ -88,9 +108,7 @@ func pageIn(moves []compute.Move) {
 	for batch := range slices.Chunk(moves, expertsPerTask) {
 		tasks.Go(func() error {
 			for _, move := range batch {
-				pages.Read(move.Expert.Gate)
-				pages.Read(move.Expert.Up)
-				pages.Read(move.Expert.Down)
+				readPages(move.Expert)
 			}
 			return nil
 		})

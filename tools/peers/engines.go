@@ -3,7 +3,9 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"log"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -37,7 +39,17 @@ func output[T any](c *exec.Cmd) (result T, err error) {
 	return result, nil
 }
 
+// cache reads a model and its MTP layer, so that no timing waits for the disk. The peers do so as they load.
+func cache(model string) {
+	for _, path := range append(must(filepath.Glob(filepath.Join(filepath.Dir(model), "mtp*.gguf"))), model) {
+		f := must(os.Open(path))
+		must(io.Copy(io.Discard, f))
+		must(0, f.Close())
+	}
+}
+
 func runArclight(verb, model string, args ...any) speeds {
+	cache(model)
 	return must(output[speeds](command(*arclight, append([]any{verb, "--json", "--device", "cpu", "--model", model, "--threads", *threads}, args...)...)))
 }
 
