@@ -107,7 +107,7 @@ func (a *Assistant) load(ctx context.Context, path string, report reporter) (err
 	if err == nil && a.engine.Experts != nil {
 		err = a.loadExpertCache(ctx, report.span(Loading, (text+sight)/all, 1))
 	} else if err == nil && routed > 0 && fitsInRAM(all+routed) {
-		a.releases = append(a.releases, experts.Preload(a.engine.Model.Experts, preloadWait))
+		a.releases = append(a.releases, experts.Preload(a.engine.Model.Experts, diskSpeed))
 	}
 	if err == nil {
 		a.publish()

@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/adrg/xdg"
 	"github.com/natefinch/atomic"
@@ -19,8 +18,8 @@ import (
 // spareRAM is left to the PC when experts move into memory that cannot be paged out.
 const spareRAM = 6 << 30
 
-// preloadWait is about as long as mapping experts from the system's cache takes.
-const preloadWait = 700 * time.Millisecond
+// diskSpeed is more bytes a second than page faults get from a disk, and fewer than from the system's cache.
+const diskSpeed = 3e9
 
 // fitsInRAM says whether so many bytes of mapped files can stay in the system's cache, with a tenth to spare.
 func fitsInRAM(bytes float64) bool {

@@ -68,15 +68,18 @@ func (c *Cache) pin(l *layer, copies *errgroup.Group) bool {
 }
 
 // Preload reads in the experts that the CPU will use where they lie. Left to the first replies, their page faults
-// take about as long as the arithmetic. From the system's cache that is soon done; what remains after the wait
-// comes from the disk in the background. stop must be called before the files are closed.
-func Preload(layers []Layer, wait time.Duration) (stop func()) {
-	for began := time.Now(); len(layers) > 0 && time.Since(began) < wait; layers = layers[1:] {
+// take about as long as the arithmetic. It waits only while they come faster than diskSpeed, in bytes a second,
+// and reads the rest in the background. stop must be called before the files are closed.
+func Preload(layers []Layer, diskSpeed float64) (stop func()) {
+	began, bytes := time.Now(), 0
+	for fast := true; fast && len(layers) > 0; layers = layers[1:] {
 		moves := make([]compute.Move, len(layers[0].Host))
 		for e := range moves {
 			moves[e].Expert = layers[0].Host[e]
 		}
 		pageIn(moves)
+		bytes += len(moves) * layers[0].Bytes()
+		fast = float64(bytes)/time.Since(began).Seconds() > diskSpeed
 	}
 	var stopped atomic.Bool
 	var reading sync.WaitGroup

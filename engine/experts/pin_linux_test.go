@@ -13,7 +13,7 @@ import (
 
 func TestPreloadMapsEveryExpertAtOnceOrLater(t *testing.T) {
 	const count = 2 * 20 * 3
-	for _, wait := range []time.Duration{time.Hour, 0} {
+	for _, diskSpeed := range []float64{0, 1e30} {
 		memory, err := unix.Mmap(-1, 0, count*unix.Getpagesize(), unix.PROT_READ, unix.MAP_SHARED|unix.MAP_ANON)
 		if err != nil {
 			t.Fatal(err)
@@ -27,15 +27,15 @@ func TestPreloadMapsEveryExpertAtOnceOrLater(t *testing.T) {
 			_, _, errno := unix.Syscall(unix.SYS_MINCORE, uintptr(unsafe.Pointer(&memory[0])), uintptr(len(memory)), uintptr(unsafe.Pointer(&present)))
 			return errno == 0 && !slices.Contains(present[:], 0)
 		}
-		stop := Preload(layers, wait)
-		for tries := 0; wait == 0 && !mapped() && tries < 30000; tries++ {
+		stop := Preload(layers, diskSpeed)
+		for tries := 0; diskSpeed > 0 && !mapped() && tries < 30000; tries++ {
 			time.Sleep(time.Millisecond)
 		}
 		if stop(); !mapped() {
-			t.Errorf("with a wait of %v, pages are missing", wait)
+			t.Errorf("with a disk speed of %v, pages are missing", diskSpeed)
 		}
 		// Reading on after a stop would now crash.
-		Preload(layers, 0)()
+		Preload(layers, diskSpeed)()
 		if err := unix.Munmap(memory); err != nil {
 			t.Fatal(err)
 		}
