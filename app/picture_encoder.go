@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"image"
 	"image/color"
 
 	"github.com/disintegration/imaging"
@@ -77,20 +76,20 @@ func (e *PictureEncoder) load(ctx context.Context, s Settings, minRows int) erro
 		return nil
 	}
 	e.workBytes = tower.Work
-	_, err = e.encode(ctx, imaging.New(warmUpSide, warmUpSide, color.Gray{Y: 128}))
+	_, err = e.encode(ctx, vision.Decoded(imaging.New(warmUpSide, warmUpSide, color.Gray{Y: 128})))
 	return cmp.Or(err, e.held.Err())
 }
 
 // Encode returns a picture's rows.
 func (e *PictureEncoder) Encode(ctx context.Context, p Picture) (vision.Rows, error) {
-	picture, err := vision.Decode(p.Name, p.Data)
+	picture, err := vision.Open(p.Name, p.Data)
 	if err != nil {
 		return vision.Rows{}, err
 	}
 	return e.encode(ctx, picture)
 }
 
-func (e *PictureEncoder) encode(ctx context.Context, picture *image.NRGBA) (vision.Rows, error) {
+func (e *PictureEncoder) encode(ctx context.Context, picture vision.Picture) (vision.Rows, error) {
 	e.held.Free()
 	rows, err := e.encoder.Encode(ctx, picture, func(float64) {})
 	e.held = compute.NewArena(e.device)

@@ -13,7 +13,6 @@ import (
 	"github.com/disintegration/imaging"
 
 	"arclight/engine/weights"
-	"arclight/internal/detach"
 	"arclight/vision"
 )
 
@@ -128,7 +127,7 @@ func (a *Assistant) rows(ctx context.Context, p Picture, progress func(float64))
 
 func (s *sight) look(ctx context.Context, p Picture, progress func(float64)) (vision.Rows, error) {
 	progress(0)
-	picture, err := detach.Run(ctx, func() (*image.NRGBA, error) { return vision.Decode(p.Name, p.Data) })
+	picture, err := vision.Open(p.Name, p.Data)
 	if err == nil && s.tower == nil {
 		s.tower, err = s.load(ctx, func(float64) {})
 	}

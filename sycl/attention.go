@@ -29,14 +29,14 @@ func (p *plan) flashKernel(size int) (widest, block int) {
 }
 
 // tensorFlashKernel returns a kernel of kernels/flash_units.cpp, and its `all_queries`.
-func tensorFlashKernel(size int, sparse bool) (kernel string, block int) {
-	switch {
-	case sparse:
+func tensorFlashKernel(op compute.Attention) (kernel string, block int) {
+	switch size := op.HeadSize; {
+	case op.Indexer != nil:
 		return "flash_sparse_mma", 16
 	case size <= 64:
 		return "flash_64_mma", 128
 	case size <= 80:
-		return "flash_80_mma", 128
+		return "flash_80_mma", 64
 	case size <= 128:
 		return "flash_128_mma", 64
 	default:
@@ -62,7 +62,21 @@ func ofPatches(op compute.Attention) bool {
 		op.Cache.KeyScales == nil && !op.AdjacentPairs && op.Turns.Width%8 == 0
 }
 
-func (p *plan) attention(op compute.Attention) {
+func queryBlocks(op compute.Attention, most int) int {
+	if op.Indexer != nil {
+		return op.KVHeads * op.Q.Count * pieces(op.Heads/op.KVHeads, most)
+	}
+	return op.KVHeads * pieces(op.Q.Count*(op.Heads/op.KVHeads), most)
+}
+
+// attendsOnTensorCores is so even for a few groups, as those beat a split over all the cores.
+func (p *plan) attendsOnTensorCores(op compute.Attention) bool {
+	_, block := tensorFlashKernel(op)
+	return p.onTensorCores(op.Q.Count) && 16*queryBlocks(op, block) >= p.info.Cores
+}
+
+// attention hands its results over to `next`, if there is one. Only tensor cores can.
+func (p *plan) attention(op compute.Attention, next halved) {
 	rows, size, cells, pairs := op.Q.Count, op.HeadSize, op.Cache.Cells, op.Turns.Width/2
 	p.require(size > 0 && size <= compute.MaxHeadSize && size%8 == 0,
 		"needs attention heads of a multiple of 8 values up to %d, not %d, so use the CPU for this model", compute.MaxHeadSize, size)
@@ -105,18 +119,17 @@ func (p *plan) attention(op compute.Attention) {
 	if op.Start == nil {
 		cells = rows
 	}
-	queryBlocks := func(most int) int { return op.KVHeads * pieces(rows*ratio, most) }
 	if op.Indexer != nil {
 		p.selectCells(index, start, rows, cells, extent{out, 4 * rows * op.Heads * size})
-		cells, queryBlocks = index.listPitch, func(most int) int { return op.KVHeads * rows * pieces(ratio, most) }
+		cells = index.listPitch
 	}
-	// Tensor cores are so much faster that a few groups of theirs beat a split over all the cores.
-	if kernel, block := tensorFlashKernel(size, op.Indexer != nil); p.onTensorCores(rows) && 16*queryBlocks(block) >= p.info.Cores {
-		p.heavy(kernel, queryBlocks(block), 4*block*cells*size/unitSpeed, shape, inputs, gated, out)
+	if kernel, block := tensorFlashKernel(op); p.attendsOnTensorCores(op) {
+		p.heavy(kernel, queryBlocks(op, block), 4*block*cells*size/unitSpeed, shape, inputs, gated, out, next.halves, int(next.order))
+		p.spreadIfFew()
 		return
 	}
 	widest, block := p.flashKernel(size)
-	flashGroups, blocks := queryBlocks(block), queryBlocks(splitQueries)
+	flashGroups, blocks := queryBlocks(op, block), queryBlocks(op, splitQueries)
 	splits := max(pieces(cells, longestSplit), min(pieces(groupsPerCore*p.info.Cores, blocks), pieces(cells, shortestSplit)))
 	resultBytes := 4 * rows * op.Heads * splits * size
 	if rows > compute.MaxWindow && (flashGroups >= p.info.Cores || resultBytes > mostSplitBytes) {

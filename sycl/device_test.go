@@ -59,6 +59,8 @@ func testDevice(t *testing.T, open func(testing.TB) *device) {
 		"FlashLaunches": testFlashLaunches,
 		"FlashScratch":  testFlashScratch,
 		"Sharing":       testSharing,
+		"HandOver":      testHandOver,
+		"AddingInNorm":  testAddingInTheNorm,
 		"SparsePrompt":  eachWay(testSparsePrompt),
 	} {
 		t.Run(name, func(t *testing.T) { test(t, newRig(t, open(t))) })

@@ -97,7 +97,7 @@ type expertsOnUnits struct {
 
 func (e *expertsOnUnits) take(in driver.Address, rows, cols, choicesPerInput int, types ...quant.Type) {
 	weights := formsFor(types...)
-	e.x, e.choicesPerInput = e.halve(in, rows, cols, compute.Norm{}, weights, weights.floats), choicesPerInput
+	e.x, e.choicesPerInput = e.halve(in, rows, cols, compute.Norm{}, e.orderFor(weights), weights.floats), choicesPerInput
 }
 
 func (e *expertsOnUnits) multiply(out product, offset int) {

@@ -106,7 +106,7 @@ func (r rig) towerBlock(patches int) []compute.Op {
 	const width, inner, heads = 1152, 4304, 16
 	x, attention := r.rows(patches, width), r.attention(patches, heads, heads, width/heads, 0)
 	project := func(in compute.Rows, normed bool, products ...compute.Product) compute.Op {
-		op := compute.Project{In: in, Products: products, Tolerant: true}
+		op := compute.Project{In: in, Products: products, Tolerant: true, Consumes: !normed}
 		if normed {
 			op.Norm = compute.Norm{Gain: r.random(quant.F32, width), Bias: r.random(quant.F32, width), Epsilon: 1e-6}
 		}

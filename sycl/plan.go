@@ -53,6 +53,9 @@ func (p *plan) add(ops []compute.Op) int {
 		p.scratchKept = p.scratchReserved
 	}
 	p.scratchUsed = p.scratchKept
+	if count := p.addChain(ops); count > 0 {
+		return count
+	}
 	switch op := ops[0].(type) {
 	case compute.Normalize:
 		p.normalize(op, 1)
@@ -65,7 +68,7 @@ func (p *plan) add(ops []compute.Op) int {
 		}
 		p.gatedProject(op)
 	case compute.Attention:
-		p.attention(op)
+		p.attention(op, halved{})
 	case compute.DeltaNet:
 		p.deltaNet(op)
 	case compute.AddToStreams:

@@ -52,8 +52,7 @@ func (p *plan) products(in compute.Rows, described compute.Product, how combine)
 	return products
 }
 
-func (p *plan) project(op compute.Project) {
-	var products []product
+func (p *plan) productsOf(op compute.Project) (products []product) {
 	for _, described := range op.Products {
 		how := replace
 		if described.Add {
@@ -61,8 +60,12 @@ func (p *plan) project(op compute.Project) {
 		}
 		products = append(products, p.products(op.In, described, how)...)
 	}
-	if p.onUnits(op.In.Count) {
-		p.projectOnUnits(op, products)
+	return products
+}
+
+func (p *plan) project(op compute.Project) {
+	if products := p.productsOf(op); p.onUnits(op.In.Count) {
+		p.multiplyOnUnits(p.halveFor(op, products), products)
 	} else if x := p.prepare(op.In, op.Norm, formsOf(products)); p.err == nil {
 		p.multiply(x, products)
 	}

@@ -48,12 +48,12 @@ func (p *plan) readOnUnits(addition compute.AddToStreams, op compute.ReadStreams
 		products = append(products, p.products(op.Streams, compute.Product{Weights: op.Inject, Out: op.Weights}, replace)...)
 		mix.weights = p.rows(op.Weights, rows, n)
 	}
-	normed := p.roomForHalves(rows, n*width, formsOf(products), false)
+	normed := p.roomForHalves(rows, n*width, p.orderAlone(products), false)
 	p.light("halve_streams", rows*n, p.addArgs(addition, width), mix.gain, mix.streams, mix.norms, normed.halves, normed.factors, int(normed.order), op.Norm.Epsilon)
 	p.multiplyOnUnits(normed, products)
 
 	up := op.Up.(*matrix)
-	low := p.halve(p.rows(op.Low, rows, up.cols), rows, up.cols, compute.Norm{}, formsFor(up.kind), false)
+	low := p.halve(p.rows(op.Low, rows, up.cols), rows, up.cols, compute.Norm{}, p.orderFor(formsFor(up.kind)), false)
 	if p.require(up.rows == n*width, "was given a matrix of %d rows where %d belong", up.rows, n*width) {
 		gates := product{kind: up.kind, rows: width, width: width, weights: up.parts[0].address, out: p.result(op.Out, rows, width)}
 		p.runOnUnits(unitJob{x: low, products: []product{gates}, ending: mixStreams, mix: mix})

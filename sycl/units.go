@@ -26,7 +26,7 @@ const (
 	mixStreams
 )
 
-// columnOrder is Order in kernels/halve.cpp.
+// columnOrder is Order in kernels/halved.hpp.
 type columnOrder int
 
 const (
@@ -56,14 +56,28 @@ func (p *plan) onTensorCores(tokens int) bool {
 	return p.onUnits(tokens) && (p.info.MatrixUnits == driver.TensorCores || p.info.MatrixUnits == driver.WarpGroups)
 }
 
-// roomForHalves is for rows that will meet weights of these forms.
-func (p *plan) roomForHalves(tokens, cols int, weights forms, precise bool) halved {
-	x := halved{factors: p.temporary(4 * tokens), tokens: tokens, cols: cols, precise: precise}
-	if p.info.MatrixUnits == driver.WarpGroups {
-		if x.order = sideBySide; weights.bytes {
-			x.order = byRuns
-		}
+// orderFor is the order of columns that suits weights of these forms.
+func (p *plan) orderFor(weights forms) columnOrder {
+	switch {
+	case p.info.MatrixUnits != driver.WarpGroups:
+		return natural
+	case weights.bytes:
+		return byRuns
+	default:
+		return sideBySide
 	}
+}
+
+// orderAlone is orderFor products that end each alone. Those of 16-bit weights can be staged.
+func (p *plan) orderAlone(products []product) columnOrder {
+	if slices.ContainsFunc(products, func(r product) bool { return r.kind != quant.F16 && r.kind != quant.BF16 }) {
+		return p.orderFor(formsOf(products))
+	}
+	return natural
+}
+
+func (p *plan) roomForHalves(tokens, cols int, order columnOrder, precise bool) halved {
+	x := halved{factors: p.temporary(4 * tokens), tokens: tokens, cols: cols, precise: precise, order: order}
 	bytes := 2 * tokens * x.stages() * stageValues
 	if precise {
 		bytes *= 2
@@ -72,12 +86,32 @@ func (p *plan) roomForHalves(tokens, cols int, weights forms, precise bool) halv
 	return x
 }
 
-func (p *plan) halve(in driver.Address, tokens, cols int, norm compute.Norm, weights forms, precise bool) halved {
+// isShort reports whether halve_short takes such rows.
+func isShort(in driver.Address, cols int, norm compute.Norm, precise bool) bool {
+	return norm.Gain != nil && !precise && cols <= 2048 && cols%4 == 0 && in%16 == 0
+}
+
+// unfinished is what a product has left for halve_short to add to its rows.
+type unfinished struct {
+	partial, bias, factors driver.Address
+	splits                 int
+}
+
+func (p *plan) halveShort(in driver.Address, x halved, norm compute.Norm, added unfinished) {
+	p.light("halve_short", x.tokens, in, p.floats(norm.Gain, x.cols), p.floats(norm.Bias, x.cols), x.halves, x.factors, x.cols, int(x.order), norm.Epsilon,
+		added.partial, added.bias, added.factors, x.tokens, added.splits)
+}
+
+func (p *plan) halve(in driver.Address, tokens, cols int, norm compute.Norm, order columnOrder, precise bool) halved {
 	const threads, narrowValues = 256, 768
 	if norm.Gain == nil {
 		norm.Bias = nil
 	}
-	x, kernel, groups := p.roomForHalves(tokens, cols, weights, precise), "halve_wide", tokens
+	x, kernel, groups := p.roomForHalves(tokens, cols, order, precise), "halve_wide", tokens
+	if isShort(in, cols, norm, precise) {
+		p.halveShort(in, x, norm, unfinished{})
+		return x
+	}
 	if cols <= narrowValues {
 		kernel, groups = "halve_narrow", pieces(tokens, threads/p.info.Lanes)
 	}
@@ -103,6 +137,16 @@ func (p *plan) unitKernel(tokens int) unitKernel {
 	return unitKernel{fmt.Sprintf("matrix_%d_%s", tile, units), tile}
 }
 
+// stagedKernel returns the kernel that leaves the busiest core the fewest tokens, given so many blocks of rows.
+func (p *plan) stagedKernel(tokens, blocks int) unitKernel {
+	busiest := func(tile int) int { return tile * pieces(blocks*pieces(tokens, tile), p.info.Cores) }
+	tile := 160
+	if busiest(128) < busiest(tile) {
+		tile = 128
+	}
+	return unitKernel{fmt.Sprintf("matrix_staged_%d_%s", tile, driver.WarpGroups), tile}
+}
+
 // unitJob is a launch of MatrixProduct.
 type unitJob struct {
 	x        halved
@@ -112,6 +156,9 @@ type unitJob struct {
 	second driver.Address
 	mix    streamMix
 	routed *unitRouting
+	// next, if given, takes the results of a single product. If that adds them to its rows, next takes the norm of those.
+	next halved
+	norm compute.Norm
 }
 
 // streamMix is what mixStreams takes.
@@ -135,32 +182,58 @@ func (p *plan) runOnUnits(j unitJob) {
 		tiles = blocks * r.batchCount
 	} else {
 		r = &unitRouting{kernel: p.unitKernel(j.x.tokens), choicesPerInput: 1}
+		if p.info.MatrixUnits == driver.WarpGroups && j.x.order == natural {
+			r.kernel = p.stagedKernel(j.x.tokens, blocks)
+		}
 		tiles = blocks * pieces(j.x.tokens, r.kernel.tile)
-		// Adding up costs about as much as six stages when the partial results are many.
-		if tiles < p.info.Cores/4 || tiles < p.info.Cores && j.x.stages() >= 12 {
+		// Adding up costs about as much as six stages when the partial results are many, unless a norm does it.
+		if tiles < p.info.Cores/4 || tiles < p.info.Cores && (j.x.stages() >= 12 || j.norm.Gain != nil) {
 			splits = max(1, min(2*p.info.Cores/tiles, j.x.stages()/3))
 		}
 	}
-	before, partial := p.scratchUsed, null
-	if splits > 1 {
-		partial = p.temporary(4 * tiles * splits * unitRows * r.kernel.tile)
+	before, partial, handed := p.scratchUsed, null, j.next
+	normed := j.norm.Gain != nil
+	if normed {
+		handed = halved{}
+	}
+	// With a core for each tile, nothing would hide the time that a tile takes over its last step.
+	if splits > 1 || normed && tiles <= p.info.Cores {
+		partial = p.temporary(4 * splits * j.x.tokens * blocks * unitRows)
 	}
 	args = append(args, j.x.halves, j.x.factors, j.x.precise, j.x.order == sideBySide, r.batches, r.order, r.offset, r.choicesPerInput, rowStride(j.products[0].kind, j.x.cols),
-		int(j.ending), partBits, j.second, r.secondOffset, j.mix.streams, j.mix.norms, j.mix.gain, j.mix.weights, j.mix.count, partial, splits)
+		int(j.ending), partBits, j.second, r.secondOffset, j.mix.streams, j.mix.norms, j.mix.gain, j.mix.weights, j.mix.count,
+		handed.halves, int(handed.order), partial, splits)
 	p.heavy(r.kernel.name, tiles*splits, pieces(2*unitRows*r.kernel.tile*j.x.cols, splits*unitSpeed), args, false)
-	if splits > 1 {
+	switch first := j.products[0]; {
+	case normed && partial != null:
+		p.halveShort(first.out, j.next, j.norm, unfinished{partial, first.bias, j.x.factors, splits})
+	case normed:
+		p.halveShort(first.out, j.next, j.norm, unfinished{})
+	case splits > 1:
 		p.light(r.kernel.name, tiles*r.kernel.tile/unitSlice, args, true, 0)
 	}
 	p.scratchUsed = before
 }
 
+// spreadIfFew keeps the last launch's groups from crowding onto some of the cores.
+func (p *plan) spreadIfFew() {
+	launches := p.stretches[len(p.stretches)-1]
+	last := &launches[len(launches)-1]
+	last.Spread = last.Groups < groupsPerCore*p.info.Cores
+}
+
 // unitSpeed is how many operations on matrix units count as one against the budget of a launch.
 const unitSpeed = 2
 
-func (p *plan) projectOnUnits(op compute.Project, products []product) {
-	precise := slices.ContainsFunc(products, func(r product) bool { return r.kind == quant.F32 || r.float() && !op.Tolerant })
-	x := p.halve(p.rows(op.In, op.In.Count, op.In.Width), op.In.Count, op.In.Width, op.Norm, formsOf(products), precise)
-	p.multiplyOnUnits(x, products)
+func needsPrecision(op compute.Project) bool {
+	return slices.ContainsFunc(op.Products, func(r compute.Product) bool {
+		kind := r.Weights.(*matrix).kind
+		return kind == quant.F32 || !kind.Quantised() && !op.Tolerant
+	})
+}
+
+func (p *plan) halveFor(op compute.Project, products []product) halved {
+	return p.halve(p.rows(op.In, op.In.Count, op.In.Width), op.In.Count, op.In.Width, op.Norm, p.orderAlone(products), needsPrecision(op))
 }
 
 func (p *plan) multiplyOnUnits(x halved, products []product) {
@@ -174,7 +247,7 @@ func (p *plan) multiplyOnUnits(x halved, products []product) {
 
 func (p *plan) gatedOnUnits(op compute.GatedProject, gates, ups []product) {
 	all := slices.Concat(gates, ups)
-	x := p.halve(p.rows(op.In, op.In.Count, op.In.Width), op.In.Count, op.In.Width, op.Norm, formsOf(all), formsOf(all).floats)
+	x := p.halve(p.rows(op.In, op.In.Count, op.In.Width), op.In.Count, op.In.Width, op.Norm, p.orderFor(formsOf(all)), formsOf(all).floats)
 	if p.err != nil || gates[0].kind != ups[0].kind {
 		p.multiplyOnUnits(x, gates)
 		p.multiplyOnUnits(x, ups)

@@ -12,6 +12,7 @@ import (
 	"image/png"
 	"io"
 	"regexp"
+	"sync"
 
 	"golang.org/x/image/bmp"
 	"golang.org/x/image/webp"
@@ -55,39 +56,66 @@ var formats = []format{
 	{name: "SVG", signature: `.*<svg`},
 }
 
-// Decode reads a PNG, JPEG, WebP, GIF or BMP picture, known by its content, and returns it
-// upright and over white. Of an animation it takes the first frame. The name appears in errors.
+// Picture is known by its size before its pixels are.
+type Picture struct {
+	Size image.Point
+	// Pixels may take long, and be left to finish unheeded.
+	Pixels func() (*image.NRGBA, error)
+}
+
+// Decoded is a picture whose pixels are at hand.
+func Decoded(pixels *image.NRGBA) Picture {
+	return Picture{pixels.Rect.Size(), func() (*image.NRGBA, error) { return pixels, nil }}
+}
+
+// Decode returns the pixels of a file that Open reads.
 func Decode(name string, data []byte) (*image.NRGBA, error) {
+	picture, err := Open(name, data)
+	if err != nil {
+		return nil, err
+	}
+	return picture.Pixels()
+}
+
+// Open reads the header of a PNG, JPEG, WebP, GIF or BMP picture, known by its content. The picture is
+// upright and over white. Of an animation it is the first frame. The name appears in errors.
+func Open(name string, data []byte) (none Picture, _ error) {
 	f, known := formatOf(data)
 	switch {
 	case len(data) == 0:
-		return nil, fmt.Errorf("%s is empty; choose a %s picture", name, readable)
+		return none, fmt.Errorf("%s is empty; choose a %s picture", name, readable)
 	case !known:
-		return nil, fmt.Errorf("%s is not a %s picture; convert it to one of those", name, readable)
+		return none, fmt.Errorf("%s is not a %s picture; convert it to one of those", name, readable)
 	case f.decode == nil:
-		return nil, fmt.Errorf("%s is in %s format, which Arclight does not read; convert it to %s", name, f.name, readable)
+		return none, fmt.Errorf("%s is in %s format, which Arclight does not read; convert it to %s", name, f.name, readable)
 	}
 	config, err := f.config(bytes.NewReader(data))
 	if err != nil {
-		return nil, f.explain(name, err)
+		return none, f.explain(name, err)
 	}
 	switch w, h := config.Width, config.Height; {
 	case w < 1 || h < 1:
-		return nil, fmt.Errorf("%s has no pixels (it is %dx%d); choose another picture", name, w, h)
+		return none, fmt.Errorf("%s has no pixels (it is %dx%d); choose another picture", name, w, h)
 	case w > maxPixels/h:
-		return nil, fmt.Errorf("%s is %dx%d, over the limit of %d megapixels; scale it down first", name, w, h, maxPixels/1_000_000)
+		return none, fmt.Errorf("%s is %dx%d, over the limit of %d megapixels; scale it down first", name, w, h, maxPixels/1_000_000)
 	case max(w, h) > maxSide:
-		return nil, fmt.Errorf("%s is %dx%d, over the limit of %d pixels a side; crop it or scale it down first", name, w, h, maxSide)
+		return none, fmt.Errorf("%s is %dx%d, over the limit of %d pixels a side; crop it or scale it down first", name, w, h, maxSide)
 	}
-	frame, err := f.decode(data)
-	if err != nil {
-		return nil, f.explain(name, err)
-	}
-	picture := flatten(frame, image.Rect(0, 0, config.Width, config.Height))
+	var orientedAs uint16
 	if f.exif != nil {
-		picture = upright(picture, orientation(f.exif(data)))
+		orientedAs = orientation(f.exif(data))
 	}
-	return picture, nil
+	size := image.Pt(config.Width, config.Height)
+	if turns[orientedAs].swapped {
+		size.X, size.Y = size.Y, size.X
+	}
+	return Picture{size, func() (*image.NRGBA, error) {
+		frame, err := f.decode(data)
+		if err != nil {
+			return nil, f.explain(name, err)
+		}
+		return upright(flatten(frame, image.Rect(0, 0, config.Width, config.Height)), orientedAs), nil
+	}}, nil
 }
 
 // IsPicture reports whether a file starts as a picture that Decode reads.
@@ -96,14 +124,21 @@ func IsPicture(data []byte) bool {
 	return f.decode != nil
 }
 
+var signatures = sync.OnceValue(func() (all []*regexp.Regexp) {
+	for _, f := range formats {
+		all = append(all, regexp.MustCompile(`(?s)^(`+f.signature+`)`))
+	}
+	return all
+})
+
 func formatOf(data []byte) (format, bool) {
 	start := make([]rune, min(len(data), signatureLength))
 	for i := range start {
 		start[i] = rune(data[i])
 	}
-	for _, f := range formats {
-		if regexp.MustCompile(`(?s)^(` + f.signature + `)`).MatchString(string(start)) {
-			return f, true
+	for i, signature := range signatures() {
+		if signature.MatchString(string(start)) {
+			return formats[i], true
 		}
 	}
 	return format{}, false

@@ -85,6 +85,9 @@ func TestPicturesDecodeAsInPillow(t *testing.T) {
 	}]("decoded") {
 		t.Run(name, func(t *testing.T) {
 			picture := must(vision.Decode("misnamed.png", pictureFile(name)))
+			if size := must(vision.Open(name, pictureFile(name))).Size; size != picture.Rect.Size() {
+				t.Errorf("the header promises %v, and the pixels are %v", size, picture.Rect.Size())
+			}
 			if picture.Rect != image.Rect(0, 0, want.Size[0], want.Size[1]) {
 				t.Fatalf("got %v, want the size %v", picture.Rect, want.Size)
 			}

@@ -73,24 +73,38 @@ func Measure(ctx context.Context, file *weights.File, maxRows int) (Needs, error
 // Close frees the tower.
 func (e *Encoder) Close() { e.arena.Free() }
 
-// Encode returns a picture's rows. It holds working memory on the device only while it runs.
-func (e *Encoder) Encode(ctx context.Context, picture *image.NRGBA, progress func(fraction float64)) (Rows, error) {
-	t := e.tower
-	var columns, lines int
-	tiles, err := detach.Run(ctx, func() (tiles []*image.NRGBA, _ error) {
-		tiles, columns, lines = e.Cut(picture)
-		return tiles, nil
+// pieces is what Cut returns.
+type pieces struct {
+	tiles          []*image.NRGBA
+	columns, lines int
+}
+
+func (e *Encoder) cut(ctx context.Context, picture Picture) (pieces, error) {
+	return detach.Run(ctx, func() (cut pieces, _ error) {
+		pixels, err := picture.Pixels()
+		if err == nil {
+			cut.tiles, cut.columns, cut.lines = e.Cut(pixels)
+		}
+		return cut, err
 	})
-	if err != nil {
-		return Rows{}, err
-	}
-	// A picture's tiles are all of one size.
-	grid := tiles[0].Rect.Size().Div(t.patchSize)
+}
+
+// Encode returns a picture's rows. It holds working memory on the device only while it runs.
+// What depends on the size alone is prepared while the picture is decoded.
+func (e *Encoder) Encode(ctx context.Context, picture Picture, progress func(fraction float64)) (Rows, error) {
+	t := e.tower
+	grid := e.TileSize(picture.Size).Div(t.patchSize)
 	order := t.patchOrder(grid)
 	in := spareInputs.Get().(*inputs)
 	defer spareInputs.Put(in)
-	var aside sync.WaitGroup
-	aside.Go(func() { in.pixels = t.pixels(in.pixels, tiles[0], order, &e.levels) })
+	var cut pieces
+	var cutErr error
+	var decoding, aside sync.WaitGroup
+	decoding.Go(func() {
+		if cut, cutErr = e.cut(ctx, picture); cutErr == nil {
+			in.pixels = t.pixels(in.pixels, cut.tiles[0], order, &e.levels)
+		}
+	})
 	aside.Go(func() { in.positions = t.positions.sample(in.positions, grid, order) })
 	if t.rotary {
 		aside.Go(func() { in.turns = t.turns(in.turns, grid, order) })
@@ -100,21 +114,24 @@ func (e *Encoder) Encode(ctx context.Context, picture *image.NRGBA, progress fun
 	defer arena.Free()
 	_, onCard := e.device.(compute.Card)
 	p := t.layOut(arena, len(order), onCard)
-	err = p.recordThrough(0)
-	if aside.Wait(); err == nil && t.rotary {
+	err := p.recordThrough(0)
+	if aside.Wait(); err == nil {
+		err = p.residual.Write(in.positions)
+	}
+	if err == nil && t.rotary {
 		err = p.turns.Write(in.turns)
 	}
-	if err != nil {
-		return Rows{}, err
+	if decoding.Wait(); cutErr != nil || err != nil {
+		return Rows{}, cmp.Or(cutErr, err)
 	}
 
-	tileValues := p.rows.Count * t.outputWidth
-	rows := Rows{Columns: columns, Lines: lines, Width: t.outputWidth}
+	tiles, tileValues := cut.tiles, p.rows.Count*t.outputWidth
+	rows := Rows{Columns: cut.columns, Lines: cut.lines, Width: t.outputWidth}
 	for i, tile := range tiles {
 		if i > 0 {
-			in.pixels = t.pixels(in.pixels, tile, order, &e.levels)
+			in.pixels, err = t.pixels(in.pixels, tile, order, &e.levels), p.residual.Write(in.positions)
 		}
-		if err := cmp.Or(p.pixels.Write(in.pixels), p.residual.Write(in.positions)); err != nil {
+		if err := cmp.Or(err, p.pixels.Write(in.pixels)); err != nil {
 			return Rows{}, err
 		}
 		if i == 0 {

@@ -23,6 +23,8 @@ type Layout interface {
 	// Positions gives each row's (t, h, w) position relative to the picture's start, and how far the
 	// position counter moves past the picture. The offsets are nil where rows count as text does.
 	Positions(r Rows) (offsets [][3]int32, advance int32)
+	// TileSize is the size of each of the pieces of a picture of some size.
+	TileSize(picture image.Point) image.Point
 	// TilePixels is the most pixels in one of Cut's pieces.
 	TilePixels() int
 	// Key names the settings that change the rows.

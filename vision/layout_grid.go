@@ -39,7 +39,7 @@ func newGridLayout(projector weights.Metadata, maxRows int) (Layout, error) {
 
 func (l gridLayout) Cut(picture *image.NRGBA) ([]*image.NRGBA, int, int) {
 	columns, lines := l.grid(picture.Rect.Dx(), picture.Rect.Dy())
-	return []*image.NRGBA{bicubic.resize(picture, image.Pt(columns, lines).Mul(l.cell))}, columns, lines
+	return []*image.NRGBA{bicubic.resize(picture, l.TileSize(picture.Rect.Size()))}, columns, lines
 }
 
 // grid is transformers' smart_resize in cells, except that nothing takes it past the upper limit.
@@ -75,6 +75,10 @@ func (gridLayout) Positions(r Rows) ([][3]int32, int32) {
 		offsets[i] = [3]int32{0, int32(i / r.Columns), int32(i % r.Columns)}
 	}
 	return offsets, int32(max(r.Columns, r.Lines))
+}
+
+func (l gridLayout) TileSize(picture image.Point) image.Point {
+	return image.Pt(l.grid(picture.X, picture.Y)).Mul(l.cell)
 }
 
 func (l gridLayout) TilePixels() int { return l.maxPixels }

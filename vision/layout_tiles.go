@@ -137,6 +137,8 @@ func (tileLayout) PadToken() string { return "<image>" }
 
 func (tileLayout) Positions(r Rows) ([][3]int32, int32) { return nil, int32(r.Count()) }
 
+func (l tileLayout) TileSize(image.Point) image.Point { return image.Pt(l.tile, l.tile) }
+
 func (l tileLayout) TilePixels() int { return l.tile * l.tile }
 
 func (l tileLayout) Key() string { return fmt.Sprintf("tiles %+v", l) }

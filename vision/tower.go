@@ -98,8 +98,9 @@ type pass struct {
 	arena    *compute.Arena
 }
 
-// cardStagePatches is the least work in a stage on a card, in patches times blocks. Less would leave it idle too often.
-const cardStagePatches = 4096
+// cardStagePatches is the work in a stage on a card, in patches times blocks. Less would leave it idle too often.
+// The first stages are shorter, as each must be recorded while the one before it runs.
+const cardStagePatches = 16384
 
 func (t *tower) layOut(arena *compute.Arena, patches int, onCard bool) *pass {
 	// A card takes long over each allocation.
@@ -118,6 +119,7 @@ func (t *tower) layOut(arena *compute.Arena, patches int, onCard bool) *pass {
 	cache.Keys, cache.Values = arena.Alloc(keyBytes*patches*t.width), arena.Alloc(2*patches*t.width)
 
 	ops := []compute.Op{t.patches.Onto(x, p.pixels)}
+	stageEnd := 0
 	for i, b := range t.blocks {
 		take := scratch.Divide(patches)
 		q, k, v, mixed := take(t.width), take(t.width), take(t.width), take(t.width)
@@ -125,12 +127,13 @@ func (t *tower) layOut(arena *compute.Arena, patches int, onCard bool) *pass {
 		ops = append(ops,
 			compute.Project{In: x, Norm: b.firstNorm, Products: []compute.Product{b.query.Into(q), b.key.Into(k), b.value.Into(v)}},
 			compute.Attention{Q: q, K: k, V: v, Heads: t.heads, KVHeads: t.heads, HeadSize: t.headSize(), Turns: p.turns, Cache: cache, Out: mixed},
-			b.output.Onto(x, mixed),
+			consuming(b.output.Onto(x, mixed)),
 			activated(x, b.secondNorm, b.up.Into(inner), compute.GELUTanh),
-			b.down.Onto(x, inner),
+			consuming(b.down.Onto(x, inner)),
 		)
-		if !onCard || i%max(1, cardStagePatches/patches) == 0 {
+		if !onCard || i == stageEnd {
 			p.stages, ops = append(p.stages, t.rounded(ops)), nil
+			stageEnd += min(2*(i+1), max(1, cardStagePatches/patches))
 		}
 	}
 
@@ -142,7 +145,7 @@ func (t *tower) layOut(arena *compute.Arena, patches int, onCard bool) *pass {
 		hidden := take(t.width).Join(t.merge * t.merge)
 		ops, joined = append(ops, activated(joined, compute.Norm{}, t.hidden.Into(hidden), compute.GELUErf)), hidden
 	}
-	ops = append(ops, compute.Project{In: joined, Products: []compute.Product{t.output.Into(p.rows)}})
+	ops = append(ops, compute.Project{In: joined, Products: []compute.Product{t.output.Into(p.rows)}, Consumes: true})
 	p.stages = append(p.stages, t.rounded(ops))
 	return p
 }
@@ -173,6 +176,11 @@ func (t *tower) rounded(ops []compute.Op) []compute.Op {
 		}
 	}
 	return ops
+}
+
+func consuming(op compute.Project) compute.Op {
+	op.Consumes = true
+	return op
 }
 
 func activated(in compute.Rows, norm compute.Norm, product compute.Product, activation compute.Activation) compute.Op {

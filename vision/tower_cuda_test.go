@@ -15,13 +15,6 @@ import (
 	"arclight/sycl"
 )
 
-// wholeTile leaves a picture as it is.
-type wholeTile struct{ Layout }
-
-func (wholeTile) Cut(picture *image.NRGBA) (tiles []*image.NRGBA, columns, lines int) {
-	return []*image.NRGBA{picture}, picture.Rect.Dx() / 32, picture.Rect.Dy() / 32
-}
-
 // randomTower has the shape of Flash-Next's.
 func randomTower(arena *compute.Arena) *tower {
 	const width, inner, side = 1152, 4304, 48
@@ -56,7 +49,7 @@ func randomTower(arena *compute.Arena) *tower {
 	return t
 }
 
-// BenchmarkTowerOnCUDA times all of Encode but the resizing.
+// BenchmarkTowerOnCUDA times all of Encode but decoding and resizing.
 func BenchmarkTowerOnCUDA(b *testing.B) {
 	card, err := sycl.OpenCUDA(sycl.Options{})
 	if err != nil {
@@ -64,7 +57,7 @@ func BenchmarkTowerOnCUDA(b *testing.B) {
 	}
 	defer card.Close()
 	arena := compute.NewArena(card)
-	e := &Encoder{Layout: wholeTile{}, device: card, tower: randomTower(arena)}
+	e := &Encoder{Layout: gridLayout{32, 1, 4096 << 10}, device: card, tower: randomTower(arena)}
 	if err := arena.Err(); err != nil {
 		b.Fatal(err)
 	}
@@ -72,7 +65,7 @@ func BenchmarkTowerOnCUDA(b *testing.B) {
 		b.Run(fmt.Sprint(groups.X*groups.Y, " rows"), func(b *testing.B) {
 			picture := image.NewNRGBA(image.Rectangle{Max: groups.Mul(32)})
 			for b.Loop() {
-				if _, err := e.Encode(b.Context(), picture, func(float64) {}); err != nil {
+				if _, err := e.Encode(b.Context(), Decoded(picture), func(float64) {}); err != nil {
 					b.Fatal(err)
 				}
 			}

@@ -65,6 +65,9 @@ type Project struct {
 	// Tolerant lets a device round x and 16-bit weights about as coarsely as float16 does. Vision towers
 	// bear that; in a text model it can move a log-probability by 0.03.
 	Tolerant bool
+	// Consumes says that nothing else reads In, so the operation before this one may leave it undefined.
+	// If this one is Tolerant too, a device may then take its values to be under a million.
+	Consumes bool
 }
 
 // GatedProject sets Out = silu(Gate x) * (Up x), with x as in Project. The two types may differ.

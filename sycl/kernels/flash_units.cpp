@@ -5,8 +5,8 @@
 // them. Teams have queries of their own and go through the whole tile. With an indexer only one row's queries
 // share their cells, so teams keep to the cells that they fetched, and their results are merged at the end.
 #include "attention.hpp"
+#include "halved.hpp"
 #include "matrix.hpp"
-#include "span.hpp"
 
 template <int widest, int blocks, bool sparse> struct FlashOnUnits {
   ATTENTION_ARGUMENTS
@@ -14,6 +14,7 @@ template <int widest, int blocks, bool sparse> struct FlashOnUnits {
   CACHE_ARGUMENTS
   const float *gated;
   float *out;
+  HAND_OVER_ARGUMENTS
   int first_group;
   // A team has `blocks` blocks of 16 queries. The odd pitch spreads rows over the banks.
   static constexpr int threads = 128, teams = threads / lanes, team_queries = 16 * blocks, all_queries = sparse ? team_queries : teams * team_queries;
@@ -145,8 +146,9 @@ template <int widest, int blocks, bool sparse> struct FlashOnUnits {
           total += share * last[1];
           sum = four([&](int j) INLINED { return sum[j] + share * v[j]; });
         }
-        span.store(out + head_of(*this, kv_head, taken.first + query) * size + 4 * column,
-                   four([&](int j) INLINED { return sum[j] * inverse(total) * (gated ? sigmoid(gates[u][j]) : 1); }));
+        const int i = head_of(*this, kv_head, taken.first + query) * size + 4 * column;
+        sum = four([&](int j) INLINED { return sum[j] * inverse(total) * (gated ? sigmoid(gates[u][j]) : 1); });
+        next_halves ? hand_over(*this, i, sum) : span.store(out + i, sum);
       }
     }
   }
@@ -166,6 +168,7 @@ template <int widest, int blocks, bool sparse> struct FlashOnUnits {
     const auto start_values = [&](int side) INLINED { value_fetch.start(own + side + tile * pitch, values, value_scales, size, in_cache); };
     start_keys(0);
     if (far_ahead) start_values(0);
+    static_assert(all_queries * quads % threads == 0);
     UNROLL for (int pass = 0; pass < all_queries * quads / threads; pass++) {
       const int i = pass * threads + member();
       const Float4 *from = queries + (kv_head * rows * ratio + taken.query(i / quads)) * (size / 4) + least(i % quads * 2, size / 4 - 2);
@@ -226,12 +229,12 @@ template <int widest, int blocks, bool sparse> struct FlashOnUnits {
   }
 };
 using Flash64 = FlashOnUnits<64, 2, false>;
-using Flash80 = FlashOnUnits<80, 2, false>;
+using Flash80 = FlashOnUnits<80, 1, false>;
 using Flash128 = FlashOnUnits<128, 1, false>;
 using Flash256 = FlashOnUnits<256, 1, false>;
 using FlashSparse = FlashOnUnits<256, 1, true>;
 EXPORT_MATRIX(flash_64, Flash64, 255)
-EXPORT_MATRIX(flash_80, Flash80, 255)
+EXPORT_MATRIX(flash_80, Flash80, 168)
 EXPORT_MATRIX(flash_128, Flash128, 168)
 EXPORT_MATRIX(flash_256, Flash256, 255)
 EXPORT_MATRIX(flash_sparse, FlashSparse, 255)

@@ -1,26 +1,7 @@
-// Normalises rows and rounds them to float16 for the matrix units, padded with zeros to whole stages.
+// Normalises rows and rounds them to float16 for the matrix units.
 #include "group.hpp"
-#include "span.hpp"
+#include "halved.hpp"
 #include "streams.hpp"
-
-constexpr int stage_values = 128;
-
-// The order of a stage's columns. Where matrix units meet them in a fixed one, each quad has a pair of values for each
-// of the four lanes that share a row of weights. Those take a run each, or read floats side by side.
-enum Order { natural, by_runs, side_by_side };
-
-// Stores values i to i+3.
-DEVICE void store_halves(Duo *halves, int i, int order, Float4 v) {
-  const Duo pairs = four_halves(v);
-  if (!loads_run_ahead || order == natural) {
-    halves[i >> 2] = pairs;
-    return;
-  }
-  const int low = i >> 3 & 3, high = i >> 5 & 3, quad = 4 * (order == by_runs ? low : high) + (i >> 2 & 1);
-  uint32_t *to = reinterpret_cast<uint32_t *>(halves) + (i >> 7 << 6) + 4 * quad + (order == by_runs ? high : low);
-  to[0] = pairs[0];
-  to[8] = pairs[1];
-}
 
 // Calls use(first column, values) for a thread's share of a row. Several loads are under way at a time.
 template <int sharing, class Load, class Use> DEVICE void through_row(int width, Load load, Use use) {
@@ -82,6 +63,71 @@ template <bool narrow> struct Halve {
 };
 EXPORT(halve_narrow, Halve<true>, 64)
 EXPORT(halve_wide, Halve<false>, 64)
+
+// The same for a norm of aligned rows that fit a group's registers. It first ends a product that adds to the rows,
+// if that has left `splits` partial sums of them.
+struct HalveShort {
+  float *in;
+  const float *gain, *bias;
+  Duo *halves;
+  float *factors;
+  int width, order;
+  float epsilon;
+  const Float4 *partial;
+  const float *added_bias, *added_factors;
+  int rows, splits;
+  static constexpr int threads = 128, teams = threads / lanes, held = 4;
+  static constexpr bool starts_early = true;
+
+  BODY {
+    GROUP_ARRAY(float, totals, 2 * teams);
+    const int row = group(), quads = width / 4, padded = pieces(width, stage_values) * stage_values;
+    const auto each = [&](auto use) INLINED {
+      UNROLL for (int u = 0; u < held; u++) {
+        if (member() + u * threads < quads) use(u, member() + u * threads);
+      }
+    };
+    const auto at = [](const float *values, int i) INLINED { return values ? reinterpret_cast<const Float4 *>(values)[i] : Float4{}; };
+    if (row == 0 && member() < 3) {
+      if (const float *fixed = member() == 0 ? gain : member() == 1 ? bias : added_bias) fetch_early(fixed, 4 * width);
+    }
+    await_earlier();
+
+    Float4 *values = reinterpret_cast<Float4 *>(in) + row * quads, x[held] = {};
+    each([&](int u, int i) INLINED { x[u] = values[i]; });
+    if (splits) {
+      const float factor = added_factors ? added_factors[row] : handed_over_factor;
+      Float4 sums[held] = {};
+      NO_UNROLL for (int s = 0; s < splits; s++) {
+        Float4 parts[held] = {};
+        each([&](int u, int i) INLINED { parts[u] = partial[(s * rows + row) * (padded / 4) + i]; });
+        UNROLL for (int u = 0; u < held; u++) sums[u] = four([&](int j) INLINED { return sums[u][j] + parts[u][j]; });
+      }
+      each([&](int u, int i) INLINED {
+        const Float4 biases = at(added_bias, i);
+        x[u] = four([&](int j) INLINED { return x[u][j] + (sums[u][j] * factor + biases[j]); });
+      });
+      each([&](int u, int i) INLINED { values[i] = x[u]; });
+    }
+    float sum = 0, squares = 0;
+    UNROLL for (int u = 0; u < held; u++) sum += x[u][0] + x[u][1] + x[u][2] + x[u][3];
+    const float mean = bias ? group_sum<teams>(sum, totals) * inverse(width) : 0;
+    each([&](int u, int) INLINED {
+      UNROLL for (int j = 0; j < 4; j++) squares += (x[u][j] - mean) * (x[u][j] - mean);
+    });
+    const float scale = inverse_root(group_sum<teams>(squares, totals + teams) * inverse(width) + epsilon);
+    each([&](int u, int i) INLINED {
+      const Float4 gains = at(gain, i), biases = at(bias, i);
+      x[u] = four([&](int j) INLINED { return (x[u][j] - mean) * scale * gains[j] + biases[j]; });
+    });
+    if (member() == 0) factors[row] = 1;
+    UNROLL for (int u = 0; u < held; u++) {
+      const int i = 4 * (member() + u * threads);
+      if (i < padded) store_halves(halves, row * padded + i, order, x[u]);
+    }
+  }
+};
+EXPORT(halve_short, HalveShort, 64)
 
 // Does an addition to the streams, if there is one, and then the same for each stream with its own norm. A group
 // takes one stream of one token, whose width is a multiple of 4. `norms` and `factors` divide by the number of streams.

@@ -15,6 +15,8 @@ DEVICE Halves halves_of(const Run &run, bool two_scales) {
   return out;
 }
 
+DEVICE uint32_t halves_of_brain_floats(uint32_t pair) { return half_pair(from_bits(pair << 16), from_bits(pair & 0xffff0000)); }
+
 // Eight weights of a row of floats, from number 8 * (first + further) on, or zeros past its end. With `rest`, it is
 // what their rounding leaves over.
 template <class Type> DEVICE Quad eight_halves(Row row, int first, int further, bool rest) {
@@ -30,7 +32,7 @@ template <class Type> DEVICE Quad eight_halves(Row row, int first, int further, 
     if constexpr (Type::id == F16::id) {
       return loaded[0][j] ^ zero;
     } else if constexpr (Type::id == BF16::id) {
-      return half_pair(from_bits(loaded[0][j] << 16), from_bits(loaded[0][j] & 0xffff0000));
+      return halves_of_brain_floats(loaded[0][j]);
     } else {
       const float a = from_bits(loaded[j / 2][j % 2 * 2]), b = from_bits(loaded[j / 2][j % 2 * 2 + 1]);
       const uint32_t rounded = half_pair(a, b);

@@ -1,8 +1,8 @@
 // Targets: sm_90a sm_80 xmx8 xmx16
 // Products of many tokens on matrix units. A group takes 128 rows of weights and a tile of the tokens that `halve` wrote.
 // The results meet in group memory, where the last step can combine rows that different teams computed.
-#include "halves.hpp"
-#include "span.hpp"
+#include "halved.hpp"
+#include "matrix_staged.hpp"
 #include "tile.hpp"
 
 enum Ending {
@@ -11,10 +11,11 @@ enum Ending {
   mix_streams,    // a part for each stream, whose sigmoids weigh the normalised streams
 };
 
-template <int tile> struct MatrixProduct {
+// A `staged` one is for products of 16-bit weights that stand alone.
+template <int tile, bool staged = false> struct MatrixProduct {
   PRODUCT_ARGUMENTS
   const Quad *halves;
-  const float *factors;  // undo each row's scaling
+  const float *factors;  // undo each row's scaling; null for rows that were handed over
   // A precise row is followed by what its rounding left over, and float weights then meet both.
   int precise;
   int side_by_side;  // with a fixed order, the tokens are laid out for floats alone
@@ -29,14 +30,17 @@ template <int tile> struct MatrixProduct {
   const float *streams, *norms, *gain;
   float *stream_weights;
   int stream_count;
-  // Too few tiles share out the columns among `splits` groups. A second launch is `adding_up` what they leave.
+  HAND_OVER_ARGUMENTS
+  // Too few tiles share out the columns among `splits` groups. They leave `partial` sums, as [split][token][block of rows],
+  // for `halve_short` or for a second launch that is `adding_up`.
   Float4 *partial;
   int splits, adding_up;
   int first_group;
 
   static constexpr int rows = 128, row_quads = rows / 4, threads = rows / lane_rows * sharers;
   static constexpr int book_quads = loads_run_ahead ? most_book_words / 4 : 0, stage_size = tile * stage_quads;
-  static constexpr int own_quads = 2 * stage_size + book_quads + tile;
+  static constexpr int list_at = staged ? StagedSums<tile>::depth * StagedSums<tile>::step_size : 2 * stage_size + book_quads, own_quads = list_at + tile;
+  static constexpr bool starts_early = true;
   // Adding up, a group takes a slice of a tile's tokens.
   static constexpr int slice = 16;
 
@@ -51,6 +55,7 @@ template <int tile> struct MatrixProduct {
     Product product;
     uint8_t *second;
     int first_row, first_token, tokens;
+    int first_partial, partial_pitch;
   };
   DEVICE Place find(int at) const {
     const int part_rows = rows >> part_bits;
@@ -58,11 +63,12 @@ template <int tile> struct MatrixProduct {
     const int band = batches ? 1 : 16, first = at / unsigned(band * blocks) * band, within = at - first * blocks;
     const int across = batches ? 1 : least(band, pieces(tokens, tile) - first);
     int block = within / unsigned(across);
-    const int first_token = (first + within - block * across) * tile;
+    const int first_token = (first + within - block * across) * tile, first_partial = block * row_quads;
     const Batch batch = batches ? batches[first] : Batch{0, first_token, least(tile, tokens - first_token)};
     Product product = find_product(*this, part_rows, block);
     product.weights = at_address(uint64_t(product.weights) + batch.place + offset);
-    return {product, at_address(uint64_t(second_weights) + batch.place + second_offset), block * part_rows, batch.first, batch.count};
+    return {product, at_address(uint64_t(second_weights) + batch.place + second_offset), block * part_rows, batch.first, batch.count,
+            first_partial, blocks * row_quads};
   }
 
   // A lane's rows of weights.
@@ -127,8 +133,35 @@ template <int tile> struct MatrixProduct {
     }
   }
 
-  // Leaves the tile's results in `own`.
-  DEVICE void accumulate(const Place &p, int split, Quad *own, const List &list) const {
+  DEVICE void fill(List &list, const Place &p) const {
+    const int me = member();
+    if (me >= tile) return;
+    const int token = p.first_token + least(me, p.tokens - 1), output = batches ? order[token] : token, input = output / unsigned(choices_per_input);
+    list.inputs[me] = input * pieces(runs, stage_runs) * stage_quads << precise;
+    list.outputs[me] = output;
+    list.factors[me] = factors ? factors[input] : handed_over_factor;
+    list.gates[me] = p.product.gate ? sigmoid(p.product.gate[output]) : 1;
+  }
+
+  DEVICE Float4 *partial_of(const Place &p, int split) const { return partial + (split * tokens + p.first_token) * p.partial_pitch + p.first_partial; }
+
+  // Leaves the results of group `at` in `partial`, or else in `own`.
+  template <class Results> DEVICE void leave(const Results &sums, int at, Quad *own) const {
+    using Some = Vector<float, lane_rows>;
+    if (partial) {
+      const Place p = find_mine(pinned(at));
+      Some *mine = reinterpret_cast<Some *>(partial_of(p, at % unsigned(splits))) + my_row() / lane_rows;
+      sums.each([&](int token, Some v) INLINED {
+        if (token < p.tokens) mine[token * (p.partial_pitch * 4 / lane_rows)] = v;
+      });
+    } else {
+      sync_group();
+      sums.each([&](int token, Some v) INLINED { reinterpret_cast<Some *>(own + result_at(token, my_row() / 4))[my_row() % 4 / lane_rows] = v; });
+    }
+  }
+
+  DEVICE void accumulate(const Place &p, int at, Quad *own, const List &list) const {
+    const int split = at % unsigned(splits);
     const int type = p.product.type(), part_rows = rows >> part_bits, part = my_row() >> (7 - part_bits);
     const int before = ending == mix_streams ? least(part, stream_count - 1) * p.product.rows : 0;
     uint32_t *book = reinterpret_cast<uint32_t *>(own + 2 * stage_size);
@@ -158,10 +191,21 @@ template <int tile> struct MatrixProduct {
       stage = next;
       pass = next_pass;
     }
-    sync_group();
-    sums.each([&](int token, Vector<float, lane_rows> v) INLINED {
-      reinterpret_cast<decltype(v) *>(own + result_at(token, my_row() / 4))[my_row() % 4 / lane_rows] = v;
-    });
+    leave(sums, at, own);
+  }
+
+  DEVICE void accumulate_staged(const Place &p, int at, Quad *own, List &list) const {
+    const int split = at % unsigned(splits), steps = pieces(runs, 2) << precise, pitch = pieces(runs, stage_runs) * stage_quads << precise;
+    const Lines weights = {reinterpret_cast<const Quad *>(p.product.weights) + p.first_row * 4 * runs, 4 * runs, p.product.rows - p.first_row};
+    StagedSums<tile> sums;
+    sums.add(own, weights, p.product.type() == BF16::id, Lines{halves + p.first_token * pitch, pitch, p.tokens}, precise,
+             steps * split / splits, steps * (split + 1) / splits, [&]() INLINED { fill(list, p); });
+    leave(sums, at, own);
+  }
+
+  DEVICE bool ends(Ending kind) const { return !staged && ending == kind; }
+  DEVICE int handed_over_at(const Place &p, int token, int quad) const {
+    return (p.first_token + token) * pieces(rows0, stage_values) * stage_values + p.first_row + 4 * quad;
   }
 
   // A thread takes the same four columns of several tokens. It reads all that they need before it writes any.
@@ -178,7 +222,7 @@ template <int tile> struct MatrixProduct {
         return four([&](int j) INLINED { return sums[j] * list.factors[token(u)] + bias[j]; });
       };
       Float4 v[at_once] = {}, other[at_once] = {};
-      if (ending == mix_streams) {
+      if (ends(mix_streams)) {
         LOAD_NEXT for (int s = 0; s < stream_count; s++) {
           const Float4 gains = span.load(gain + s * product.rows + row);
           UNROLL for (int u = 0; u < at_once; u++) {
@@ -188,7 +232,7 @@ template <int tile> struct MatrixProduct {
           }
         }
       } else {
-        if (ending == gate_times_up) {
+        if (ends(gate_times_up)) {
           UNROLL for (int u = 0; u < at_once; u++) other[u] = result(u, 1);
         } else if (combine != replace) {
           UNROLL for (int u = 0; u < at_once; u++) other[u] = span.load(out(u));
@@ -200,11 +244,12 @@ template <int tile> struct MatrixProduct {
         if (activation == gelu_erf) activate_all(gelu_erf);
         if (activation == gelu_tanh || activation == swish) activate_all(activation == swish ? swish : gelu_tanh);
       }
-      const bool times = ending == gate_times_up || combine == multiply;
+      const bool times = ends(gate_times_up) || combine == multiply;
       UNROLL for (int u = 0; u < at_once; u++) {
         const float gate = list.gates[token(u)];
         v[u] = four([&](int j) INLINED { return v[u][j] * (times ? other[u][j] : gate) + (times ? 0 : other[u][j]); });
-        if (first + u * step < p.tokens) span.store(out(u), v[u]);
+        if (first + u * step >= p.tokens) continue;
+        next_halves ? hand_over(*this, handed_over_at(p, token(u), quad), v[u]) : span.store(out(u), v[u]);
       }
     }
   }
@@ -213,9 +258,11 @@ template <int tile> struct MatrixProduct {
     const int quad = member() & ((row_quads >> part_bits) - 1), left = p.product.rows - p.first_row - 4 * quad;
     const Span span(left, p.product.out_width, p.product.out, p.product.bias, streams, gain);
     if (loads_run_ahead && span.whole) {
-      finish<tile * lane_rows < 512 ? 4 : 8>(p, results, list, quad, Span(4, 0));
+      finish<loads_run_ahead ? tile * lane_rows / 64 : 1>(p, results, list, quad, Span(4, 0));
     } else if (left > 0) {
       finish<1>(p, results, list, quad, span);
+    } else if (next_halves) {
+      NO_UNROLL for (int token = member() / row_quads; token < p.tokens; token += threads / row_quads) hand_over(*this, handed_over_at(p, token, quad), Float4{});
     }
     NO_UNROLL for (int i = member(); stream_weights && p.first_row == 0 && i < p.tokens * stream_count; i += threads) {
       float &weight = stream_weights[p.first_token * stream_count + i];
@@ -232,53 +279,63 @@ template <int tile> struct MatrixProduct {
     return p;
   }
 
-  DEVICE void add_up(int at, Float4 *results) const {
-    constexpr int size = slice * row_quads, each = size / threads;
-    const Float4 *first = partial + (at / (tile / slice) * splits * (tile / slice) + at % (tile / slice)) * size + member();
+  DEVICE void add_up(const Place &p, Float4 *results) const {
+    constexpr int step = threads / row_quads, each = slice / step;
+    const int first = member() / row_quads, quad = member() % row_quads;
     Float4 sums[each] = {};
     LOAD_AHEAD for (int s = 0; s < splits; s++) {
       UNROLL for (int u = 0; u < each; u++) {
-        const Float4 part = first[s * tile * row_quads + u * threads];
+        const Float4 part = partial_of(p, s)[least(first + u * step, p.tokens - 1) * p.partial_pitch + quad];
         sums[u] = four([&](int j) INLINED { return sums[u][j] + part[j]; });
       }
     }
-    UNROLL for (int u = 0; u < each; u++) results[u * threads + member()] = sums[u];
+    UNROLL for (int u = 0; u < each; u++) results[result_at(first + u * step, quad)] = sums[u];
+  }
+
+  // The tiles that share rows of weights each fetch some of them.
+  DEVICE void fetch_share(const Place &p, int at) const {
+    const int row = p.first_row + member(), sharing = pieces(tokens, tile) * splits;
+    if (member() >= rows || row >= p.product.rows) return;
+    if (!adding_up && member() % sharing == p.first_token / tile * splits + at % splits) fetch_early(p.product.weights + row * stride, stride);
+    if (p.product.bias && member() % 32 == 0) fetch_early(reinterpret_cast<const uint8_t *>(p.product.bias + row));
   }
 
   BODY {
     OWN_QUADS(own);
     Float4 *results = reinterpret_cast<Float4 *>(own);
-    List &list = *reinterpret_cast<List *>(own + 2 * stage_size + book_quads);
-    const int at = first_group + group(), me = member();
+    List &list = *reinterpret_cast<List *>(own + list_at);
+    const int at = first_group + group();
+    if (!staged) await_earlier();
     const Place p = find_mine(at);
+    if (staged) {
+      fetch_share(p, at);
+      await_earlier();
+    }
     if (p.tokens > 0) {  // the same for the whole group
       if (loads_run_ahead && batches) fetch_tile(p);
-      if (me < tile) {
-        const int token = p.first_token + least(me, p.tokens - 1), output = batches ? order[token] : token, input = output / unsigned(choices_per_input);
-        list.inputs[me] = input * pieces(runs, stage_runs) * stage_quads << precise;
-        list.outputs[me] = output;
-        list.factors[me] = factors[input];
-        list.gates[me] = p.product.gate ? sigmoid(p.product.gate[output]) : 1;
-      }
+      if (!staged || adding_up) fill(list, p);
       if (adding_up) {
-        add_up(at, results);
+        add_up(p, results);
+      } else if constexpr (staged) {
+        accumulate_staged(p, at, own, list);
       } else {
-        accumulate(p, at % unsigned(splits), own, list);
+        accumulate(p, at, own, list);
       }
-      sync_group();
-      // Finding the place again is cheaper than keeping it in registers.
-      const Place again = find_mine(pinned(at));
-      if (splits > 1 && !adding_up) {
-        LOAD_AHEAD for (int i = me; i < pieces(again.tokens, slice) * slice * row_quads; i += threads) partial[at * tile * row_quads + i] = results[i];
-      } else {
-        finish(again, results, list);
+      if (!partial || adding_up) {
+        sync_group();
+        // Finding the place again is cheaper than keeping it in registers.
+        finish(find_mine(pinned(at)), results, list);
       }
     }
   }
 };
 
 #if defined(TARGET_sm_90a)
+using Staged128 = MatrixProduct<128, true>;
+using Staged160 = MatrixProduct<160, true>;
 EXPORT_MATRIX(matrix_128, MatrixProduct<128>, 128)
+EXPORT_MATRIX(matrix_staged_128, Staged128, 128)
+EXPORT_MATRIX(matrix_staged_160, Staged160, 128)
 #elif defined(TARGET_sm_80)
 EXPORT_MATRIX(matrix_64, MatrixProduct<64>, 168)
 EXPORT_MATRIX(matrix_128, MatrixProduct<128>, 255)

@@ -23,6 +23,9 @@ struct Halves {
 constexpr int sharers = 4, lane_rows = 2, together = 128;
 constexpr bool fixed_order = true;
 
+// Describes rows of 128 swizzled bytes, eight of which take 1,024. Adding to it moves on by quads.
+DEVICE uint64_t swizzled(const Quad *first) { return 1ull << 62 | 64ull << 32 | 1 << 16 | (in_group(first) >> 4 & 0x3fff); }
+
 template <int tile> struct Sums {
   static constexpr int block = 64;
   float at[tile / block][block / 2] = {};
@@ -35,9 +38,6 @@ template <int tile> struct Sums {
 
 #define EIGHT_SUMS(i) "+f"(s[i]), "+f"(s[i + 1]), "+f"(s[i + 2]), "+f"(s[i + 3]), "+f"(s[i + 4]), "+f"(s[i + 5]), "+f"(s[i + 6]), "+f"(s[i + 7])
   template <int blocks> DEVICE void add_blocks(const Halves (&w)[lane_rows], const Quad *stage) {
-    // Rows of 128 swizzled bytes, eight of which take 1,024.
-    constexpr uint64_t layout = 1ull << 62 | 64ull << 32 | 1 << 16;
-    const uint32_t first = in_group(stage) >> 4 & 0x3fff;
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
     UNROLL for (int k = 0; k < stage_quads / 2; k++) {
       const Quad &a = w[0].at[k / 2], &b = w[1].at[k / 2];
@@ -47,7 +47,7 @@ template <int tile> struct Sums {
             "wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 {%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,"
             "%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31}, {%32,%33,%34,%35}, %36, 1, 1, 1, 0;"
             : EIGHT_SUMS(0), EIGHT_SUMS(8), EIGHT_SUMS(16), EIGHT_SUMS(24)
-            : "r"(a[k % 2]), "r"(b[k % 2]), "r"(a[k % 2 + 2]), "r"(b[k % 2 + 2]), "l"(layout | (first + staged_at(n * block, 2 * k))));
+            : "r"(a[k % 2]), "r"(b[k % 2]), "r"(a[k % 2 + 2]), "r"(b[k % 2 + 2]), "l"(swizzled(stage) + staged_at(n * block, 2 * k)));
       }
     }
     asm volatile("wgmma.commit_group.sync.aligned;\nwgmma.wait_group.sync.aligned 0;" ::: "memory");
