@@ -68,9 +68,9 @@ func checkForA770(t *testing.T, name string) {
 	if hasInstruction(spirv, opCapability, capabilityFloat64) {
 		t.Fatal("it uses fp64, which an A770 lacks")
 	}
-	lanes, registers, options := 16, 128, []string{}
+	lanes, registers, mostPairs, options := 16, 128, 15, []string{}
 	if opencl.ForMatrixUnits(name) {
-		lanes, registers, options = 8, 256, []string{opencl.LargeGRF}
+		lanes, registers, mostPairs, options = 8, 256, 28, []string{opencl.LargeGRF}
 	}
 	info, assembly := compileForA770(t, spirv, options...)
 	number := func(key string) (n int) {
@@ -94,6 +94,8 @@ func checkForA770(t *testing.T, name string) {
 		return
 	}
 	expect(count(`load\.ugm\.d32x4`) >= 4, "it does not load weights 16 bytes at a time")
+	// Scales, Q6_K's top bits and pairs of results come in 8 bytes. The codes of seven types would too, for each row.
+	expect(count(`load\.ugm\.d32x2\.`) <= mostPairs, "it loads some type's codes 8 bytes at a time")
 	if opencl.ForMatrixUnits(name) {
 		expect(count(`\bdpas\.8x8\b`) >= 24, "it does not use dpas")
 	} else if !strings.HasSuffix(name, "_floats") {

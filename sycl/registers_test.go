@@ -77,6 +77,22 @@ func TestGRF(t *testing.T) {
 	}
 }
 
+func TestAttentionTakesTheLargeGRFOnlyIfItSpills(t *testing.T) {
+	for _, spills := range []int{0, 512} {
+		card := a770.New(t)
+		card.Spills = spills
+		r := openSystem(t, card.System(), Options{})
+		r.info.Cores = 1
+		op := r.attention(20, 1, 1, 72, 0)
+		r.must(r.record(op, op).Run(t.Context()))
+		r.must(r.Wait())
+		flashes := slices.DeleteFunc(card.Launches, func(l a770.Launch) bool { return l.Kernel != "flash_96" })
+		if len(flashes) != 2 || slices.ContainsFunc(flashes, func(l a770.Launch) bool { return l.LargeGRF != (spills > 0) }) {
+			t.Errorf("with %d bytes spilled, the launches were %+v", spills, flashes)
+		}
+	}
+}
+
 func TestHeavyKernelsSuitTheLargeGRF(t *testing.T) {
 	const modeLocalSize, mostItems = 17, 256
 	for _, name := range must(modules.Kernels()) {

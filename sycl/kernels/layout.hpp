@@ -2,7 +2,8 @@
 //
 // A row is cut into runs of 32 weights, and takes as many bytes as in the file, rounded up to 16. Within the
 // row, each field of the runs lies in a plane of its own, widest first, so that neighbouring lanes read
-// neighbouring, aligned words. `arrange` moves run i from the file's row to its planes; `unpack` reads it.
+// neighbouring, aligned words. `arrange` moves run i from the file's row to its planes. `unpack` is given the run's
+// Codes, which are the first plane, and reads the rest.
 #pragma once
 #include "maths.hpp"
 

@@ -85,7 +85,7 @@ template <int tile, bool staged = false> struct MatrixProduct {
       return side_by_side ? sharers * j + sharer : 4 * (turn + sharer) + j;
     }
     // Past the end of the row the tokens are zeros, so any weights will do.
-    DEVICE void unpack(Halves (&w)[lane_rows], int stage, int turn, bool rest) const {
+    DEVICE void unpack(Halves (&w)[lane_rows], Quad (&kept)[lane_rows], int stage, int turn, bool rest) const {
       if (FloatTypes::has(type)) {
         FloatTypes::pick(type, [&](auto t) INLINED {
           using Type = decltype(t);
@@ -105,7 +105,7 @@ template <int tile, bool staged = false> struct MatrixProduct {
         using Type = decltype(t);
         // Otherwise the compiler works out every type's addresses ahead of the loop, and spills them.
         const int length = pinned(runs);
-        UNROLL for (int r = 0; r < lane_rows; r++) bytes[r] = Type::unpack(row<Type>(length, r), run);
+        UNROLL for (int r = 0; r < lane_rows; r++) bytes[r] = read_next_run<Type>(row<Type>(length, r), run, turn, kept[r]);
       });
       UNROLL for (int r = 0; r < lane_rows; r++) w[r] = halves_of(bytes[r], TwoScaleTypes::has(type));
     }
@@ -180,12 +180,13 @@ template <int tile, bool staged = false> struct MatrixProduct {
     // The passes are rounded weights times rounded tokens, times the tokens' rest, and the weights' rest times rounded tokens.
     NO_UNROLL for (int stage = first, pass = 0, side = 0; stage < end; side ^= stage_size) {
       const int next_pass = pass + 1 < passes ? pass + 1 : 0, next = stage + !next_pass;
-      if (sharers == stage_runs && busy && pass != 1) mine.unpack(w, stage, 0, pass);
+      Quad kept[lane_rows] = {};
+      if (sharers == stage_runs && busy && pass != 1) mine.unpack(w, kept, stage, 0, pass);
       sums.await_stage();
       sync_group();
       if (next < end) start_stage(own + (side ^ stage_size), list, p.tokens, (next + (next_pass == 1 ? stages : 0)) * stage_quads);
       NO_UNROLL for (int turn = 0; turn < stage_runs && busy; turn += sharers) {
-        if (sharers < stage_runs) mine.unpack(w, stage, turn, pass == 2);
+        if (sharers < stage_runs) mine.unpack(w, kept, stage, turn, pass == 2);
         sums.add(w, own + side, p.tokens, [&](int j) INLINED { return mine.quad(turn, j); });
       }
       stage = next;
@@ -292,25 +293,14 @@ template <int tile, bool staged = false> struct MatrixProduct {
     UNROLL for (int u = 0; u < each; u++) results[result_at(first + u * step, quad)] = sums[u];
   }
 
-  // The tiles that share rows of weights each fetch some of them.
-  DEVICE void fetch_share(const Place &p, int at) const {
-    const int row = p.first_row + member(), sharing = pieces(tokens, tile) * splits;
-    if (member() >= rows || row >= p.product.rows) return;
-    if (!adding_up && member() % sharing == p.first_token / tile * splits + at % splits) fetch_early(p.product.weights + row * stride, stride);
-    if (p.product.bias && member() % 32 == 0) fetch_early(reinterpret_cast<const uint8_t *>(p.product.bias + row));
-  }
-
   BODY {
     OWN_QUADS(own);
     Float4 *results = reinterpret_cast<Float4 *>(own);
     List &list = *reinterpret_cast<List *>(own + list_at);
     const int at = first_group + group();
-    if (!staged) await_earlier();
+    if (!staged && batches) await_earlier();
     const Place p = find_mine(at);
-    if (staged) {
-      fetch_share(p, at);
-      await_earlier();
-    }
+    if (staged || !batches) await_earlier();
     if (p.tokens > 0) {  // the same for the whole group
       if (loads_run_ahead && batches) fetch_tile(p);
       if (!staged || adding_up) fill(list, p);

@@ -1,6 +1,6 @@
 // What the matrix-vector and tiled products share: their arguments and their last step.
 #pragma once
-#include "types.hpp"
+#include "reader.hpp"
 
 enum Activation { identity, gelu_tanh, gelu_erf, swish };
 enum Combine { replace, add, multiply };

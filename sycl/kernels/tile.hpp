@@ -68,7 +68,12 @@ template <int lane_rows, bool routed> struct Tile {
     Types::pick(product.type(), [&](auto t) INLINED {
       using Type = decltype(t);
       // Otherwise the compiler works out every type's addresses ahead of the choice, and spills them.
-      weights = Type::unpack(row_of<Type>(product.weights, pinned(runs), at, book_of(books, Type::id)), i);
+      const Row from = row_of<Type>(product.weights, pinned(runs), at, book_of(books, Type::id));
+      if constexpr (std::is_same_v<Weights, Run>) {
+        weights = read_run<Type>(from, i);
+      } else {
+        weights = Type::unpack(from, i);
+      }
     });
     return weights;
   }

@@ -89,8 +89,8 @@ template <bool blocks> struct Levels {
     const SixBits header(row.plane<Duo>(16)[i >> 3], i);
     return header.factor * (int(header.bits) - 32);
   }
-  static DEVICE Run unpack(Row row, int i) {
-    const Quad codes = row.plane<Quad>(0)[i];
+  using Codes = Quad;
+  static DEVICE Run unpack(Row row, int i, Codes codes) {
     return run_of(scale(row, i), 0, [&](int w) INLINED {
       if constexpr (picks_bytes) {
         const uint32_t low = (codes[w / 2] & 0x77777777) >> 16 * (w % 2), high = ((codes[w / 2] >> 1 & 0x44444444) | 0x32103210) >> 16 * (w % 2);
@@ -128,8 +128,8 @@ struct IQ2_XXS {
     row.plane<Duo>(0)[i] = Duo{b.word(2 + 8 * g), EvenEights::pack_scaled(b.word(6 + 8 * g))};
     if (g == 0) row.last_plane(bytes_per_256)[i >> 3] = b.half(0);
   }
-  static DEVICE Run unpack(Row row, int i) {
-    const Duo codes = row.plane<Duo>(0)[i];
+  using Codes = Duo;
+  static DEVICE Run unpack(Row row, int i, Codes codes) {
     const EvenEights even(codes[1]);
     const float scale = 0.125f * from_half(row.last_plane(bytes_per_256)[i >> 3]) * even.scale();
     return run_of_eights(row, scale, 0, even.signs, [&](int l) INLINED { return byte_of(codes[0], l); });
@@ -150,8 +150,8 @@ struct IQ2_XS {
     row.plane<uint8_t>(8)[i] = b.byte(66 + g);
     if (g == 0) row.last_plane(bytes_per_256)[i >> 3] = b.half(0);
   }
-  static DEVICE Run unpack(Row row, int i) {
-    const Duo codes = row.plane<Duo>(0)[i];
+  using Codes = Duo;
+  static DEVICE Run unpack(Row row, int i, Codes codes) {
     const EvenEights even(codes[1]);
     const uint32_t scales = row.plane<uint8_t>(8)[i];
     const float scale = 0.125f * from_half(row.last_plane(bytes_per_256)[i >> 3]);
@@ -168,8 +168,8 @@ struct IQ2_S {
     row.plane<uint16_t>(8)[i] = b.byte(66 + g) << 8 | b.byte(74 + g);
     if (g == 0) row.last_plane(bytes_per_256)[i >> 3] = b.half(0);
   }
-  static DEVICE Run unpack(Row row, int i) {
-    const Duo codes = row.plane<Duo>(0)[i];
+  using Codes = Duo;
+  static DEVICE Run unpack(Row row, int i, Codes codes) {
     const uint32_t rest = row.plane<uint16_t>(8)[i];
     const float scale = 0.125f * from_half(row.last_plane(bytes_per_256)[i >> 3]);
     return run_of_eights(row, scale * odd(rest & 15), scale * odd(rest >> 4 & 15), codes[1],
@@ -185,8 +185,8 @@ struct IQ3_XXS {
     row.plane<uint32_t>(8)[i] = EvenSigns<false>::pack_scaled(b.word(66 + 4 * g));
     if (g == 0) row.last_plane(bytes_per_256)[i >> 3] = b.half(0);
   }
-  static DEVICE Run unpack(Row row, int i) {
-    const Duo codes = row.plane<Duo>(0)[i];
+  using Codes = Duo;
+  static DEVICE Run unpack(Row row, int i, Codes codes) {
     const EvenSigns<false> even(row.plane<uint32_t>(8)[i]);
     const float scale = 0.25f * from_half(row.last_plane(bytes_per_256)[i >> 3]) * even.scale();
     return run_of(scale, 0, [&](int w) INLINED { return with_signs(row.book[byte_of(codes[w / 4], w % 4)], even.signs, w); });
@@ -204,8 +204,8 @@ struct IQ3_S {
     if (g == 0) row.plane<uint32_t>(13)[i >> 3] = b.word(106);
     if (g == 0) row.last_plane(bytes_per_256)[i >> 3] = b.half(0);
   }
-  static DEVICE Run unpack(Row row, int i) {
-    const Duo codes = row.plane<Duo>(0)[i];
+  using Codes = Duo;
+  static DEVICE Run unpack(Row row, int i, Codes codes) {
     const uint32_t signs = row.plane<uint32_t>(8)[i], ninths = row.plane<uint8_t>(12)[i];
     const float scale = from_half(row.last_plane(bytes_per_256)[i >> 3]) * odd(row.plane<uint32_t>(13)[i >> 3] >> 4 * (i & 7) & 15);
     return run_of(scale, 0, [&](int w) INLINED {
@@ -226,8 +226,9 @@ struct IQ1_M {
     UNROLL for (int j = 0; j < 4; j++) factor |= b.half(48 + 2 * j) >> 12 << 4 * j;
     row.plane<Duo>(4)[i >> 3] = SixBits::pack(factor, [&](int run) INLINED { return uint32_t(b.half(48 + 2 * (run / 2))) >> 6 * (run % 2); });
   }
-  static DEVICE Run unpack(Row row, int i) {
-    const uint32_t codes = row.plane<uint32_t>(0)[i], extras = row.plane<uint16_t>(5)[i];
+  using Codes = uint32_t;
+  static DEVICE Run unpack(Row row, int i, Codes codes) {
+    const uint32_t extras = row.plane<uint16_t>(5)[i];
     const SixBits header(row.plane<Duo>(4)[i >> 3], i);
     const float scale = 0.125f * header.factor;
     return run_of(scale * odd(header.bits & 7), scale * odd(header.bits >> 3), [&](int w) INLINED {

@@ -14,8 +14,9 @@ struct Q8_0 {
     row.plane<Quad>(16)[i] = b.quad(18);
     row.plane<uint16_t>(32)[i] = b.half(0);
   }
-  static DEVICE Run unpack(Row row, int i) {
-    return {row.plane<Quad>(0)[i], row.plane<Quad>(16)[i], from_half(row.plane<uint16_t>(32)[i]), 0};
+  using Codes = Quad;
+  static DEVICE Run unpack(Row row, int i, Codes low) {
+    return {low, row.plane<Quad>(16)[i], from_half(row.plane<uint16_t>(32)[i]), 0};
   }
 };
 
@@ -29,8 +30,9 @@ template <bool fifth> struct WithMinimum {
     if (fifth) row.plane<uint32_t>(16)[i] = b.stacked(16, g, 1);
     if (g == 0) row.plane<Quad>(headers)[i >> 3] = b.quad(0);
   }
-  static DEVICE Run unpack(Row row, int i) {
-    const Quad nibbles = row.plane<Quad>(0)[i], header = row.plane<Quad>(headers)[i >> 3];
+  using Codes = Quad;
+  static DEVICE Run unpack(Row row, int i, Codes nibbles) {
+    const Quad header = row.plane<Quad>(headers)[i >> 3];
     const uint32_t tops = fifth ? row.plane<uint32_t>(16)[i] : 0;
     const int shift = 8 * (i & 3);
     const uint32_t a = header[1] >> shift, b = header[2] >> shift, c = header[3] >> shift;
@@ -51,8 +53,8 @@ struct Q6_K {
     row.plane<uint16_t>(24)[i] = b.half(192 + 2 * g);
     if (g == 0) row.plane<uint16_t>(26)[i >> 3] = b.half(208);
   }
-  static DEVICE Run unpack(Row row, int i) {
-    const Quad nibbles = row.plane<Quad>(0)[i];
+  using Codes = Quad;
+  static DEVICE Run unpack(Row row, int i, Codes nibbles) {
     const Duo tops = row.plane<Duo>(16)[i];
     const uint16_t scales = row.plane<uint16_t>(24)[i];
     const float scale = 0.25f * from_half(row.plane<uint16_t>(26)[i >> 3]);
@@ -69,8 +71,8 @@ struct Q2_0 {
     row.plane<Duo>(0)[i] = Duo{dealt<2>(b.word(at)), dealt<2>(b.word(at + 4))};
     if (at == 2) row.plane<uint16_t>(8)[i >> 1] = b.half(0);
   }
-  static DEVICE Run unpack(Row row, int i) {
-    const Duo codes = row.plane<Duo>(0)[i];
+  using Codes = Duo;
+  static DEVICE Run unpack(Row row, int i, Codes codes) {
     const float scale = from_half(row.plane<uint16_t>(8)[i >> 1]);
     return run_of(scale, -scale, [&](int w) INLINED { return codes[w / 4] >> 2 * (w % 4) & 0x03030303; });
   }
@@ -86,8 +88,8 @@ template <int number, bool fifth, bool offset> struct SingleRun {
     if (offset) row.plane<uint32_t>(factors)[i] = b.word(0);
     if (!offset) row.plane<uint16_t>(factors)[i] = b.half(0);
   }
-  static DEVICE Run unpack(Row row, int i) {
-    const Quad nibbles = row.plane<Quad>(0)[i];
+  using Codes = Quad;
+  static DEVICE Run unpack(Row row, int i, Codes nibbles) {
     const uint32_t tops = fifth ? row.plane<uint32_t>(16)[i] : 0;
     const uint32_t halves = offset ? row.plane<uint32_t>(factors)[i] : row.plane<uint16_t>(factors)[i];
     const float scale = from_half(halves);
@@ -109,8 +111,8 @@ struct Q3_K {
     if (g == 0) row.plane<uint32_t>(13)[i >> 3] = b.word(104);
     if (g == 0) row.last_plane(bytes_per_256)[i >> 3] = b.half(108);
   }
-  static DEVICE Run unpack(Row row, int i) {
-    const Duo codes = row.plane<Duo>(0)[i];
+  using Codes = Duo;
+  static DEVICE Run unpack(Row row, int i, Codes codes) {
     const uint32_t tops = row.plane<uint32_t>(8)[i];
     const int low = row.plane<uint8_t>(12)[i], high = row.plane<uint32_t>(13)[i >> 3] >> (16 * (i & 1) + (i & 6));
     const float scale = from_half(row.last_plane(bytes_per_256)[i >> 3]) * (1.f / 32);

@@ -32,7 +32,14 @@ struct Pair {
     Types::pick(type, [&](auto t) INLINED {
       using Type = decltype(t);
       const int length = Types::count > 1 ? here().runs : runs;
-      UNROLL for (int r = 0; r < 2; r++) w[r] = Type::unpack(row_of<Type>(matrices[r], length, rows[r], book), i);
+      const auto row = [&](int r) INLINED { return row_of<Type>(matrices[r], length, rows[r], book); };
+      if constexpr (!std::is_same_v<Weights, Run>) {
+        UNROLL for (int r = 0; r < 2; r++) w[r] = Type::unpack(row(r), i);
+      } else if constexpr (runs_in_load<Type> == 1) {
+        UNROLL for (int r = 0; r < 2; r++) w[r] = read_run<Type>(row(r), i);
+      } else {
+        read_runs<Type>(w, row(0), row(1), i);
+      }
     });
   }
 };

@@ -108,7 +108,13 @@ func (d *device) buildByNeed(b *builds, kernel string, spirv []byte) error {
 		return err
 	}
 	// Some integrated GPUs have no large file.
-	if b.programs[large], err = d.program(kernel, spirv, LargeGRF); err == nil {
+	if b.programs[large], err = d.program(kernel, spirv, LargeGRF); err != nil {
+		return nil
+	}
+	// Attention's time follows the context, which its arguments do not show, so a trial would compare unlike launches.
+	if strings.HasPrefix(kernel, "flash") {
+		b.chosen = large
+	} else {
 		b.timings = map[string]*timing{}
 	}
 	return nil
