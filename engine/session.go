@@ -93,7 +93,7 @@ func (s *Session) Read(ctx context.Context, in Input, progress func(fraction flo
 		if errors.Is(err, compute.ErrNoMemory) && s.options.StepRows > compute.MaxWindow {
 			// Something else has taken the memory that was planned for.
 			s.options.StepRows /= 2
-			s.state.Rest()
+			s.state.FreePrompt()
 			err = s.rewind(len(s.cells))
 		}
 	}

@@ -64,7 +64,7 @@ func (p *plan) productsOf(op compute.Project) (products []product) {
 }
 
 func (p *plan) project(op compute.Project) {
-	if products := p.productsOf(op); p.onUnits(op.In.Count) {
+	if products := p.productsOf(op); p.multipliesOnUnits(op.In, products) {
 		p.multiplyOnUnits(p.halveFor(op, products), products)
 	} else if x := p.prepare(op.In, op.Norm, formsOf(products)); p.err == nil {
 		p.multiply(x, products)
@@ -74,7 +74,7 @@ func (p *plan) project(op compute.Project) {
 func (p *plan) gatedProject(op compute.GatedProject) {
 	gates := p.products(op.In, compute.Product{Weights: op.Gate, Activation: swish, Out: op.Out}, replace)
 	ups := p.products(op.In, compute.Product{Weights: op.Up, Out: op.Out}, multiply)
-	if p.onUnits(op.In.Count) {
+	if p.multipliesOnUnits(op.In, slices.Concat(gates, ups)) {
 		p.gatedOnUnits(op, gates, ups)
 		return
 	}

@@ -51,6 +51,15 @@ func (p *plan) onUnits(tokens int) bool {
 	return p.info.MatrixUnits != "" && tokens > compute.MaxWindow
 }
 
+// fewWeights for each core take less time in two windows than the units' extra launches do. Measured on an H100.
+const fewWeights = 256 << 10
+
+// multipliesOnUnits is onUnits for the products of one input.
+func (p *plan) multipliesOnUnits(in compute.Rows, products []product) bool {
+	small := in.Count <= 2*compute.MaxWindow && !formsOf(products).floats && allRows(products)*in.Width <= fewWeights*p.info.Cores
+	return p.onUnits(in.Count) && !small
+}
+
 // onTensorCores is the same for attention, which has no kernels for XMX.
 func (p *plan) onTensorCores(tokens int) bool {
 	return p.onUnits(tokens) && (p.info.MatrixUnits == driver.TensorCores || p.info.MatrixUnits == driver.WarpGroups)
@@ -74,6 +83,11 @@ func (p *plan) orderAlone(products []product) columnOrder {
 		return p.orderFor(formsOf(products))
 	}
 	return natural
+}
+
+// staged reports whether x is laid out for the kernels that stage their weights.
+func (p *plan) staged(x halved) bool {
+	return p.info.MatrixUnits == driver.WarpGroups && x.order == natural
 }
 
 func (p *plan) roomForHalves(tokens, cols int, order columnOrder, precise bool) halved {
@@ -182,7 +196,7 @@ func (p *plan) runOnUnits(j unitJob) {
 		tiles = blocks * r.batchCount
 	} else {
 		r = &unitRouting{kernel: p.unitKernel(j.x.tokens), choicesPerInput: 1}
-		if p.info.MatrixUnits == driver.WarpGroups && j.x.order == natural {
+		if p.staged(j.x) {
 			r.kernel = p.stagedKernel(j.x.tokens, blocks)
 		}
 		tiles = blocks * pieces(j.x.tokens, r.kernel.tile)
@@ -247,8 +261,8 @@ func (p *plan) multiplyOnUnits(x halved, products []product) {
 
 func (p *plan) gatedOnUnits(op compute.GatedProject, gates, ups []product) {
 	all := slices.Concat(gates, ups)
-	x := p.halve(p.rows(op.In, op.In.Count, op.In.Width), op.In.Count, op.In.Width, op.Norm, p.orderFor(formsOf(all)), formsOf(all).floats)
-	if p.err != nil || gates[0].kind != ups[0].kind {
+	x := p.halve(p.rows(op.In, op.In.Count, op.In.Width), op.In.Count, op.In.Width, op.Norm, p.orderAlone(all), formsOf(all).floats)
+	if p.err != nil || gates[0].kind != ups[0].kind || p.staged(x) {
 		p.multiplyOnUnits(x, gates)
 		p.multiplyOnUnits(x, ups)
 		return

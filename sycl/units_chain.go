@@ -40,7 +40,7 @@ func (p *plan) addChain(ops []compute.Op) (count int) {
 // links reports whether op can hand its results over to next, or else add them to rows that next normalises.
 func (p *plan) links(op compute.Op, next compute.Project) bool {
 	in := next.In
-	if !p.onUnits(in.Count) || in.Width%4 != 0 || needsPrecision(next) {
+	if !p.onUnits(in.Count) || in.Width%4 != 0 || needsPrecision(next) || !p.multipliesOnUnits(in, p.productsOf(next)) {
 		return false
 	}
 	handed := next.Consumes && next.Tolerant && next.Norm.Gain == nil

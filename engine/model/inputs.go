@@ -12,12 +12,13 @@ import (
 
 // inParts works on the rows [0, count), on all cores if they are a prompt's. A card is idle meanwhile.
 func inParts(count int, work func(from, to int)) {
-	const leastRows = 32
+	const leastRows = 8
 	size := max(leastRows, count/runtime.GOMAXPROCS(0)+1)
 	var parts sync.WaitGroup
-	for from := 0; from < count; from += size {
+	for from := size; from < count; from += size {
 		parts.Go(func() { work(from, min(from+size, count)) })
 	}
+	work(0, min(size, count))
 	parts.Wait()
 }
 
@@ -45,8 +46,10 @@ func (s *State) writePlaces(w *workspace, start, count int) error {
 	m := s.model
 	s.hostStart[0] = int32(start)
 	turns := w.host[:count*m.rope.width()]
-	for i := range count {
-		m.rope.turns(turns[i*m.rope.width():], s.position(start+i))
+	if count <= compute.MaxWindow {
+		s.turn(turns, start, start+count)
+	} else {
+		inParts(count, func(from, to int) { s.turn(turns[from*m.rope.width():], start+from, start+to) })
 	}
 	err := cmp.Or(s.start.Write(0, compute.Bytes(s.hostStart[:])), w.turns.Write(turns))
 	if block := m.index.block; block > 0 {
@@ -56,6 +59,12 @@ func (s *State) writePlaces(w *workspace, start, count int) error {
 		err = cmp.Or(err, w.blockTurns.Write(turns))
 	}
 	return err
+}
+
+func (s *State) turn(turns []float32, from, to int) {
+	for cell := from; cell < to; cell++ {
+		s.model.rope.turns(turns[(cell-from)*s.model.rope.width():], s.position(cell))
+	}
 }
 
 // position is that of a cell of the text or, beyond it, of a draft.

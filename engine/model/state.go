@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"context"
+	"math/bits"
 
 	"arclight/engine/compute"
 	"arclight/engine/experts"
@@ -39,8 +40,8 @@ type State struct {
 	trials    compute.Rows
 
 	// window is held for good, and prompt until Rest.
-	window, prompt *workspace
-	recordings     int
+	window, prompt       *workspace
+	rowBytes, recordings int
 	// tried is the size of the latest trial.
 	tried int
 	// undrafted is the end of the text, whose residuals lie in the window, unseen by the draft layer.
@@ -59,6 +60,7 @@ func (m *Model) NewState(maxCells int, int8KV bool, cache *experts.Cache) (*Stat
 		model: m, experts: cache, arena: arena, cache: kv.New(m.device, m.KV, int8KV, maxCells),
 		start: arena.Alloc(4), outputs: newOutputs(arena, m.Vocabulary),
 		trials:    arena.Rows(len(m.deltaNets)*compute.MaxWindow, m.delta.inputWidth()),
+		rowBytes:  m.RowBytes(),
 		window:    m.newWorkspace(m.device, compute.MaxWindow),
 		undrafted: make([]Token, 0, compute.MaxWindow+1),
 	}
@@ -91,13 +93,22 @@ func (s *State) Reserve(cells int) error {
 	return s.cache.Grow(cells)
 }
 
-// Rest gives up the memory that only long steps need.
+// Rest gives up the memory that only long steps need, unless it is little and nothing else wants it.
 func (s *State) Rest() {
-	s.window.freeOutdated()
-	s.freePrompt()
+	if s.window.freeOutdated(); s.prompt != nil && !s.keeps(s.prompt.rows) {
+		s.FreePrompt()
+	}
 }
 
-func (s *State) freePrompt() {
+// keeps reports whether a workspace of so many rows stays between prompts. On a card, making it and its
+// recordings takes as long as a short prompt does.
+func (s *State) keeps(rows int) bool {
+	_, onCard := s.model.device.(compute.Card)
+	return onCard && (s.experts == nil || s.experts.Complete()) && rows*s.rowBytes <= experts.Headroom*3/4
+}
+
+// FreePrompt gives up all that memory.
+func (s *State) FreePrompt() {
 	s.prompt.free()
 	s.prompt = nil
 }
@@ -179,10 +190,13 @@ func (s *State) workspace(rows int) (*workspace, error) {
 		return s.window, nil
 	}
 	if s.prompt == nil || s.prompt.rows < rows {
-		s.freePrompt()
+		s.FreePrompt()
+		if ample := 1 << bits.Len(uint(rows-1)); s.keeps(ample) {
+			rows = ample
+		}
 		s.prompt = s.model.newWorkspace(s.model.device, rows)
 		if err := s.prompt.arena.Err(); err != nil {
-			s.Rest()
+			s.FreePrompt()
 			return nil, err
 		}
 	}

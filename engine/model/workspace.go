@@ -33,8 +33,8 @@ type recording struct {
 	segments []segment
 }
 
-// keptRecordings covers every kind of window, and bounds those of prompts, whose ends come in every length.
-const keptRecordings = 64
+// windowRecordings covers every kind of window. Prompts come in every length, so only a few of theirs are kept.
+const windowRecordings, promptRecordings = 64, 8
 
 func (m *Model) scratchWidth() int {
 	return max(m.streams.scratchWidth(), m.attention.scratchWidth()+m.index.scratchWidth(), m.delta.scratchWidth(), m.routing.experts+m.inner+1)
@@ -77,7 +77,7 @@ func (s *State) recording(w *workspace, shape stepShape) (*recording, error) {
 	if r, ok := w.recordings[shape]; ok {
 		return r, nil
 	}
-	if len(w.recordings) >= keptRecordings {
+	if len(w.recordings) >= windowRecordings || w == s.prompt && len(w.recordings) >= promptRecordings {
 		w.forget()
 	}
 	w.freeOutdated()
