@@ -70,7 +70,8 @@ const tokensAhead = 4
 // mixStreams gives each task the same part of every stream, so that the gates never leave its cache.
 func (p *program) mixStreams(out, normed rows, up quant.Matrix, x *operand) {
 	n := normed.width / out.width
-	patches := p.cut(x, quant.Matrix{Rows: out.width, Data: up.Data})
+	// A task starts reading anew in each stream, so it is cut by the size of one.
+	patches := p.cut(x, up.Slice(0, out.width))
 	p.add(len(patches), func(w *worker, task int) {
 		t := patches[task]
 		gates := w.scratch(t.count * t.stride())

@@ -31,7 +31,10 @@ func newRowOrder(f blockFormat, streams int, w, out integer) rowOrder {
 	XORQ(zero, zero)
 	o := rowOrder{w, out, streams, keep(each), keep(zero), keep(w), keep(zero), keep(rowBytes)}
 
-	// No earlier row has asked for the start of a stream.
+	// No earlier row has asked for the start of a stream. A single row has no others.
+	single := newLabel("single")
+	CMPQ(home(Param("rows")), U8(1))
+	JE(LabelRef(single))
 	IMULQ(each, rowBytes)
 	starts := newRows(w, rowBytes, streams)
 	for line := 0; line < o.ahead(); line += 64 {
@@ -39,6 +42,7 @@ func newRowOrder(f blockFormat, streams int, w, out integer) rowOrder {
 			PREFETCHT0(starts.at(s, line))
 		}
 	}
+	Label(single)
 	return o
 }
 

@@ -11722,6 +11722,8 @@ start434:
 	MOVQ       AX, 600(SP)
 	MOVQ       SI, 608(SP)
 	MOVQ       BX, 616(SP)
+	CMPQ       rows+56(FP), $0x01
+	JE         single435
 	IMULQ      CX, BX
 	LEAQ       (AX)(BX*2), CX
 	ADDQ       BX, CX
@@ -11789,20 +11791,22 @@ start434:
 	PREFETCHT0 960(AX)(BX*1)
 	PREFETCHT0 960(AX)(BX*2)
 	PREFETCHT0 960(CX)
-	MOVQ       rows+56(FP), BX
 
-loop435:
+single435:
+	MOVQ rows+56(FP), BX
+
+loop436:
 	MOVQ 592(SP), SI
 	MOVQ 600(SP), AX
 	MOVQ out_base+0(FP), CX
 	LEAQ (CX)(SI*4), CX
 	ADDQ 584(SP), SI
 	CMPQ SI, rows+56(FP)
-	JL   within436
+	JL   within437
 	INCQ 608(SP)
 	MOVQ 608(SP), SI
 
-within436:
+within437:
 	MOVQ  SI, 592(SP)
 	IMULQ 616(SP), SI
 	ADDQ  w_base+32(FP), SI
@@ -11810,9 +11814,9 @@ within436:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done438
+	JL    done439
 
-loop437:
+loop438:
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	PREFETCHT0     1152(AX)
@@ -11906,12 +11910,12 @@ loop437:
 	ADDQ           $0x00000110, AX
 	SUBQ           $0x00000100, SI
 	CMPQ           SI, $0x00000100
-	JGE            loop437
+	JGE            loop438
 
-done438:
+done439:
 	SHRQ           $0x05, SI
 	CMPQ           SI, $0x01
-	JNE            other440
+	JNE            other441
 	PREFETCHT0     1024(AX)
 	VPBROADCASTW   (AX), X2
 	VCVTPH2PS      X2, Y2
@@ -11955,11 +11959,11 @@ done438:
 	VFMADD231PS    Y2, Y3, Y0
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000022, AX
-	JMP            chosen439
+	JMP            chosen440
 
-other440:
+other441:
 	CMPQ           SI, $0x02
-	JNE            other441
+	JNE            other442
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	VPBROADCASTW   (AX), X2
@@ -12005,11 +12009,11 @@ other440:
 	VFMADD231PS    Y2, Y3, Y0
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000044, AX
-	JMP            chosen439
+	JMP            chosen440
 
-other441:
+other442:
 	CMPQ           SI, $0x03
-	JNE            other442
+	JNE            other443
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	VPBROADCASTW   (AX), X2
@@ -12056,11 +12060,11 @@ other441:
 	VFMADD231PS    Y2, Y3, Y0
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000066, AX
-	JMP            chosen439
+	JMP            chosen440
 
-other442:
+other443:
 	CMPQ           SI, $0x04
-	JNE            other443
+	JNE            other444
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	PREFETCHT0     1152(AX)
@@ -12109,11 +12113,11 @@ other442:
 	VFMADD231PS    Y2, Y3, Y0
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000088, AX
-	JMP            chosen439
+	JMP            chosen440
 
-other443:
+other444:
 	CMPQ           SI, $0x05
-	JNE            other444
+	JNE            other445
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	PREFETCHT0     1152(AX)
@@ -12200,11 +12204,11 @@ other443:
 	VFMADD231PS    Y3, Y2, Y1
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x000000aa, AX
-	JMP            chosen439
+	JMP            chosen440
 
-other444:
+other445:
 	CMPQ           SI, $0x06
-	JNE            other445
+	JNE            other446
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	PREFETCHT0     1152(AX)
@@ -12293,11 +12297,11 @@ other444:
 	VFMADD231PS    Y3, Y2, Y1
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x000000cc, AX
-	JMP            chosen439
+	JMP            chosen440
 
-other445:
+other446:
 	CMPQ           SI, $0x07
-	JNE            other446
+	JNE            other447
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	PREFETCHT0     1152(AX)
@@ -12387,10 +12391,10 @@ other445:
 	VFMADD231PS    Y3, Y2, Y1
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x000000ee, AX
-	JMP            chosen439
+	JMP            chosen440
 
-other446:
-chosen439:
+other447:
+chosen440:
 	VADDPS       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -12402,7 +12406,7 @@ chosen439:
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y1, Y1, Y1
 	DECQ         BX
-	JG           loop435
+	JG           loop436
 	VZEROUPPER
 	RET
 
@@ -12413,9 +12417,9 @@ fill433:
 // func matColsQ8_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·matColsQ8_0AVX2(SB), $1200-88
-	JMP fill447
+	JMP fill448
 
-start448:
+start449:
 	LEAQ       63(SP), AX
 	ANDQ       $-64, AX
 	VPXOR      Y0, Y0, Y0
@@ -12448,6 +12452,8 @@ start448:
 	MOVQ       CX, 1176(SP)
 	MOVQ       DI, 1184(SP)
 	MOVQ       SI, 1192(SP)
+	CMPQ       rows+56(FP), $0x01
+	JE         single450
 	IMULQ      DX, SI
 	PREFETCHT0 (CX)
 	PREFETCHT0 (CX)(SI*1)
@@ -12513,20 +12519,22 @@ start448:
 	PREFETCHT0 1920(CX)(SI*1)
 	PREFETCHT0 1984(CX)
 	PREFETCHT0 1984(CX)(SI*1)
-	MOVQ       rows+56(FP), SI
 
-loop449:
+single450:
+	MOVQ rows+56(FP), SI
+
+loop451:
 	MOVQ 1168(SP), DI
 	MOVQ 1176(SP), CX
 	MOVQ out_base+0(FP), DX
 	LEAQ (DX)(DI*4), DX
 	ADDQ 1160(SP), DI
 	CMPQ DI, rows+56(FP)
-	JL   within450
+	JL   within452
 	INCQ 1184(SP)
 	MOVQ 1184(SP), DI
 
-within450:
+within452:
 	MOVQ  DI, 1168(SP)
 	IMULQ 1192(SP), DI
 	ADDQ  w_base+32(FP), DI
@@ -12534,9 +12542,9 @@ within450:
 	MOVQ  cols+64(FP), DI
 	MOVQ  x+72(FP), R8
 	CMPQ  DI, $0x00000100
-	JL    done452
+	JL    done454
 
-loop451:
+loop453:
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	PREFETCHT0     2176(CX)
@@ -12597,7 +12605,7 @@ loop451:
 	MOVQ           AX, R9
 	MOVQ           columns+80(FP), R10
 
-loop453:
+loop455:
 	VMOVUPS     (R9), Y10
 	VMOVUPS     512(R8), Y11
 	VPSIGNB     256(AX), Y11, Y11
@@ -12647,16 +12655,16 @@ loop453:
 	ADDQ        $0x00000540, R8
 	ADDQ        $0x20, R9
 	DECQ        R10
-	JG          loop453
+	JG          loop455
 	ADDQ        $0x00000110, CX
 	SUBQ        $0x00000100, DI
 	CMPQ        DI, $0x00000100
-	JGE         loop451
+	JGE         loop453
 
-done452:
+done454:
 	SHRQ           $0x05, DI
 	CMPQ           DI, $0x01
-	JNE            other455
+	JNE            other457
 	PREFETCHT0     2048(CX)
 	VPBROADCASTW   (CX), X0
 	VCVTPH2PS      X0, Y0
@@ -12665,71 +12673,6 @@ done452:
 	VMOVUPS        2(CX), Y1
 	VMOVUPS        2(CX), Y2
 	VMOVUPS        2(CX), Y3
-	VPUNPCKLDQ     Y1, Y0, Y4
-	VPUNPCKLDQ     Y3, Y2, Y5
-	VPUNPCKLQDQ    Y5, Y4, Y6
-	VPUNPCKHQDQ    Y5, Y4, Y4
-	VPUNPCKHDQ     Y1, Y0, Y0
-	VPUNPCKHDQ     Y3, Y2, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y2
-	VPUNPCKHQDQ    Y1, Y0, Y0
-	VPABSB         Y6, Y1
-	VMOVUPS        Y6, 256(AX)
-	VPABSB         Y4, Y3
-	VMOVUPS        Y4, 288(AX)
-	VPABSB         Y2, Y4
-	VMOVUPS        Y2, 320(AX)
-	VPABSB         Y0, Y2
-	VMOVUPS        Y0, 352(AX)
-	VBROADCASTI128 (BX), Y0
-	MOVQ           AX, DI
-	MOVQ           columns+80(FP), R9
-
-loop456:
-	VMOVUPS     (DI), Y5
-	VMOVUPS     512(R8), Y6
-	VPSIGNB     256(AX), Y6, Y6
-	VPMADDUBSW  Y6, Y1, Y6
-	VPMADDWD    Y15, Y6, Y6
-	VMOVUPS     576(R8), Y7
-	VPSIGNB     288(AX), Y7, Y7
-	VPMADDUBSW  Y7, Y3, Y7
-	VPMADDWD    Y15, Y7, Y7
-	VPADDD      Y7, Y6, Y6
-	VMOVUPS     640(R8), Y7
-	VPSIGNB     320(AX), Y7, Y7
-	VPMADDUBSW  Y7, Y4, Y7
-	VPMADDWD    Y15, Y7, Y7
-	VPADDD      Y7, Y6, Y6
-	VMOVUPS     704(R8), Y7
-	VPSIGNB     352(AX), Y7, Y7
-	VPMADDUBSW  Y7, Y2, Y7
-	VPMADDWD    Y15, Y7, Y7
-	VPADDD      Y7, Y6, Y6
-	VCVTDQ2PS   Y6, Y6
-	VMULPS      384(R8), Y0, Y7
-	VFMADD231PS Y6, Y7, Y5
-	VMOVUPS     Y5, (DI)
-	ADDQ        $0x00000540, R8
-	ADDQ        $0x20, DI
-	DECQ        R9
-	JG          loop456
-	ADDQ        $0x00000022, CX
-	JMP         chosen454
-
-other455:
-	CMPQ           DI, $0x02
-	JNE            other457
-	PREFETCHT0     2048(CX)
-	PREFETCHT0     2112(CX)
-	VPBROADCASTW   (CX), X0
-	VPBLENDW       $0x02, 32(CX), X0, X0
-	VCVTPH2PS      X0, Y0
-	VMOVUPS        Y0, (BX)
-	VMOVUPS        2(CX), Y0
-	VMOVUPS        36(CX), Y1
-	VMOVUPS        36(CX), Y2
-	VMOVUPS        36(CX), Y3
 	VPUNPCKLDQ     Y1, Y0, Y4
 	VPUNPCKLDQ     Y3, Y2, Y5
 	VPUNPCKLQDQ    Y5, Y4, Y6
@@ -12779,23 +12722,22 @@ loop458:
 	ADDQ        $0x20, DI
 	DECQ        R9
 	JG          loop458
-	ADDQ        $0x00000044, CX
-	JMP         chosen454
+	ADDQ        $0x00000022, CX
+	JMP         chosen456
 
 other457:
-	CMPQ           DI, $0x03
+	CMPQ           DI, $0x02
 	JNE            other459
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	VPBROADCASTW   (CX), X0
 	VPBLENDW       $0x02, 32(CX), X0, X0
-	VPBLENDW       $0x04, 64(CX), X0, X0
 	VCVTPH2PS      X0, Y0
 	VMOVUPS        Y0, (BX)
 	VMOVUPS        2(CX), Y0
 	VMOVUPS        36(CX), Y1
-	VMOVUPS        70(CX), Y2
-	VMOVUPS        70(CX), Y3
+	VMOVUPS        36(CX), Y2
+	VMOVUPS        36(CX), Y3
 	VPUNPCKLDQ     Y1, Y0, Y4
 	VPUNPCKLDQ     Y3, Y2, Y5
 	VPUNPCKLQDQ    Y5, Y4, Y6
@@ -12845,25 +12787,23 @@ loop460:
 	ADDQ        $0x20, DI
 	DECQ        R9
 	JG          loop460
-	ADDQ        $0x00000066, CX
-	JMP         chosen454
+	ADDQ        $0x00000044, CX
+	JMP         chosen456
 
 other459:
-	CMPQ           DI, $0x04
+	CMPQ           DI, $0x03
 	JNE            other461
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
-	PREFETCHT0     2176(CX)
 	VPBROADCASTW   (CX), X0
 	VPBLENDW       $0x02, 32(CX), X0, X0
 	VPBLENDW       $0x04, 64(CX), X0, X0
-	VPBLENDW       $0x08, 96(CX), X0, X0
 	VCVTPH2PS      X0, Y0
 	VMOVUPS        Y0, (BX)
 	VMOVUPS        2(CX), Y0
 	VMOVUPS        36(CX), Y1
 	VMOVUPS        70(CX), Y2
-	VMOVUPS        104(CX), Y3
+	VMOVUPS        70(CX), Y3
 	VPUNPCKLDQ     Y1, Y0, Y4
 	VPUNPCKLDQ     Y3, Y2, Y5
 	VPUNPCKLQDQ    Y5, Y4, Y6
@@ -12913,12 +12853,80 @@ loop462:
 	ADDQ        $0x20, DI
 	DECQ        R9
 	JG          loop462
-	ADDQ        $0x00000088, CX
-	JMP         chosen454
+	ADDQ        $0x00000066, CX
+	JMP         chosen456
 
 other461:
-	CMPQ           DI, $0x05
+	CMPQ           DI, $0x04
 	JNE            other463
+	PREFETCHT0     2048(CX)
+	PREFETCHT0     2112(CX)
+	PREFETCHT0     2176(CX)
+	VPBROADCASTW   (CX), X0
+	VPBLENDW       $0x02, 32(CX), X0, X0
+	VPBLENDW       $0x04, 64(CX), X0, X0
+	VPBLENDW       $0x08, 96(CX), X0, X0
+	VCVTPH2PS      X0, Y0
+	VMOVUPS        Y0, (BX)
+	VMOVUPS        2(CX), Y0
+	VMOVUPS        36(CX), Y1
+	VMOVUPS        70(CX), Y2
+	VMOVUPS        104(CX), Y3
+	VPUNPCKLDQ     Y1, Y0, Y4
+	VPUNPCKLDQ     Y3, Y2, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y4
+	VPUNPCKHDQ     Y1, Y0, Y0
+	VPUNPCKHDQ     Y3, Y2, Y1
+	VPUNPCKLQDQ    Y1, Y0, Y2
+	VPUNPCKHQDQ    Y1, Y0, Y0
+	VPABSB         Y6, Y1
+	VMOVUPS        Y6, 256(AX)
+	VPABSB         Y4, Y3
+	VMOVUPS        Y4, 288(AX)
+	VPABSB         Y2, Y4
+	VMOVUPS        Y2, 320(AX)
+	VPABSB         Y0, Y2
+	VMOVUPS        Y0, 352(AX)
+	VBROADCASTI128 (BX), Y0
+	MOVQ           AX, DI
+	MOVQ           columns+80(FP), R9
+
+loop464:
+	VMOVUPS     (DI), Y5
+	VMOVUPS     512(R8), Y6
+	VPSIGNB     256(AX), Y6, Y6
+	VPMADDUBSW  Y6, Y1, Y6
+	VPMADDWD    Y15, Y6, Y6
+	VMOVUPS     576(R8), Y7
+	VPSIGNB     288(AX), Y7, Y7
+	VPMADDUBSW  Y7, Y3, Y7
+	VPMADDWD    Y15, Y7, Y7
+	VPADDD      Y7, Y6, Y6
+	VMOVUPS     640(R8), Y7
+	VPSIGNB     320(AX), Y7, Y7
+	VPMADDUBSW  Y7, Y4, Y7
+	VPMADDWD    Y15, Y7, Y7
+	VPADDD      Y7, Y6, Y6
+	VMOVUPS     704(R8), Y7
+	VPSIGNB     352(AX), Y7, Y7
+	VPMADDUBSW  Y7, Y2, Y7
+	VPMADDWD    Y15, Y7, Y7
+	VPADDD      Y7, Y6, Y6
+	VCVTDQ2PS   Y6, Y6
+	VMULPS      384(R8), Y0, Y7
+	VFMADD231PS Y6, Y7, Y5
+	VMOVUPS     Y5, (DI)
+	ADDQ        $0x00000540, R8
+	ADDQ        $0x20, DI
+	DECQ        R9
+	JG          loop464
+	ADDQ        $0x00000088, CX
+	JMP         chosen456
+
+other463:
+	CMPQ           DI, $0x05
+	JNE            other465
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	PREFETCHT0     2176(CX)
@@ -12953,120 +12961,6 @@ other461:
 	VMOVUPS        138(CX), Y5
 	VMOVUPS        138(CX), Y6
 	VMOVUPS        138(CX), Y7
-	VPUNPCKLDQ     Y5, Y0, Y8
-	VPUNPCKLDQ     Y7, Y6, Y9
-	VPUNPCKLQDQ    Y9, Y8, Y10
-	VPUNPCKHQDQ    Y9, Y8, Y8
-	VPUNPCKHDQ     Y5, Y0, Y0
-	VPUNPCKHDQ     Y7, Y6, Y5
-	VPUNPCKLQDQ    Y5, Y0, Y6
-	VPUNPCKHQDQ    Y5, Y0, Y0
-	VPABSB         Y10, Y5
-	VMOVUPS        Y10, 384(AX)
-	VPABSB         Y8, Y7
-	VMOVUPS        Y8, 416(AX)
-	VPABSB         Y6, Y8
-	VMOVUPS        Y6, 448(AX)
-	VPABSB         Y0, Y6
-	VMOVUPS        Y0, 480(AX)
-	VBROADCASTI128 (BX), Y0
-	VBROADCASTI128 16(BX), Y9
-	MOVQ           AX, DI
-	MOVQ           columns+80(FP), R9
-
-loop464:
-	VMOVUPS     (DI), Y10
-	VMOVUPS     512(R8), Y11
-	VPSIGNB     256(AX), Y11, Y11
-	VPMADDUBSW  Y11, Y1, Y11
-	VPMADDWD    Y15, Y11, Y11
-	VMOVUPS     576(R8), Y12
-	VPSIGNB     288(AX), Y12, Y12
-	VPMADDUBSW  Y12, Y3, Y12
-	VPMADDWD    Y15, Y12, Y12
-	VPADDD      Y12, Y11, Y11
-	VMOVUPS     640(R8), Y12
-	VPSIGNB     320(AX), Y12, Y12
-	VPMADDUBSW  Y12, Y4, Y12
-	VPMADDWD    Y15, Y12, Y12
-	VPADDD      Y12, Y11, Y11
-	VMOVUPS     704(R8), Y12
-	VPSIGNB     352(AX), Y12, Y12
-	VPMADDUBSW  Y12, Y2, Y12
-	VPMADDWD    Y15, Y12, Y12
-	VPADDD      Y12, Y11, Y11
-	VCVTDQ2PS   Y11, Y11
-	VMULPS      384(R8), Y0, Y12
-	VFMADD231PS Y11, Y12, Y10
-	VMOVUPS     544(R8), Y11
-	VPSIGNB     384(AX), Y11, Y11
-	VPMADDUBSW  Y11, Y5, Y11
-	VPMADDWD    Y15, Y11, Y11
-	VMOVUPS     608(R8), Y12
-	VPSIGNB     416(AX), Y12, Y12
-	VPMADDUBSW  Y12, Y7, Y12
-	VPMADDWD    Y15, Y12, Y12
-	VPADDD      Y12, Y11, Y11
-	VMOVUPS     672(R8), Y12
-	VPSIGNB     448(AX), Y12, Y12
-	VPMADDUBSW  Y12, Y8, Y12
-	VPMADDWD    Y15, Y12, Y12
-	VPADDD      Y12, Y11, Y11
-	VMOVUPS     736(R8), Y12
-	VPSIGNB     480(AX), Y12, Y12
-	VPMADDUBSW  Y12, Y6, Y12
-	VPMADDWD    Y15, Y12, Y12
-	VPADDD      Y12, Y11, Y11
-	VCVTDQ2PS   Y11, Y11
-	VMULPS      416(R8), Y9, Y12
-	VFMADD231PS Y11, Y12, Y10
-	VMOVUPS     Y10, (DI)
-	ADDQ        $0x00000540, R8
-	ADDQ        $0x20, DI
-	DECQ        R9
-	JG          loop464
-	ADDQ        $0x000000aa, CX
-	JMP         chosen454
-
-other463:
-	CMPQ           DI, $0x06
-	JNE            other465
-	PREFETCHT0     2048(CX)
-	PREFETCHT0     2112(CX)
-	PREFETCHT0     2176(CX)
-	PREFETCHT0     2240(CX)
-	VPBROADCASTW   (CX), X0
-	VPBLENDW       $0x02, 32(CX), X0, X0
-	VPBLENDW       $0x04, 64(CX), X0, X0
-	VPBLENDW       $0x08, 96(CX), X0, X0
-	VPBLENDW       $0x10, 128(CX), X0, X0
-	VPBLENDW       $0x20, 160(CX), X0, X0
-	VCVTPH2PS      X0, Y0
-	VMOVUPS        Y0, (BX)
-	VMOVUPS        2(CX), Y0
-	VMOVUPS        36(CX), Y1
-	VMOVUPS        70(CX), Y2
-	VMOVUPS        104(CX), Y3
-	VPUNPCKLDQ     Y1, Y0, Y4
-	VPUNPCKLDQ     Y3, Y2, Y5
-	VPUNPCKLQDQ    Y5, Y4, Y6
-	VPUNPCKHQDQ    Y5, Y4, Y4
-	VPUNPCKHDQ     Y1, Y0, Y0
-	VPUNPCKHDQ     Y3, Y2, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y2
-	VPUNPCKHQDQ    Y1, Y0, Y0
-	VPABSB         Y6, Y1
-	VMOVUPS        Y6, 256(AX)
-	VPABSB         Y4, Y3
-	VMOVUPS        Y4, 288(AX)
-	VPABSB         Y2, Y4
-	VMOVUPS        Y2, 320(AX)
-	VPABSB         Y0, Y2
-	VMOVUPS        Y0, 352(AX)
-	VMOVUPS        138(CX), Y0
-	VMOVUPS        172(CX), Y5
-	VMOVUPS        172(CX), Y6
-	VMOVUPS        172(CX), Y7
 	VPUNPCKLDQ     Y5, Y0, Y8
 	VPUNPCKLDQ     Y7, Y6, Y9
 	VPUNPCKLQDQ    Y9, Y8, Y10
@@ -13139,11 +13033,11 @@ loop466:
 	ADDQ        $0x20, DI
 	DECQ        R9
 	JG          loop466
-	ADDQ        $0x000000cc, CX
-	JMP         chosen454
+	ADDQ        $0x000000aa, CX
+	JMP         chosen456
 
 other465:
-	CMPQ           DI, $0x07
+	CMPQ           DI, $0x06
 	JNE            other467
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
@@ -13155,7 +13049,6 @@ other465:
 	VPBLENDW       $0x08, 96(CX), X0, X0
 	VPBLENDW       $0x10, 128(CX), X0, X0
 	VPBLENDW       $0x20, 160(CX), X0, X0
-	VPBLENDW       $0x40, 192(CX), X0, X0
 	VCVTPH2PS      X0, Y0
 	VMOVUPS        Y0, (BX)
 	VMOVUPS        2(CX), Y0
@@ -13180,8 +13073,8 @@ other465:
 	VMOVUPS        Y0, 352(AX)
 	VMOVUPS        138(CX), Y0
 	VMOVUPS        172(CX), Y5
-	VMOVUPS        206(CX), Y6
-	VMOVUPS        206(CX), Y7
+	VMOVUPS        172(CX), Y6
+	VMOVUPS        172(CX), Y7
 	VPUNPCKLDQ     Y5, Y0, Y8
 	VPUNPCKLDQ     Y7, Y6, Y9
 	VPUNPCKLQDQ    Y9, Y8, Y10
@@ -13254,18 +13147,133 @@ loop468:
 	ADDQ        $0x20, DI
 	DECQ        R9
 	JG          loop468
-	ADDQ        $0x000000ee, CX
-	JMP         chosen454
+	ADDQ        $0x000000cc, CX
+	JMP         chosen456
 
 other467:
-chosen454:
+	CMPQ           DI, $0x07
+	JNE            other469
+	PREFETCHT0     2048(CX)
+	PREFETCHT0     2112(CX)
+	PREFETCHT0     2176(CX)
+	PREFETCHT0     2240(CX)
+	VPBROADCASTW   (CX), X0
+	VPBLENDW       $0x02, 32(CX), X0, X0
+	VPBLENDW       $0x04, 64(CX), X0, X0
+	VPBLENDW       $0x08, 96(CX), X0, X0
+	VPBLENDW       $0x10, 128(CX), X0, X0
+	VPBLENDW       $0x20, 160(CX), X0, X0
+	VPBLENDW       $0x40, 192(CX), X0, X0
+	VCVTPH2PS      X0, Y0
+	VMOVUPS        Y0, (BX)
+	VMOVUPS        2(CX), Y0
+	VMOVUPS        36(CX), Y1
+	VMOVUPS        70(CX), Y2
+	VMOVUPS        104(CX), Y3
+	VPUNPCKLDQ     Y1, Y0, Y4
+	VPUNPCKLDQ     Y3, Y2, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y4
+	VPUNPCKHDQ     Y1, Y0, Y0
+	VPUNPCKHDQ     Y3, Y2, Y1
+	VPUNPCKLQDQ    Y1, Y0, Y2
+	VPUNPCKHQDQ    Y1, Y0, Y0
+	VPABSB         Y6, Y1
+	VMOVUPS        Y6, 256(AX)
+	VPABSB         Y4, Y3
+	VMOVUPS        Y4, 288(AX)
+	VPABSB         Y2, Y4
+	VMOVUPS        Y2, 320(AX)
+	VPABSB         Y0, Y2
+	VMOVUPS        Y0, 352(AX)
+	VMOVUPS        138(CX), Y0
+	VMOVUPS        172(CX), Y5
+	VMOVUPS        206(CX), Y6
+	VMOVUPS        206(CX), Y7
+	VPUNPCKLDQ     Y5, Y0, Y8
+	VPUNPCKLDQ     Y7, Y6, Y9
+	VPUNPCKLQDQ    Y9, Y8, Y10
+	VPUNPCKHQDQ    Y9, Y8, Y8
+	VPUNPCKHDQ     Y5, Y0, Y0
+	VPUNPCKHDQ     Y7, Y6, Y5
+	VPUNPCKLQDQ    Y5, Y0, Y6
+	VPUNPCKHQDQ    Y5, Y0, Y0
+	VPABSB         Y10, Y5
+	VMOVUPS        Y10, 384(AX)
+	VPABSB         Y8, Y7
+	VMOVUPS        Y8, 416(AX)
+	VPABSB         Y6, Y8
+	VMOVUPS        Y6, 448(AX)
+	VPABSB         Y0, Y6
+	VMOVUPS        Y0, 480(AX)
+	VBROADCASTI128 (BX), Y0
+	VBROADCASTI128 16(BX), Y9
+	MOVQ           AX, DI
+	MOVQ           columns+80(FP), R9
+
+loop470:
+	VMOVUPS     (DI), Y10
+	VMOVUPS     512(R8), Y11
+	VPSIGNB     256(AX), Y11, Y11
+	VPMADDUBSW  Y11, Y1, Y11
+	VPMADDWD    Y15, Y11, Y11
+	VMOVUPS     576(R8), Y12
+	VPSIGNB     288(AX), Y12, Y12
+	VPMADDUBSW  Y12, Y3, Y12
+	VPMADDWD    Y15, Y12, Y12
+	VPADDD      Y12, Y11, Y11
+	VMOVUPS     640(R8), Y12
+	VPSIGNB     320(AX), Y12, Y12
+	VPMADDUBSW  Y12, Y4, Y12
+	VPMADDWD    Y15, Y12, Y12
+	VPADDD      Y12, Y11, Y11
+	VMOVUPS     704(R8), Y12
+	VPSIGNB     352(AX), Y12, Y12
+	VPMADDUBSW  Y12, Y2, Y12
+	VPMADDWD    Y15, Y12, Y12
+	VPADDD      Y12, Y11, Y11
+	VCVTDQ2PS   Y11, Y11
+	VMULPS      384(R8), Y0, Y12
+	VFMADD231PS Y11, Y12, Y10
+	VMOVUPS     544(R8), Y11
+	VPSIGNB     384(AX), Y11, Y11
+	VPMADDUBSW  Y11, Y5, Y11
+	VPMADDWD    Y15, Y11, Y11
+	VMOVUPS     608(R8), Y12
+	VPSIGNB     416(AX), Y12, Y12
+	VPMADDUBSW  Y12, Y7, Y12
+	VPMADDWD    Y15, Y12, Y12
+	VPADDD      Y12, Y11, Y11
+	VMOVUPS     672(R8), Y12
+	VPSIGNB     448(AX), Y12, Y12
+	VPMADDUBSW  Y12, Y8, Y12
+	VPMADDWD    Y15, Y12, Y12
+	VPADDD      Y12, Y11, Y11
+	VMOVUPS     736(R8), Y12
+	VPSIGNB     480(AX), Y12, Y12
+	VPMADDUBSW  Y12, Y6, Y12
+	VPMADDWD    Y15, Y12, Y12
+	VPADDD      Y12, Y11, Y11
+	VCVTDQ2PS   Y11, Y11
+	VMULPS      416(R8), Y9, Y12
+	VFMADD231PS Y11, Y12, Y10
+	VMOVUPS     Y10, (DI)
+	ADDQ        $0x00000540, R8
+	ADDQ        $0x20, DI
+	DECQ        R9
+	JG          loop470
+	ADDQ        $0x000000ee, CX
+	JMP         chosen456
+
+other469:
+chosen456:
 	MOVQ   DX, CX
 	MOVQ   outStride+24(FP), DX
 	IMUL3Q $0x00000004, DX, DX
 	MOVQ   AX, DI
 	MOVQ   columns+80(FP), R8
 
-loop469:
+loop471:
 	VMOVUPS      (DI), Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -13279,22 +13287,22 @@ loop469:
 	ADDQ         DX, CX
 	ADDQ         $0x20, DI
 	DECQ         R8
-	JG           loop469
+	JG           loop471
 	DECQ         SI
-	JG           loop449
+	JG           loop451
 	VZEROUPPER
 	RET
 
-fill447:
+fill448:
 	VMOVUPS constant28<>+0(SB), Y15
-	JMP     start448
+	JMP     start449
 
 // func packQ8_0AVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·packQ8_0AVX2(SB), $584-88
-	JMP fill470
+	JMP fill472
 
-start471:
+start473:
 	MOVQ         dst+0(FP), AX
 	MOVQ         w_base+32(FP), CX
 	MOVQ         rowBytes+56(FP), DX
@@ -13313,7 +13321,7 @@ start471:
 	MOVQ         depth+72(FP), R9
 	SHRQ         $0x05, R9
 	CMPQ         R9, $0x01
-	JNE          other473
+	JNE          other475
 	VPBROADCASTW (CX), X0
 	VCVTPH2PS    X0, Y0
 	VMULPS       constant31<>+0(SB), Y0, Y0
@@ -13335,7 +13343,7 @@ start471:
 	VMOVUPS      Y2, 32(BX)
 	MOVQ         rows+64(FP), R9
 
-loop474:
+loop476:
 	IMUL3Q       $0x00000010, DX, R10
 	PREFETCHT0   (CX)(R10*1)
 	PREFETCHT0   64(CX)(R10*1)
@@ -13382,12 +13390,12 @@ loop474:
 	ADDQ         DX, CX
 	ADDQ         $0x00000022, SI
 	DECQ         R9
-	JG           loop474
-	JMP          chosen472
+	JG           loop476
+	JMP          chosen474
 
-other473:
+other475:
 	CMPQ         R9, $0x02
-	JNE          other475
+	JNE          other477
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 32(CX), X0, X0
 	VCVTPH2PS    X0, Y0
@@ -13410,7 +13418,7 @@ other473:
 	VMOVUPS      Y2, 32(BX)
 	MOVQ         rows+64(FP), R9
 
-loop476:
+loop478:
 	IMUL3Q       $0x00000010, DX, R10
 	PREFETCHT0   (CX)(R10*1)
 	PREFETCHT0   64(CX)(R10*1)
@@ -13468,12 +13476,12 @@ loop476:
 	ADDQ         DX, CX
 	ADDQ         $0x00000044, SI
 	DECQ         R9
-	JG           loop476
-	JMP          chosen472
+	JG           loop478
+	JMP          chosen474
 
-other475:
+other477:
 	CMPQ         R9, $0x03
-	JNE          other477
+	JNE          other479
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 32(CX), X0, X0
 	VPBLENDW     $0x04, 64(CX), X0, X0
@@ -13497,7 +13505,7 @@ other475:
 	VMOVUPS      Y2, 32(BX)
 	MOVQ         rows+64(FP), R9
 
-loop478:
+loop480:
 	IMUL3Q       $0x00000010, DX, R10
 	PREFETCHT0   (CX)(R10*1)
 	PREFETCHT0   64(CX)(R10*1)
@@ -13564,12 +13572,12 @@ loop478:
 	ADDQ         DX, CX
 	ADDQ         $0x00000066, SI
 	DECQ         R9
-	JG           loop478
-	JMP          chosen472
+	JG           loop480
+	JMP          chosen474
 
-other477:
+other479:
 	CMPQ         R9, $0x04
-	JNE          other479
+	JNE          other481
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 32(CX), X0, X0
 	VPBLENDW     $0x04, 64(CX), X0, X0
@@ -13594,7 +13602,7 @@ other477:
 	VMOVUPS      Y2, 32(BX)
 	MOVQ         rows+64(FP), R9
 
-loop480:
+loop482:
 	IMUL3Q       $0x00000010, DX, R10
 	PREFETCHT0   (CX)(R10*1)
 	PREFETCHT0   64(CX)(R10*1)
@@ -13672,12 +13680,12 @@ loop480:
 	ADDQ         DX, CX
 	ADDQ         $0x00000088, SI
 	DECQ         R9
-	JG           loop480
-	JMP          chosen472
+	JG           loop482
+	JMP          chosen474
 
-other479:
+other481:
 	CMPQ         R9, $0x05
-	JNE          other481
+	JNE          other483
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 32(CX), X0, X0
 	VPBLENDW     $0x04, 64(CX), X0, X0
@@ -13703,7 +13711,7 @@ other479:
 	VMOVUPS      Y2, 32(BX)
 	MOVQ         rows+64(FP), R9
 
-loop482:
+loop484:
 	IMUL3Q       $0x00000010, DX, R10
 	PREFETCHT0   (CX)(R10*1)
 	PREFETCHT0   64(CX)(R10*1)
@@ -13790,12 +13798,12 @@ loop482:
 	ADDQ         DX, CX
 	ADDQ         $0x000000aa, SI
 	DECQ         R9
-	JG           loop482
-	JMP          chosen472
+	JG           loop484
+	JMP          chosen474
 
-other481:
+other483:
 	CMPQ         R9, $0x06
-	JNE          other483
+	JNE          other485
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 32(CX), X0, X0
 	VPBLENDW     $0x04, 64(CX), X0, X0
@@ -13822,7 +13830,7 @@ other481:
 	VMOVUPS      Y2, 32(BX)
 	MOVQ         rows+64(FP), R9
 
-loop484:
+loop486:
 	IMUL3Q       $0x00000010, DX, R10
 	PREFETCHT0   (CX)(R10*1)
 	PREFETCHT0   64(CX)(R10*1)
@@ -13920,12 +13928,12 @@ loop484:
 	ADDQ         DX, CX
 	ADDQ         $0x000000cc, SI
 	DECQ         R9
-	JG           loop484
-	JMP          chosen472
+	JG           loop486
+	JMP          chosen474
 
-other483:
+other485:
 	CMPQ         R9, $0x07
-	JNE          other485
+	JNE          other487
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 32(CX), X0, X0
 	VPBLENDW     $0x04, 64(CX), X0, X0
@@ -13953,7 +13961,7 @@ other483:
 	VMOVUPS      Y2, 32(BX)
 	MOVQ         rows+64(FP), R9
 
-loop486:
+loop488:
 	IMUL3Q       $0x00000010, DX, R10
 	PREFETCHT0   (CX)(R10*1)
 	PREFETCHT0   64(CX)(R10*1)
@@ -14060,12 +14068,12 @@ loop486:
 	ADDQ         DX, CX
 	ADDQ         $0x000000ee, SI
 	DECQ         R9
-	JG           loop486
-	JMP          chosen472
+	JG           loop488
+	JMP          chosen474
 
-other485:
+other487:
 	CMPQ         R9, $0x08
-	JNE          other487
+	JNE          other489
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 32(CX), X0, X0
 	VPBLENDW     $0x04, 64(CX), X0, X0
@@ -14094,7 +14102,7 @@ other485:
 	VMOVUPS      Y2, 32(BX)
 	MOVQ         rows+64(FP), R9
 
-loop488:
+loop490:
 	IMUL3Q       $0x00000010, DX, R10
 	PREFETCHT0   (CX)(R10*1)
 	PREFETCHT0   64(CX)(R10*1)
@@ -14212,16 +14220,16 @@ loop488:
 	ADDQ         DX, CX
 	ADDQ         $0x00000110, SI
 	DECQ         R9
-	JG           loop488
-	JMP          chosen472
+	JG           loop490
+	JMP          chosen474
 
-other487:
-chosen472:
+other489:
+chosen474:
 	VZEROUPPER
 	RET
 
-fill470:
-	JMP start471
+fill472:
+	JMP start473
 
 DATA constant31<>+0(SB)/8, $0x4300000043000000
 DATA constant31<>+8(SB)/8, $0x4300000043000000
@@ -14244,9 +14252,9 @@ GLOBL constant33<>(SB), RODATA|NOPTR, $32
 // func matVecQ2_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·matVecQ2_0AVX2(SB), $624-88
-	JMP fill489
+	JMP fill491
 
-start490:
+start492:
 	VPXOR      Y0, Y0, Y0
 	VPXOR      Y1, Y1, Y1
 	MOVQ       w_base+32(FP), AX
@@ -14270,6 +14278,8 @@ start490:
 	MOVQ       AX, 600(SP)
 	MOVQ       SI, 608(SP)
 	MOVQ       BX, 616(SP)
+	CMPQ       rows+56(FP), $0x01
+	JE         single493
 	IMULQ      CX, BX
 	LEAQ       (AX)(BX*2), CX
 	ADDQ       BX, CX
@@ -14337,20 +14347,22 @@ start490:
 	PREFETCHT0 960(AX)(BX*1)
 	PREFETCHT0 960(AX)(BX*2)
 	PREFETCHT0 960(CX)
-	MOVQ       rows+56(FP), BX
 
-loop491:
+single493:
+	MOVQ rows+56(FP), BX
+
+loop494:
 	MOVQ 592(SP), SI
 	MOVQ 600(SP), AX
 	MOVQ out_base+0(FP), CX
 	LEAQ (CX)(SI*4), CX
 	ADDQ 584(SP), SI
 	CMPQ SI, rows+56(FP)
-	JL   within492
+	JL   within495
 	INCQ 608(SP)
 	MOVQ 608(SP), SI
 
-within492:
+within495:
 	MOVQ  SI, 592(SP)
 	IMULQ 616(SP), SI
 	ADDQ  w_base+32(FP), SI
@@ -14358,9 +14370,9 @@ within492:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done494
+	JL    done497
 
-loop493:
+loop496:
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	VPBROADCASTW   (AX), X2
@@ -14426,12 +14438,12 @@ loop493:
 	ADDQ           $0x00000048, AX
 	SUBQ           $0x00000100, SI
 	CMPQ           SI, $0x00000100
-	JGE            loop493
+	JGE            loop496
 
-done494:
+done497:
 	SHRQ           $0x06, SI
 	CMPQ           SI, $0x01
-	JNE            other496
+	JNE            other499
 	PREFETCHT0     1024(AX)
 	VPBROADCASTW   (AX), X2
 	VPUNPCKLWD     X2, X2, X2
@@ -14467,11 +14479,11 @@ done494:
 	VFMADD231PS    Y2, Y3, Y0
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000012, AX
-	JMP            chosen495
+	JMP            chosen498
 
-other496:
+other499:
 	CMPQ           SI, $0x02
-	JNE            other497
+	JNE            other500
 	PREFETCHT0     1024(AX)
 	VPBROADCASTW   (AX), X2
 	VPBLENDW       $0x02, 16(AX), X2, X2
@@ -14508,11 +14520,11 @@ other496:
 	VFMADD231PS    Y2, Y3, Y0
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000024, AX
-	JMP            chosen495
+	JMP            chosen498
 
-other497:
+other500:
 	CMPQ           SI, $0x03
-	JNE            other498
+	JNE            other501
 	PREFETCHT0     1024(AX)
 	VPBROADCASTW   (AX), X2
 	VPBLENDW       $0x02, 16(AX), X2, X2
@@ -14574,10 +14586,10 @@ other497:
 	VFMADD231PS    Y2, Y3, Y1
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000036, AX
-	JMP            chosen495
+	JMP            chosen498
 
-other498:
-chosen495:
+other501:
+chosen498:
 	VADDPS       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -14589,15 +14601,15 @@ chosen495:
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y1, Y1, Y1
 	DECQ         BX
-	JG           loop491
+	JG           loop494
 	VZEROUPPER
 	RET
 
-fill489:
+fill491:
 	VMOVUPS constant34<>+0(SB), Y15
 	VMOVUPS constant35<>+0(SB), Y14
 	VMOVUPS constant28<>+0(SB), Y13
-	JMP     start490
+	JMP     start492
 
 DATA constant34<>+0(SB)/8, $0x0000000000000000
 DATA constant34<>+8(SB)/8, $0x0000000000000000
@@ -14614,9 +14626,9 @@ GLOBL constant35<>(SB), RODATA|NOPTR, $32
 // func matColsQ2_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·matColsQ2_0AVX2(SB), $1200-88
-	JMP fill499
+	JMP fill502
 
-start500:
+start503:
 	LEAQ       63(SP), AX
 	ANDQ       $-64, AX
 	VPXOR      Y0, Y0, Y0
@@ -14649,6 +14661,8 @@ start500:
 	MOVQ       CX, 1176(SP)
 	MOVQ       DI, 1184(SP)
 	MOVQ       SI, 1192(SP)
+	CMPQ       rows+56(FP), $0x01
+	JE         single504
 	IMULQ      DX, SI
 	PREFETCHT0 (CX)
 	PREFETCHT0 (CX)(SI*1)
@@ -14714,20 +14728,22 @@ start500:
 	PREFETCHT0 1920(CX)(SI*1)
 	PREFETCHT0 1984(CX)
 	PREFETCHT0 1984(CX)(SI*1)
-	MOVQ       rows+56(FP), SI
 
-loop501:
+single504:
+	MOVQ rows+56(FP), SI
+
+loop505:
 	MOVQ 1168(SP), DI
 	MOVQ 1176(SP), CX
 	MOVQ out_base+0(FP), DX
 	LEAQ (DX)(DI*4), DX
 	ADDQ 1160(SP), DI
 	CMPQ DI, rows+56(FP)
-	JL   within502
+	JL   within506
 	INCQ 1184(SP)
 	MOVQ 1184(SP), DI
 
-within502:
+within506:
 	MOVQ  DI, 1168(SP)
 	IMULQ 1192(SP), DI
 	ADDQ  w_base+32(FP), DI
@@ -14735,9 +14751,9 @@ within502:
 	MOVQ  cols+64(FP), DI
 	MOVQ  x+72(FP), R8
 	CMPQ  DI, $0x00000100
-	JL    done504
+	JL    done508
 
-loop503:
+loop507:
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	VPBROADCASTW   (CX), X0
@@ -14778,7 +14794,7 @@ loop503:
 	MOVQ           AX, R9
 	MOVQ           columns+80(FP), R10
 
-loop505:
+loop509:
 	VMOVUPS      (R9), Y10
 	VMOVUPS      32(BX), Y11
 	VFNMADD231PS 256(R8), Y11, Y10
@@ -14808,16 +14824,16 @@ loop505:
 	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, R9
 	DECQ         R10
-	JG           loop505
+	JG           loop509
 	ADDQ         $0x00000048, CX
 	SUBQ         $0x00000100, DI
 	CMPQ         DI, $0x00000100
-	JGE          loop503
+	JGE          loop507
 
-done504:
+done508:
 	SHRQ           $0x06, DI
 	CMPQ           DI, $0x01
-	JNE            other507
+	JNE            other511
 	PREFETCHT0     2048(CX)
 	VPBROADCASTW   (CX), X0
 	VPUNPCKLWD     X0, X0, X0
@@ -14841,7 +14857,7 @@ done504:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop508:
+loop512:
 	VMOVUPS      (DI), Y5
 	VMOVUPS      32(BX), Y6
 	VFNMADD231PS 256(R8), Y6, Y5
@@ -14860,13 +14876,13 @@ loop508:
 	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
-	JG           loop508
+	JG           loop512
 	ADDQ         $0x00000012, CX
-	JMP          chosen506
+	JMP          chosen510
 
-other507:
+other511:
 	CMPQ           DI, $0x02
-	JNE            other509
+	JNE            other513
 	PREFETCHT0     2048(CX)
 	VPBROADCASTW   (CX), X0
 	VPBLENDW       $0x02, 16(CX), X0, X0
@@ -14891,7 +14907,7 @@ other507:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop510:
+loop514:
 	VMOVUPS      (DI), Y5
 	VMOVUPS      32(BX), Y6
 	VFNMADD231PS 256(R8), Y6, Y5
@@ -14910,13 +14926,13 @@ loop510:
 	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
-	JG           loop510
+	JG           loop514
 	ADDQ         $0x00000024, CX
-	JMP          chosen506
+	JMP          chosen510
 
-other509:
+other513:
 	CMPQ           DI, $0x03
-	JNE            other511
+	JNE            other515
 	PREFETCHT0     2048(CX)
 	VPBROADCASTW   (CX), X0
 	VPBLENDW       $0x02, 16(CX), X0, X0
@@ -14955,7 +14971,7 @@ other509:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop512:
+loop516:
 	VMOVUPS      (DI), Y10
 	VMOVUPS      32(BX), Y11
 	VFNMADD231PS 256(R8), Y11, Y10
@@ -14985,19 +15001,19 @@ loop512:
 	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
-	JG           loop512
+	JG           loop516
 	ADDQ         $0x00000036, CX
-	JMP          chosen506
+	JMP          chosen510
 
-other511:
-chosen506:
+other515:
+chosen510:
 	MOVQ   DX, CX
 	MOVQ   outStride+24(FP), DX
 	IMUL3Q $0x00000004, DX, DX
 	MOVQ   AX, DI
 	MOVQ   columns+80(FP), R8
 
-loop513:
+loop517:
 	VMOVUPS      (DI), Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -15011,22 +15027,22 @@ loop513:
 	ADDQ         DX, CX
 	ADDQ         $0x20, DI
 	DECQ         R8
-	JG           loop513
+	JG           loop517
 	DECQ         SI
-	JG           loop501
+	JG           loop505
 	VZEROUPPER
 	RET
 
-fill499:
+fill502:
 	VMOVUPS constant28<>+0(SB), Y15
-	JMP     start500
+	JMP     start503
 
 // func packQ2_0AVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·packQ2_0AVX2(SB), $584-88
-	JMP fill514
+	JMP fill518
 
-start515:
+start519:
 	MOVQ         dst+0(FP), AX
 	MOVQ         w_base+32(FP), CX
 	MOVQ         rowBytes+56(FP), DX
@@ -15044,7 +15060,7 @@ start515:
 	MOVQ         depth+72(FP), R8
 	SHRQ         $0x06, R8
 	CMPQ         R8, $0x01
-	JNE          other517
+	JNE          other521
 	VPBROADCASTW (CX), X0
 	VPUNPCKLWD   X0, X0, X0
 	VCVTPH2PS    X0, Y0
@@ -15053,7 +15069,7 @@ start515:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop518:
+loop522:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -15101,12 +15117,12 @@ loop518:
 	ADDQ           DX, CX
 	ADDQ           $0x00000012, SI
 	DECQ           R8
-	JG             loop518
-	JMP            chosen516
+	JG             loop522
+	JMP            chosen520
 
-other517:
+other521:
 	CMPQ         R8, $0x02
-	JNE          other519
+	JNE          other523
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 16(CX), X0, X0
 	VPUNPCKLWD   X0, X0, X0
@@ -15116,7 +15132,7 @@ other517:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop520:
+loop524:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -15167,12 +15183,12 @@ loop520:
 	ADDQ           DX, CX
 	ADDQ           $0x00000024, SI
 	DECQ           R8
-	JG             loop520
-	JMP            chosen516
+	JG             loop524
+	JMP            chosen520
 
-other519:
+other523:
 	CMPQ         R8, $0x03
-	JNE          other521
+	JNE          other525
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 16(CX), X0, X0
 	VPBLENDW     $0x04, 32(CX), X0, X0
@@ -15183,7 +15199,7 @@ other519:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop522:
+loop526:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -15257,12 +15273,12 @@ loop522:
 	ADDQ           DX, CX
 	ADDQ           $0x00000036, SI
 	DECQ           R8
-	JG             loop522
-	JMP            chosen516
+	JG             loop526
+	JMP            chosen520
 
-other521:
+other525:
 	CMPQ         R8, $0x04
-	JNE          other523
+	JNE          other527
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 16(CX), X0, X0
 	VPBLENDW     $0x04, 32(CX), X0, X0
@@ -15274,7 +15290,7 @@ other521:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop524:
+loop528:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -15353,18 +15369,18 @@ loop524:
 	ADDQ           DX, CX
 	ADDQ           $0x00000048, SI
 	DECQ           R8
-	JG             loop524
-	JMP            chosen516
+	JG             loop528
+	JMP            chosen520
 
-other523:
-chosen516:
+other527:
+chosen520:
 	VZEROUPPER
 	RET
 
-fill514:
+fill518:
 	VMOVUPS constant34<>+0(SB), Y15
 	VMOVUPS constant35<>+0(SB), Y14
-	JMP     start515
+	JMP     start519
 
 // func tileBytes0AVX2(c []float32, cStride int, x *byte, panel []float32, rows int, groups int)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -15568,9 +15584,9 @@ TEXT ·tileBytes0AVX2(SB), $1920-80
 	VMOVUPS   Y0, 1824(BX)
 	MOVQ      rows+64(FP), SI
 	CMPQ      SI, $0x00000006
-	JL        done526
+	JL        done530
 
-loop525:
+loop529:
 	MOVQ    panel_base+40(FP), DI
 	MOVQ    CX, R9
 	MOVQ    CX, R10
@@ -15592,7 +15608,7 @@ loop525:
 	VMOVUPS Y0, 352(BX)
 	MOVQ    groups+72(FP), R12
 
-loop527:
+loop531:
 	PREFETCHT0   (R11)
 	PREFETCHT0   64(R11)
 	PREFETCHT0   128(R11)
@@ -15922,7 +15938,7 @@ loop527:
 	ADDQ         $0x40, R8
 	ADDQ         $0x04, R10
 	DECQ         R12
-	JG           loop527
+	JG           loop531
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -15969,11 +15985,11 @@ loop527:
 	ADDQ         DX, AX
 	SUBQ         $0x00000006, SI
 	CMPQ         SI, $0x00000006
-	JGE          loop525
+	JGE          loop529
 
-done526:
+done530:
 	CMPQ    SI, $0x01
-	JNE     other529
+	JNE     other533
 	MOVQ    panel_base+40(FP), SI
 	MOVQ    CX, R8
 	MOVQ    CX, R9
@@ -15984,7 +16000,7 @@ done526:
 	VMOVUPS Y0, 32(BX)
 	MOVQ    groups+72(FP), R10
 
-loop530:
+loop534:
 	PREFETCHT0   (CX)
 	PREFETCHT0   64(CX)
 	PREFETCHT0   128(CX)
@@ -16064,7 +16080,7 @@ loop530:
 	ADDQ         $0x40, DI
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JG           loop530
+	JG           loop534
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -16074,11 +16090,11 @@ loop530:
 	VFMADD213PS  32(AX), Y1, Y3
 	VMOVUPS      Y3, 32(AX)
 	ADDQ         DX, AX
-	JMP          chosen528
+	JMP          chosen532
 
-other529:
+other533:
 	CMPQ    SI, $0x02
-	JNE     other531
+	JNE     other535
 	MOVQ    panel_base+40(FP), SI
 	MOVQ    CX, R8
 	MOVQ    CX, R9
@@ -16091,7 +16107,7 @@ other529:
 	VMOVUPS Y0, 96(BX)
 	MOVQ    groups+72(FP), R10
 
-loop532:
+loop536:
 	PREFETCHT0   (CX)
 	PREFETCHT0   64(CX)
 	PREFETCHT0   128(CX)
@@ -16221,7 +16237,7 @@ loop532:
 	ADDQ         $0x40, DI
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JG           loop532
+	JG           loop536
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -16238,11 +16254,11 @@ loop532:
 	VFMADD213PS  32(AX), Y1, Y3
 	VMOVUPS      Y3, 32(AX)
 	ADDQ         DX, AX
-	JMP          chosen528
+	JMP          chosen532
 
-other531:
+other535:
 	CMPQ    SI, $0x03
-	JNE     other533
+	JNE     other537
 	MOVQ    panel_base+40(FP), SI
 	MOVQ    CX, R8
 	MOVQ    CX, R9
@@ -16257,7 +16273,7 @@ other531:
 	VMOVUPS Y0, 160(BX)
 	MOVQ    groups+72(FP), R10
 
-loop534:
+loop538:
 	PREFETCHT0   (CX)
 	PREFETCHT0   64(CX)
 	PREFETCHT0   128(CX)
@@ -16437,7 +16453,7 @@ loop534:
 	ADDQ         $0x40, DI
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JG           loop534
+	JG           loop538
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -16461,11 +16477,11 @@ loop534:
 	VFMADD213PS  32(AX), Y1, Y3
 	VMOVUPS      Y3, 32(AX)
 	ADDQ         DX, AX
-	JMP          chosen528
+	JMP          chosen532
 
-other533:
+other537:
 	CMPQ    SI, $0x04
-	JNE     other535
+	JNE     other539
 	MOVQ    panel_base+40(FP), SI
 	MOVQ    CX, R8
 	MOVQ    CX, R9
@@ -16482,7 +16498,7 @@ other533:
 	VMOVUPS Y0, 224(BX)
 	MOVQ    groups+72(FP), R10
 
-loop536:
+loop540:
 	PREFETCHT0   (CX)
 	PREFETCHT0   64(CX)
 	PREFETCHT0   128(CX)
@@ -16712,7 +16728,7 @@ loop536:
 	ADDQ         $0x40, DI
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JG           loop536
+	JG           loop540
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -16743,11 +16759,11 @@ loop536:
 	VFMADD213PS  32(AX), Y1, Y3
 	VMOVUPS      Y3, 32(AX)
 	ADDQ         DX, AX
-	JMP          chosen528
+	JMP          chosen532
 
-other535:
+other539:
 	CMPQ    SI, $0x05
-	JNE     other537
+	JNE     other541
 	MOVQ    panel_base+40(FP), SI
 	MOVQ    CX, R8
 	MOVQ    CX, R9
@@ -16766,7 +16782,7 @@ other535:
 	VMOVUPS Y0, 288(BX)
 	MOVQ    groups+72(FP), R10
 
-loop538:
+loop542:
 	PREFETCHT0   (CX)
 	PREFETCHT0   64(CX)
 	PREFETCHT0   128(CX)
@@ -17046,7 +17062,7 @@ loop538:
 	ADDQ         $0x40, DI
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JG           loop538
+	JG           loop542
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -17084,10 +17100,10 @@ loop538:
 	VFMADD213PS  32(AX), Y1, Y3
 	VMOVUPS      Y3, 32(AX)
 	ADDQ         DX, AX
-	JMP          chosen528
+	JMP          chosen532
 
-other537:
-chosen528:
+other541:
+chosen532:
 	VZEROUPPER
 	RET
 
@@ -17118,9 +17134,9 @@ GLOBL constant39<>(SB), RODATA|NOPTR, $32
 // func matVecQ4_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·matVecQ4_0AVX2(SB), $624-88
-	JMP fill539
+	JMP fill543
 
-start540:
+start544:
 	VPXOR      Y0, Y0, Y0
 	VPXOR      Y1, Y1, Y1
 	MOVQ       w_base+32(FP), AX
@@ -17144,6 +17160,8 @@ start540:
 	MOVQ       AX, 600(SP)
 	MOVQ       SI, 608(SP)
 	MOVQ       BX, 616(SP)
+	CMPQ       rows+56(FP), $0x01
+	JE         single545
 	IMULQ      CX, BX
 	LEAQ       (AX)(BX*2), CX
 	ADDQ       BX, CX
@@ -17211,20 +17229,22 @@ start540:
 	PREFETCHT0 960(AX)(BX*1)
 	PREFETCHT0 960(AX)(BX*2)
 	PREFETCHT0 960(CX)
-	MOVQ       rows+56(FP), BX
 
-loop541:
+single545:
+	MOVQ rows+56(FP), BX
+
+loop546:
 	MOVQ 592(SP), SI
 	MOVQ 600(SP), AX
 	MOVQ out_base+0(FP), CX
 	LEAQ (CX)(SI*4), CX
 	ADDQ 584(SP), SI
 	CMPQ SI, rows+56(FP)
-	JL   within542
+	JL   within547
 	INCQ 608(SP)
 	MOVQ 608(SP), SI
 
-within542:
+within547:
 	MOVQ  SI, 592(SP)
 	IMULQ 616(SP), SI
 	ADDQ  w_base+32(FP), SI
@@ -17232,9 +17252,9 @@ within542:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done544
+	JL    done549
 
-loop543:
+loop548:
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	PREFETCHT0     1152(AX)
@@ -17316,12 +17336,12 @@ loop543:
 	ADDQ           $0x00000090, AX
 	SUBQ           $0x00000100, SI
 	CMPQ           SI, $0x00000100
-	JGE            loop543
+	JGE            loop548
 
-done544:
+done549:
 	SHRQ           $0x05, SI
 	CMPQ           SI, $0x01
-	JNE            other546
+	JNE            other551
 	PREFETCHT0     1024(AX)
 	VPBROADCASTW   (AX), X2
 	VCVTPH2PS      X2, Y2
@@ -17362,11 +17382,11 @@ done544:
 	VFMADD231PS    Y2, Y3, Y0
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000012, AX
-	JMP            chosen545
+	JMP            chosen550
 
-other546:
+other551:
 	CMPQ           SI, $0x02
-	JNE            other547
+	JNE            other552
 	PREFETCHT0     1024(AX)
 	VPBROADCASTW   (AX), X2
 	VPBLENDW       $0x02, 16(AX), X2, X2
@@ -17408,11 +17428,11 @@ other546:
 	VFMADD231PS    Y2, Y3, Y0
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000024, AX
-	JMP            chosen545
+	JMP            chosen550
 
-other547:
+other552:
 	CMPQ           SI, $0x03
-	JNE            other548
+	JNE            other553
 	PREFETCHT0     1024(AX)
 	VPBROADCASTW   (AX), X2
 	VPBLENDW       $0x02, 16(AX), X2, X2
@@ -17455,11 +17475,11 @@ other547:
 	VFMADD231PS    Y2, Y3, Y0
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000036, AX
-	JMP            chosen545
+	JMP            chosen550
 
-other548:
+other553:
 	CMPQ           SI, $0x04
-	JNE            other549
+	JNE            other554
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	VPBROADCASTW   (AX), X2
@@ -17504,11 +17524,11 @@ other548:
 	VFMADD231PS    Y2, Y3, Y0
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000048, AX
-	JMP            chosen545
+	JMP            chosen550
 
-other549:
+other554:
 	CMPQ           SI, $0x05
-	JNE            other550
+	JNE            other555
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	VPBROADCASTW   (AX), X2
@@ -17584,11 +17604,11 @@ other549:
 	VFMADD231PS    Y3, Y2, Y1
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x0000005a, AX
-	JMP            chosen545
+	JMP            chosen550
 
-other550:
+other555:
 	CMPQ           SI, $0x06
-	JNE            other551
+	JNE            other556
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	VPBROADCASTW   (AX), X2
@@ -17665,11 +17685,11 @@ other550:
 	VFMADD231PS    Y3, Y2, Y1
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x0000006c, AX
-	JMP            chosen545
+	JMP            chosen550
 
-other551:
+other556:
 	CMPQ           SI, $0x07
-	JNE            other552
+	JNE            other557
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	VPBROADCASTW   (AX), X2
@@ -17747,10 +17767,10 @@ other551:
 	VFMADD231PS    Y3, Y2, Y1
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x0000007e, AX
-	JMP            chosen545
+	JMP            chosen550
 
-other552:
-chosen545:
+other557:
+chosen550:
 	VADDPS       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -17762,15 +17782,15 @@ chosen545:
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y1, Y1, Y1
 	DECQ         BX
-	JG           loop541
+	JG           loop546
 	VZEROUPPER
 	RET
 
-fill539:
+fill543:
 	VMOVUPS constant41<>+0(SB), Y15
 	VMOVUPS constant22<>+0(SB), Y14
 	VMOVUPS constant28<>+0(SB), Y13
-	JMP     start540
+	JMP     start544
 
 DATA constant40<>+0(SB)/8, $0x4100000041000000
 DATA constant40<>+8(SB)/8, $0x4100000041000000
@@ -17787,9 +17807,9 @@ GLOBL constant41<>(SB), RODATA|NOPTR, $32
 // func matColsQ4_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·matColsQ4_0AVX2(SB), $1200-88
-	JMP fill553
+	JMP fill558
 
-start554:
+start559:
 	LEAQ       63(SP), AX
 	ANDQ       $-64, AX
 	VPXOR      Y0, Y0, Y0
@@ -17822,6 +17842,8 @@ start554:
 	MOVQ       CX, 1176(SP)
 	MOVQ       DI, 1184(SP)
 	MOVQ       SI, 1192(SP)
+	CMPQ       rows+56(FP), $0x01
+	JE         single560
 	IMULQ      DX, SI
 	PREFETCHT0 (CX)
 	PREFETCHT0 (CX)(SI*1)
@@ -17887,20 +17909,22 @@ start554:
 	PREFETCHT0 1920(CX)(SI*1)
 	PREFETCHT0 1984(CX)
 	PREFETCHT0 1984(CX)(SI*1)
-	MOVQ       rows+56(FP), SI
 
-loop555:
+single560:
+	MOVQ rows+56(FP), SI
+
+loop561:
 	MOVQ 1168(SP), DI
 	MOVQ 1176(SP), CX
 	MOVQ out_base+0(FP), DX
 	LEAQ (DX)(DI*4), DX
 	ADDQ 1160(SP), DI
 	CMPQ DI, rows+56(FP)
-	JL   within556
+	JL   within562
 	INCQ 1184(SP)
 	MOVQ 1184(SP), DI
 
-within556:
+within562:
 	MOVQ  DI, 1168(SP)
 	IMULQ 1192(SP), DI
 	ADDQ  w_base+32(FP), DI
@@ -17908,9 +17932,9 @@ within556:
 	MOVQ  cols+64(FP), DI
 	MOVQ  x+72(FP), R8
 	CMPQ  DI, $0x00000100
-	JL    done558
+	JL    done564
 
-loop557:
+loop563:
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	PREFETCHT0     2176(CX)
@@ -17971,7 +17995,7 @@ loop557:
 	MOVQ           AX, R9
 	MOVQ           columns+80(FP), R10
 
-loop559:
+loop565:
 	VMOVUPS      (R9), Y9
 	VMOVUPS      32(BX), Y11
 	VFNMADD231PS 256(R8), Y11, Y9
@@ -18001,16 +18025,16 @@ loop559:
 	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, R9
 	DECQ         R10
-	JG           loop559
+	JG           loop565
 	ADDQ         $0x00000090, CX
 	SUBQ         $0x00000100, DI
 	CMPQ         DI, $0x00000100
-	JGE          loop557
+	JGE          loop563
 
-done558:
+done564:
 	SHRQ           $0x05, DI
 	CMPQ           DI, $0x01
-	JNE            other561
+	JNE            other567
 	PREFETCHT0     2048(CX)
 	VPBROADCASTW   (CX), X0
 	VCVTPH2PS      X0, Y0
@@ -18027,181 +18051,6 @@ done558:
 	VPSRLVD        constant41<>+0(SB), Y2, Y2
 	VPAND          constant22<>+0(SB), Y2, Y2
 	VBROADCASTI128 2(CX), Y3
-	VPSRLVD        constant41<>+0(SB), Y3, Y3
-	VPAND          constant22<>+0(SB), Y3, Y3
-	VPUNPCKLDQ     Y1, Y0, Y4
-	VPUNPCKLDQ     Y3, Y2, Y5
-	VPUNPCKLQDQ    Y5, Y4, Y6
-	VPUNPCKHQDQ    Y5, Y4, Y4
-	VPUNPCKHDQ     Y1, Y0, Y0
-	VPUNPCKHDQ     Y3, Y2, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y2
-	VPUNPCKHQDQ    Y1, Y0, Y0
-	VBROADCASTI128 (BX), Y1
-	MOVQ           AX, DI
-	MOVQ           columns+80(FP), R9
-
-loop562:
-	VMOVUPS      (DI), Y3
-	VMOVUPS      32(BX), Y5
-	VFNMADD231PS 256(R8), Y5, Y3
-	VPMADDUBSW   512(R8), Y6, Y5
-	VPMADDUBSW   576(R8), Y4, Y7
-	VPADDW       Y7, Y5, Y5
-	VPMADDUBSW   640(R8), Y2, Y7
-	VPADDW       Y7, Y5, Y5
-	VPMADDUBSW   704(R8), Y0, Y7
-	VPADDW       Y7, Y5, Y5
-	VPMADDWD     Y15, Y5, Y5
-	VCVTDQ2PS    Y5, Y5
-	VMULPS       384(R8), Y1, Y7
-	VFMADD231PS  Y5, Y7, Y3
-	VMOVUPS      Y3, (DI)
-	ADDQ         $0x00000540, R8
-	ADDQ         $0x20, DI
-	DECQ         R9
-	JG           loop562
-	ADDQ         $0x00000012, CX
-	JMP          chosen560
-
-other561:
-	CMPQ           DI, $0x02
-	JNE            other563
-	PREFETCHT0     2048(CX)
-	VPBROADCASTW   (CX), X0
-	VPBLENDW       $0x02, 16(CX), X0, X0
-	VCVTPH2PS      X0, Y0
-	VMULPS         constant40<>+0(SB), Y0, Y1
-	VMOVUPS        Y0, (BX)
-	VMOVUPS        Y1, 32(BX)
-	VBROADCASTI128 2(CX), Y0
-	VPSRLVD        constant41<>+0(SB), Y0, Y0
-	VPAND          constant22<>+0(SB), Y0, Y0
-	VBROADCASTI128 20(CX), Y1
-	VPSRLVD        constant41<>+0(SB), Y1, Y1
-	VPAND          constant22<>+0(SB), Y1, Y1
-	VBROADCASTI128 20(CX), Y2
-	VPSRLVD        constant41<>+0(SB), Y2, Y2
-	VPAND          constant22<>+0(SB), Y2, Y2
-	VBROADCASTI128 20(CX), Y3
-	VPSRLVD        constant41<>+0(SB), Y3, Y3
-	VPAND          constant22<>+0(SB), Y3, Y3
-	VPUNPCKLDQ     Y1, Y0, Y4
-	VPUNPCKLDQ     Y3, Y2, Y5
-	VPUNPCKLQDQ    Y5, Y4, Y6
-	VPUNPCKHQDQ    Y5, Y4, Y4
-	VPUNPCKHDQ     Y1, Y0, Y0
-	VPUNPCKHDQ     Y3, Y2, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y2
-	VPUNPCKHQDQ    Y1, Y0, Y0
-	VBROADCASTI128 (BX), Y1
-	MOVQ           AX, DI
-	MOVQ           columns+80(FP), R9
-
-loop564:
-	VMOVUPS      (DI), Y3
-	VMOVUPS      32(BX), Y5
-	VFNMADD231PS 256(R8), Y5, Y3
-	VPMADDUBSW   512(R8), Y6, Y5
-	VPMADDUBSW   576(R8), Y4, Y7
-	VPADDW       Y7, Y5, Y5
-	VPMADDUBSW   640(R8), Y2, Y7
-	VPADDW       Y7, Y5, Y5
-	VPMADDUBSW   704(R8), Y0, Y7
-	VPADDW       Y7, Y5, Y5
-	VPMADDWD     Y15, Y5, Y5
-	VCVTDQ2PS    Y5, Y5
-	VMULPS       384(R8), Y1, Y7
-	VFMADD231PS  Y5, Y7, Y3
-	VMOVUPS      Y3, (DI)
-	ADDQ         $0x00000540, R8
-	ADDQ         $0x20, DI
-	DECQ         R9
-	JG           loop564
-	ADDQ         $0x00000024, CX
-	JMP          chosen560
-
-other563:
-	CMPQ           DI, $0x03
-	JNE            other565
-	PREFETCHT0     2048(CX)
-	VPBROADCASTW   (CX), X0
-	VPBLENDW       $0x02, 16(CX), X0, X0
-	VPBLENDW       $0x04, 32(CX), X0, X0
-	VCVTPH2PS      X0, Y0
-	VMULPS         constant40<>+0(SB), Y0, Y1
-	VMOVUPS        Y0, (BX)
-	VMOVUPS        Y1, 32(BX)
-	VBROADCASTI128 2(CX), Y0
-	VPSRLVD        constant41<>+0(SB), Y0, Y0
-	VPAND          constant22<>+0(SB), Y0, Y0
-	VBROADCASTI128 20(CX), Y1
-	VPSRLVD        constant41<>+0(SB), Y1, Y1
-	VPAND          constant22<>+0(SB), Y1, Y1
-	VBROADCASTI128 38(CX), Y2
-	VPSRLVD        constant41<>+0(SB), Y2, Y2
-	VPAND          constant22<>+0(SB), Y2, Y2
-	VBROADCASTI128 38(CX), Y3
-	VPSRLVD        constant41<>+0(SB), Y3, Y3
-	VPAND          constant22<>+0(SB), Y3, Y3
-	VPUNPCKLDQ     Y1, Y0, Y4
-	VPUNPCKLDQ     Y3, Y2, Y5
-	VPUNPCKLQDQ    Y5, Y4, Y6
-	VPUNPCKHQDQ    Y5, Y4, Y4
-	VPUNPCKHDQ     Y1, Y0, Y0
-	VPUNPCKHDQ     Y3, Y2, Y1
-	VPUNPCKLQDQ    Y1, Y0, Y2
-	VPUNPCKHQDQ    Y1, Y0, Y0
-	VBROADCASTI128 (BX), Y1
-	MOVQ           AX, DI
-	MOVQ           columns+80(FP), R9
-
-loop566:
-	VMOVUPS      (DI), Y3
-	VMOVUPS      32(BX), Y5
-	VFNMADD231PS 256(R8), Y5, Y3
-	VPMADDUBSW   512(R8), Y6, Y5
-	VPMADDUBSW   576(R8), Y4, Y7
-	VPADDW       Y7, Y5, Y5
-	VPMADDUBSW   640(R8), Y2, Y7
-	VPADDW       Y7, Y5, Y5
-	VPMADDUBSW   704(R8), Y0, Y7
-	VPADDW       Y7, Y5, Y5
-	VPMADDWD     Y15, Y5, Y5
-	VCVTDQ2PS    Y5, Y5
-	VMULPS       384(R8), Y1, Y7
-	VFMADD231PS  Y5, Y7, Y3
-	VMOVUPS      Y3, (DI)
-	ADDQ         $0x00000540, R8
-	ADDQ         $0x20, DI
-	DECQ         R9
-	JG           loop566
-	ADDQ         $0x00000036, CX
-	JMP          chosen560
-
-other565:
-	CMPQ           DI, $0x04
-	JNE            other567
-	PREFETCHT0     2048(CX)
-	PREFETCHT0     2112(CX)
-	VPBROADCASTW   (CX), X0
-	VPBLENDW       $0x02, 16(CX), X0, X0
-	VPBLENDW       $0x04, 32(CX), X0, X0
-	VPBLENDW       $0x08, 48(CX), X0, X0
-	VCVTPH2PS      X0, Y0
-	VMULPS         constant40<>+0(SB), Y0, Y1
-	VMOVUPS        Y0, (BX)
-	VMOVUPS        Y1, 32(BX)
-	VBROADCASTI128 2(CX), Y0
-	VPSRLVD        constant41<>+0(SB), Y0, Y0
-	VPAND          constant22<>+0(SB), Y0, Y0
-	VBROADCASTI128 20(CX), Y1
-	VPSRLVD        constant41<>+0(SB), Y1, Y1
-	VPAND          constant22<>+0(SB), Y1, Y1
-	VBROADCASTI128 38(CX), Y2
-	VPSRLVD        constant41<>+0(SB), Y2, Y2
-	VPAND          constant22<>+0(SB), Y2, Y2
-	VBROADCASTI128 56(CX), Y3
 	VPSRLVD        constant41<>+0(SB), Y3, Y3
 	VPAND          constant22<>+0(SB), Y3, Y3
 	VPUNPCKLDQ     Y1, Y0, Y4
@@ -18236,12 +18085,187 @@ loop568:
 	ADDQ         $0x20, DI
 	DECQ         R9
 	JG           loop568
-	ADDQ         $0x00000048, CX
-	JMP          chosen560
+	ADDQ         $0x00000012, CX
+	JMP          chosen566
 
 other567:
-	CMPQ           DI, $0x05
+	CMPQ           DI, $0x02
 	JNE            other569
+	PREFETCHT0     2048(CX)
+	VPBROADCASTW   (CX), X0
+	VPBLENDW       $0x02, 16(CX), X0, X0
+	VCVTPH2PS      X0, Y0
+	VMULPS         constant40<>+0(SB), Y0, Y1
+	VMOVUPS        Y0, (BX)
+	VMOVUPS        Y1, 32(BX)
+	VBROADCASTI128 2(CX), Y0
+	VPSRLVD        constant41<>+0(SB), Y0, Y0
+	VPAND          constant22<>+0(SB), Y0, Y0
+	VBROADCASTI128 20(CX), Y1
+	VPSRLVD        constant41<>+0(SB), Y1, Y1
+	VPAND          constant22<>+0(SB), Y1, Y1
+	VBROADCASTI128 20(CX), Y2
+	VPSRLVD        constant41<>+0(SB), Y2, Y2
+	VPAND          constant22<>+0(SB), Y2, Y2
+	VBROADCASTI128 20(CX), Y3
+	VPSRLVD        constant41<>+0(SB), Y3, Y3
+	VPAND          constant22<>+0(SB), Y3, Y3
+	VPUNPCKLDQ     Y1, Y0, Y4
+	VPUNPCKLDQ     Y3, Y2, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y4
+	VPUNPCKHDQ     Y1, Y0, Y0
+	VPUNPCKHDQ     Y3, Y2, Y1
+	VPUNPCKLQDQ    Y1, Y0, Y2
+	VPUNPCKHQDQ    Y1, Y0, Y0
+	VBROADCASTI128 (BX), Y1
+	MOVQ           AX, DI
+	MOVQ           columns+80(FP), R9
+
+loop570:
+	VMOVUPS      (DI), Y3
+	VMOVUPS      32(BX), Y5
+	VFNMADD231PS 256(R8), Y5, Y3
+	VPMADDUBSW   512(R8), Y6, Y5
+	VPMADDUBSW   576(R8), Y4, Y7
+	VPADDW       Y7, Y5, Y5
+	VPMADDUBSW   640(R8), Y2, Y7
+	VPADDW       Y7, Y5, Y5
+	VPMADDUBSW   704(R8), Y0, Y7
+	VPADDW       Y7, Y5, Y5
+	VPMADDWD     Y15, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       384(R8), Y1, Y7
+	VFMADD231PS  Y5, Y7, Y3
+	VMOVUPS      Y3, (DI)
+	ADDQ         $0x00000540, R8
+	ADDQ         $0x20, DI
+	DECQ         R9
+	JG           loop570
+	ADDQ         $0x00000024, CX
+	JMP          chosen566
+
+other569:
+	CMPQ           DI, $0x03
+	JNE            other571
+	PREFETCHT0     2048(CX)
+	VPBROADCASTW   (CX), X0
+	VPBLENDW       $0x02, 16(CX), X0, X0
+	VPBLENDW       $0x04, 32(CX), X0, X0
+	VCVTPH2PS      X0, Y0
+	VMULPS         constant40<>+0(SB), Y0, Y1
+	VMOVUPS        Y0, (BX)
+	VMOVUPS        Y1, 32(BX)
+	VBROADCASTI128 2(CX), Y0
+	VPSRLVD        constant41<>+0(SB), Y0, Y0
+	VPAND          constant22<>+0(SB), Y0, Y0
+	VBROADCASTI128 20(CX), Y1
+	VPSRLVD        constant41<>+0(SB), Y1, Y1
+	VPAND          constant22<>+0(SB), Y1, Y1
+	VBROADCASTI128 38(CX), Y2
+	VPSRLVD        constant41<>+0(SB), Y2, Y2
+	VPAND          constant22<>+0(SB), Y2, Y2
+	VBROADCASTI128 38(CX), Y3
+	VPSRLVD        constant41<>+0(SB), Y3, Y3
+	VPAND          constant22<>+0(SB), Y3, Y3
+	VPUNPCKLDQ     Y1, Y0, Y4
+	VPUNPCKLDQ     Y3, Y2, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y4
+	VPUNPCKHDQ     Y1, Y0, Y0
+	VPUNPCKHDQ     Y3, Y2, Y1
+	VPUNPCKLQDQ    Y1, Y0, Y2
+	VPUNPCKHQDQ    Y1, Y0, Y0
+	VBROADCASTI128 (BX), Y1
+	MOVQ           AX, DI
+	MOVQ           columns+80(FP), R9
+
+loop572:
+	VMOVUPS      (DI), Y3
+	VMOVUPS      32(BX), Y5
+	VFNMADD231PS 256(R8), Y5, Y3
+	VPMADDUBSW   512(R8), Y6, Y5
+	VPMADDUBSW   576(R8), Y4, Y7
+	VPADDW       Y7, Y5, Y5
+	VPMADDUBSW   640(R8), Y2, Y7
+	VPADDW       Y7, Y5, Y5
+	VPMADDUBSW   704(R8), Y0, Y7
+	VPADDW       Y7, Y5, Y5
+	VPMADDWD     Y15, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       384(R8), Y1, Y7
+	VFMADD231PS  Y5, Y7, Y3
+	VMOVUPS      Y3, (DI)
+	ADDQ         $0x00000540, R8
+	ADDQ         $0x20, DI
+	DECQ         R9
+	JG           loop572
+	ADDQ         $0x00000036, CX
+	JMP          chosen566
+
+other571:
+	CMPQ           DI, $0x04
+	JNE            other573
+	PREFETCHT0     2048(CX)
+	PREFETCHT0     2112(CX)
+	VPBROADCASTW   (CX), X0
+	VPBLENDW       $0x02, 16(CX), X0, X0
+	VPBLENDW       $0x04, 32(CX), X0, X0
+	VPBLENDW       $0x08, 48(CX), X0, X0
+	VCVTPH2PS      X0, Y0
+	VMULPS         constant40<>+0(SB), Y0, Y1
+	VMOVUPS        Y0, (BX)
+	VMOVUPS        Y1, 32(BX)
+	VBROADCASTI128 2(CX), Y0
+	VPSRLVD        constant41<>+0(SB), Y0, Y0
+	VPAND          constant22<>+0(SB), Y0, Y0
+	VBROADCASTI128 20(CX), Y1
+	VPSRLVD        constant41<>+0(SB), Y1, Y1
+	VPAND          constant22<>+0(SB), Y1, Y1
+	VBROADCASTI128 38(CX), Y2
+	VPSRLVD        constant41<>+0(SB), Y2, Y2
+	VPAND          constant22<>+0(SB), Y2, Y2
+	VBROADCASTI128 56(CX), Y3
+	VPSRLVD        constant41<>+0(SB), Y3, Y3
+	VPAND          constant22<>+0(SB), Y3, Y3
+	VPUNPCKLDQ     Y1, Y0, Y4
+	VPUNPCKLDQ     Y3, Y2, Y5
+	VPUNPCKLQDQ    Y5, Y4, Y6
+	VPUNPCKHQDQ    Y5, Y4, Y4
+	VPUNPCKHDQ     Y1, Y0, Y0
+	VPUNPCKHDQ     Y3, Y2, Y1
+	VPUNPCKLQDQ    Y1, Y0, Y2
+	VPUNPCKHQDQ    Y1, Y0, Y0
+	VBROADCASTI128 (BX), Y1
+	MOVQ           AX, DI
+	MOVQ           columns+80(FP), R9
+
+loop574:
+	VMOVUPS      (DI), Y3
+	VMOVUPS      32(BX), Y5
+	VFNMADD231PS 256(R8), Y5, Y3
+	VPMADDUBSW   512(R8), Y6, Y5
+	VPMADDUBSW   576(R8), Y4, Y7
+	VPADDW       Y7, Y5, Y5
+	VPMADDUBSW   640(R8), Y2, Y7
+	VPADDW       Y7, Y5, Y5
+	VPMADDUBSW   704(R8), Y0, Y7
+	VPADDW       Y7, Y5, Y5
+	VPMADDWD     Y15, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       384(R8), Y1, Y7
+	VFMADD231PS  Y5, Y7, Y3
+	VMOVUPS      Y3, (DI)
+	ADDQ         $0x00000540, R8
+	ADDQ         $0x20, DI
+	DECQ         R9
+	JG           loop574
+	ADDQ         $0x00000048, CX
+	JMP          chosen566
+
+other573:
+	CMPQ           DI, $0x05
+	JNE            other575
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	VPBROADCASTW   (CX), X0
@@ -18298,7 +18322,7 @@ other567:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop570:
+loop576:
 	VMOVUPS      (DI), Y9
 	VMOVUPS      32(BX), Y11
 	VFNMADD231PS 256(R8), Y11, Y9
@@ -18328,13 +18352,13 @@ loop570:
 	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
-	JG           loop570
+	JG           loop576
 	ADDQ         $0x0000005a, CX
-	JMP          chosen560
+	JMP          chosen566
 
-other569:
+other575:
 	CMPQ           DI, $0x06
-	JNE            other571
+	JNE            other577
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	VPBROADCASTW   (CX), X0
@@ -18392,7 +18416,7 @@ other569:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop572:
+loop578:
 	VMOVUPS      (DI), Y9
 	VMOVUPS      32(BX), Y11
 	VFNMADD231PS 256(R8), Y11, Y9
@@ -18422,13 +18446,13 @@ loop572:
 	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
-	JG           loop572
+	JG           loop578
 	ADDQ         $0x0000006c, CX
-	JMP          chosen560
+	JMP          chosen566
 
-other571:
+other577:
 	CMPQ           DI, $0x07
-	JNE            other573
+	JNE            other579
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	VPBROADCASTW   (CX), X0
@@ -18487,7 +18511,7 @@ other571:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop574:
+loop580:
 	VMOVUPS      (DI), Y9
 	VMOVUPS      32(BX), Y11
 	VFNMADD231PS 256(R8), Y11, Y9
@@ -18517,19 +18541,19 @@ loop574:
 	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
-	JG           loop574
+	JG           loop580
 	ADDQ         $0x0000007e, CX
-	JMP          chosen560
+	JMP          chosen566
 
-other573:
-chosen560:
+other579:
+chosen566:
 	MOVQ   DX, CX
 	MOVQ   outStride+24(FP), DX
 	IMUL3Q $0x00000004, DX, DX
 	MOVQ   AX, DI
 	MOVQ   columns+80(FP), R8
 
-loop575:
+loop581:
 	VMOVUPS      (DI), Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -18543,22 +18567,22 @@ loop575:
 	ADDQ         DX, CX
 	ADDQ         $0x20, DI
 	DECQ         R8
-	JG           loop575
+	JG           loop581
 	DECQ         SI
-	JG           loop555
+	JG           loop561
 	VZEROUPPER
 	RET
 
-fill553:
+fill558:
 	VMOVUPS constant28<>+0(SB), Y15
-	JMP     start554
+	JMP     start559
 
 // func packQ4_0AVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·packQ4_0AVX2(SB), $584-88
-	JMP fill576
+	JMP fill582
 
-start577:
+start583:
 	MOVQ         dst+0(FP), AX
 	MOVQ         w_base+32(FP), CX
 	MOVQ         rowBytes+56(FP), DX
@@ -18576,7 +18600,7 @@ start577:
 	MOVQ         depth+72(FP), R8
 	SHRQ         $0x05, R8
 	CMPQ         R8, $0x01
-	JNE          other579
+	JNE          other585
 	VPBROADCASTW (CX), X0
 	VCVTPH2PS    X0, Y0
 	VMULPS       constant40<>+0(SB), Y0, Y1
@@ -18584,7 +18608,7 @@ start577:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop580:
+loop586:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -18622,12 +18646,12 @@ loop580:
 	ADDQ           DX, CX
 	ADDQ           $0x00000012, SI
 	DECQ           R8
-	JG             loop580
-	JMP            chosen578
+	JG             loop586
+	JMP            chosen584
 
-other579:
+other585:
 	CMPQ         R8, $0x02
-	JNE          other581
+	JNE          other587
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 16(CX), X0, X0
 	VCVTPH2PS    X0, Y0
@@ -18636,7 +18660,7 @@ other579:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop582:
+loop588:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -18676,12 +18700,12 @@ loop582:
 	ADDQ           DX, CX
 	ADDQ           $0x00000024, SI
 	DECQ           R8
-	JG             loop582
-	JMP            chosen578
+	JG             loop588
+	JMP            chosen584
 
-other581:
+other587:
 	CMPQ         R8, $0x03
-	JNE          other583
+	JNE          other589
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 16(CX), X0, X0
 	VPBLENDW     $0x04, 32(CX), X0, X0
@@ -18691,7 +18715,7 @@ other581:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop584:
+loop590:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -18733,12 +18757,12 @@ loop584:
 	ADDQ           DX, CX
 	ADDQ           $0x00000036, SI
 	DECQ           R8
-	JG             loop584
-	JMP            chosen578
+	JG             loop590
+	JMP            chosen584
 
-other583:
+other589:
 	CMPQ         R8, $0x04
-	JNE          other585
+	JNE          other591
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 16(CX), X0, X0
 	VPBLENDW     $0x04, 32(CX), X0, X0
@@ -18749,7 +18773,7 @@ other583:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop586:
+loop592:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -18795,12 +18819,12 @@ loop586:
 	ADDQ           DX, CX
 	ADDQ           $0x00000048, SI
 	DECQ           R8
-	JG             loop586
-	JMP            chosen578
+	JG             loop592
+	JMP            chosen584
 
-other585:
+other591:
 	CMPQ         R8, $0x05
-	JNE          other587
+	JNE          other593
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 16(CX), X0, X0
 	VPBLENDW     $0x04, 32(CX), X0, X0
@@ -18812,7 +18836,7 @@ other585:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop588:
+loop594:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -18872,12 +18896,12 @@ loop588:
 	ADDQ           DX, CX
 	ADDQ           $0x0000005a, SI
 	DECQ           R8
-	JG             loop588
-	JMP            chosen578
+	JG             loop594
+	JMP            chosen584
 
-other587:
+other593:
 	CMPQ         R8, $0x06
-	JNE          other589
+	JNE          other595
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 16(CX), X0, X0
 	VPBLENDW     $0x04, 32(CX), X0, X0
@@ -18890,7 +18914,7 @@ other587:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop590:
+loop596:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -18952,12 +18976,12 @@ loop590:
 	ADDQ           DX, CX
 	ADDQ           $0x0000006c, SI
 	DECQ           R8
-	JG             loop590
-	JMP            chosen578
+	JG             loop596
+	JMP            chosen584
 
-other589:
+other595:
 	CMPQ         R8, $0x07
-	JNE          other591
+	JNE          other597
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 16(CX), X0, X0
 	VPBLENDW     $0x04, 32(CX), X0, X0
@@ -18971,7 +18995,7 @@ other589:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop592:
+loop598:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -19035,12 +19059,12 @@ loop592:
 	ADDQ           DX, CX
 	ADDQ           $0x0000007e, SI
 	DECQ           R8
-	JG             loop592
-	JMP            chosen578
+	JG             loop598
+	JMP            chosen584
 
-other591:
+other597:
 	CMPQ         R8, $0x08
-	JNE          other593
+	JNE          other599
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 16(CX), X0, X0
 	VPBLENDW     $0x04, 32(CX), X0, X0
@@ -19055,7 +19079,7 @@ other591:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop594:
+loop600:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -19123,25 +19147,25 @@ loop594:
 	ADDQ           DX, CX
 	ADDQ           $0x00000090, SI
 	DECQ           R8
-	JG             loop594
-	JMP            chosen578
+	JG             loop600
+	JMP            chosen584
 
-other593:
-chosen578:
+other599:
+chosen584:
 	VZEROUPPER
 	RET
 
-fill576:
+fill582:
 	VMOVUPS constant41<>+0(SB), Y15
 	VMOVUPS constant22<>+0(SB), Y14
-	JMP     start577
+	JMP     start583
 
 // func matVecQ5_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·matVecQ5_0AVX2(SB), $624-88
-	JMP fill595
+	JMP fill601
 
-start596:
+start602:
 	VPXOR      Y0, Y0, Y0
 	VPXOR      Y1, Y1, Y1
 	MOVQ       w_base+32(FP), AX
@@ -19165,6 +19189,8 @@ start596:
 	MOVQ       AX, 600(SP)
 	MOVQ       SI, 608(SP)
 	MOVQ       BX, 616(SP)
+	CMPQ       rows+56(FP), $0x01
+	JE         single603
 	IMULQ      CX, BX
 	LEAQ       (AX)(BX*2), CX
 	ADDQ       BX, CX
@@ -19232,20 +19258,22 @@ start596:
 	PREFETCHT0 960(AX)(BX*1)
 	PREFETCHT0 960(AX)(BX*2)
 	PREFETCHT0 960(CX)
-	MOVQ       rows+56(FP), BX
 
-loop597:
+single603:
+	MOVQ rows+56(FP), BX
+
+loop604:
 	MOVQ 592(SP), SI
 	MOVQ 600(SP), AX
 	MOVQ out_base+0(FP), CX
 	LEAQ (CX)(SI*4), CX
 	ADDQ 584(SP), SI
 	CMPQ SI, rows+56(FP)
-	JL   within598
+	JL   within605
 	INCQ 608(SP)
 	MOVQ 608(SP), SI
 
-within598:
+within605:
 	MOVQ  SI, 592(SP)
 	IMULQ 616(SP), SI
 	ADDQ  w_base+32(FP), SI
@@ -19253,9 +19281,9 @@ within598:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done600
+	JL    done607
 
-loop599:
+loop606:
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	PREFETCHT0     1152(AX)
@@ -19385,12 +19413,12 @@ loop599:
 	ADDQ           $0x000000b0, AX
 	SUBQ           $0x00000100, SI
 	CMPQ           SI, $0x00000100
-	JGE            loop599
+	JGE            loop606
 
-done600:
+done607:
 	SHRQ           $0x05, SI
 	CMPQ           SI, $0x01
-	JNE            other602
+	JNE            other609
 	PREFETCHT0     1024(AX)
 	VPBROADCASTW   (AX), X2
 	VCVTPH2PS      X2, Y2
@@ -19455,11 +19483,11 @@ done600:
 	VFMADD231PS    Y2, Y3, Y0
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000016, AX
-	JMP            chosen601
+	JMP            chosen608
 
-other602:
+other609:
 	CMPQ           SI, $0x02
-	JNE            other603
+	JNE            other610
 	PREFETCHT0     1024(AX)
 	VPBROADCASTW   (AX), X2
 	VPBLENDW       $0x02, 20(AX), X2, X2
@@ -19525,11 +19553,11 @@ other602:
 	VFMADD231PS    Y2, Y3, Y0
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x0000002c, AX
-	JMP            chosen601
+	JMP            chosen608
 
-other603:
+other610:
 	CMPQ           SI, $0x03
-	JNE            other604
+	JNE            other611
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	VPBROADCASTW   (AX), X2
@@ -19597,11 +19625,11 @@ other603:
 	VFMADD231PS    Y2, Y3, Y0
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000042, AX
-	JMP            chosen601
+	JMP            chosen608
 
-other604:
+other611:
 	CMPQ           SI, $0x04
-	JNE            other605
+	JNE            other612
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	VPBROADCASTW   (AX), X2
@@ -19670,11 +19698,11 @@ other604:
 	VFMADD231PS    Y2, Y3, Y0
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000058, AX
-	JMP            chosen601
+	JMP            chosen608
 
-other605:
+other612:
 	CMPQ           SI, $0x05
-	JNE            other606
+	JNE            other613
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	VPBROADCASTW   (AX), X2
@@ -19798,11 +19826,11 @@ other605:
 	VFMADD231PS    Y3, Y2, Y1
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x0000006e, AX
-	JMP            chosen601
+	JMP            chosen608
 
-other606:
+other613:
 	CMPQ           SI, $0x06
-	JNE            other607
+	JNE            other614
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	PREFETCHT0     1152(AX)
@@ -19928,11 +19956,11 @@ other606:
 	VFMADD231PS    Y3, Y2, Y1
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000084, AX
-	JMP            chosen601
+	JMP            chosen608
 
-other607:
+other614:
 	CMPQ           SI, $0x07
-	JNE            other608
+	JNE            other615
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	PREFETCHT0     1152(AX)
@@ -20059,10 +20087,10 @@ other607:
 	VFMADD231PS    Y3, Y2, Y1
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x0000009a, AX
-	JMP            chosen601
+	JMP            chosen608
 
-other608:
-chosen601:
+other615:
+chosen608:
 	VADDPS       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -20074,17 +20102,17 @@ chosen601:
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y1, Y1, Y1
 	DECQ         BX
-	JG           loop597
+	JG           loop604
 	VZEROUPPER
 	RET
 
-fill595:
+fill601:
 	VMOVUPS constant41<>+0(SB), Y15
 	VMOVUPS constant22<>+0(SB), Y14
 	VMOVUPS constant43<>+0(SB), Y13
 	VMOVUPS constant44<>+0(SB), Y12
 	VMOVUPS constant45<>+0(SB), Y11
-	JMP     start596
+	JMP     start602
 
 DATA constant42<>+0(SB)/8, $0x4180000041800000
 DATA constant42<>+8(SB)/8, $0x4180000041800000
@@ -20113,9 +20141,9 @@ GLOBL constant45<>(SB), RODATA|NOPTR, $32
 // func matColsQ5_0AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·matColsQ5_0AVX2(SB), $1200-88
-	JMP fill609
+	JMP fill616
 
-start610:
+start617:
 	LEAQ       63(SP), AX
 	ANDQ       $-64, AX
 	VPXOR      Y0, Y0, Y0
@@ -20148,6 +20176,8 @@ start610:
 	MOVQ       CX, 1176(SP)
 	MOVQ       DI, 1184(SP)
 	MOVQ       SI, 1192(SP)
+	CMPQ       rows+56(FP), $0x01
+	JE         single618
 	IMULQ      DX, SI
 	PREFETCHT0 (CX)
 	PREFETCHT0 (CX)(SI*1)
@@ -20213,20 +20243,22 @@ start610:
 	PREFETCHT0 1920(CX)(SI*1)
 	PREFETCHT0 1984(CX)
 	PREFETCHT0 1984(CX)(SI*1)
-	MOVQ       rows+56(FP), SI
 
-loop611:
+single618:
+	MOVQ rows+56(FP), SI
+
+loop619:
 	MOVQ 1168(SP), DI
 	MOVQ 1176(SP), CX
 	MOVQ out_base+0(FP), DX
 	LEAQ (DX)(DI*4), DX
 	ADDQ 1160(SP), DI
 	CMPQ DI, rows+56(FP)
-	JL   within612
+	JL   within620
 	INCQ 1184(SP)
 	MOVQ 1184(SP), DI
 
-within612:
+within620:
 	MOVQ  DI, 1168(SP)
 	IMULQ 1192(SP), DI
 	ADDQ  w_base+32(FP), DI
@@ -20234,9 +20266,9 @@ within612:
 	MOVQ  cols+64(FP), DI
 	MOVQ  x+72(FP), R8
 	CMPQ  DI, $0x00000100
-	JL    done614
+	JL    done622
 
-loop613:
+loop621:
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	PREFETCHT0     2176(CX)
@@ -20353,7 +20385,7 @@ loop613:
 	MOVQ           AX, R9
 	MOVQ           columns+80(FP), R10
 
-loop615:
+loop623:
 	VMOVUPS      (R9), Y9
 	VMOVUPS      32(BX), Y11
 	VFNMADD231PS 256(R8), Y11, Y9
@@ -20383,16 +20415,16 @@ loop615:
 	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, R9
 	DECQ         R10
-	JG           loop615
+	JG           loop623
 	ADDQ         $0x000000b0, CX
 	SUBQ         $0x00000100, DI
 	CMPQ         DI, $0x00000100
-	JGE          loop613
+	JGE          loop621
 
-done614:
+done622:
 	SHRQ           $0x05, DI
 	CMPQ           DI, $0x01
-	JNE            other617
+	JNE            other625
 	PREFETCHT0     2048(CX)
 	VPBROADCASTW   (CX), X0
 	VCVTPH2PS      X0, Y0
@@ -20451,7 +20483,7 @@ done614:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop618:
+loop626:
 	VMOVUPS      (DI), Y3
 	VMOVUPS      32(BX), Y5
 	VFNMADD231PS 256(R8), Y5, Y3
@@ -20470,13 +20502,13 @@ loop618:
 	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
-	JG           loop618
+	JG           loop626
 	ADDQ         $0x00000016, CX
-	JMP          chosen616
+	JMP          chosen624
 
-other617:
+other625:
 	CMPQ           DI, $0x02
-	JNE            other619
+	JNE            other627
 	PREFETCHT0     2048(CX)
 	VPBROADCASTW   (CX), X0
 	VPBLENDW       $0x02, 20(CX), X0, X0
@@ -20536,7 +20568,7 @@ other617:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop620:
+loop628:
 	VMOVUPS      (DI), Y3
 	VMOVUPS      32(BX), Y5
 	VFNMADD231PS 256(R8), Y5, Y3
@@ -20555,13 +20587,13 @@ loop620:
 	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
-	JG           loop620
+	JG           loop628
 	ADDQ         $0x0000002c, CX
-	JMP          chosen616
+	JMP          chosen624
 
-other619:
+other627:
 	CMPQ           DI, $0x03
-	JNE            other621
+	JNE            other629
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	VPBROADCASTW   (CX), X0
@@ -20623,7 +20655,7 @@ other619:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop622:
+loop630:
 	VMOVUPS      (DI), Y3
 	VMOVUPS      32(BX), Y5
 	VFNMADD231PS 256(R8), Y5, Y3
@@ -20642,13 +20674,13 @@ loop622:
 	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
-	JG           loop622
+	JG           loop630
 	ADDQ         $0x00000042, CX
-	JMP          chosen616
+	JMP          chosen624
 
-other621:
+other629:
 	CMPQ           DI, $0x04
-	JNE            other623
+	JNE            other631
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	VPBROADCASTW   (CX), X0
@@ -20711,7 +20743,7 @@ other621:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop624:
+loop632:
 	VMOVUPS      (DI), Y3
 	VMOVUPS      32(BX), Y5
 	VFNMADD231PS 256(R8), Y5, Y3
@@ -20730,13 +20762,13 @@ loop624:
 	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
-	JG           loop624
+	JG           loop632
 	ADDQ         $0x00000058, CX
-	JMP          chosen616
+	JMP          chosen624
 
-other623:
+other631:
 	CMPQ           DI, $0x05
-	JNE            other625
+	JNE            other633
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	VPBROADCASTW   (CX), X0
@@ -20849,7 +20881,7 @@ other623:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop626:
+loop634:
 	VMOVUPS      (DI), Y9
 	VMOVUPS      32(BX), Y11
 	VFNMADD231PS 256(R8), Y11, Y9
@@ -20879,13 +20911,13 @@ loop626:
 	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
-	JG           loop626
+	JG           loop634
 	ADDQ         $0x0000006e, CX
-	JMP          chosen616
+	JMP          chosen624
 
-other625:
+other633:
 	CMPQ           DI, $0x06
-	JNE            other627
+	JNE            other635
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	PREFETCHT0     2176(CX)
@@ -21000,7 +21032,7 @@ other625:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop628:
+loop636:
 	VMOVUPS      (DI), Y9
 	VMOVUPS      32(BX), Y11
 	VFNMADD231PS 256(R8), Y11, Y9
@@ -21030,13 +21062,13 @@ loop628:
 	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
-	JG           loop628
+	JG           loop636
 	ADDQ         $0x00000084, CX
-	JMP          chosen616
+	JMP          chosen624
 
-other627:
+other635:
 	CMPQ           DI, $0x07
-	JNE            other629
+	JNE            other637
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	PREFETCHT0     2176(CX)
@@ -21152,7 +21184,7 @@ other627:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop630:
+loop638:
 	VMOVUPS      (DI), Y9
 	VMOVUPS      32(BX), Y11
 	VFNMADD231PS 256(R8), Y11, Y9
@@ -21182,19 +21214,19 @@ loop630:
 	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
-	JG           loop630
+	JG           loop638
 	ADDQ         $0x0000009a, CX
-	JMP          chosen616
+	JMP          chosen624
 
-other629:
-chosen616:
+other637:
+chosen624:
 	MOVQ   DX, CX
 	MOVQ   outStride+24(FP), DX
 	IMUL3Q $0x00000004, DX, DX
 	MOVQ   AX, DI
 	MOVQ   columns+80(FP), R8
 
-loop631:
+loop639:
 	VMOVUPS      (DI), Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -21208,22 +21240,22 @@ loop631:
 	ADDQ         DX, CX
 	ADDQ         $0x20, DI
 	DECQ         R8
-	JG           loop631
+	JG           loop639
 	DECQ         SI
-	JG           loop611
+	JG           loop619
 	VZEROUPPER
 	RET
 
-fill609:
+fill616:
 	VMOVUPS constant28<>+0(SB), Y15
-	JMP     start610
+	JMP     start617
 
 // func packQ5_0AVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·packQ5_0AVX2(SB), $584-88
-	JMP fill632
+	JMP fill640
 
-start633:
+start641:
 	MOVQ         dst+0(FP), AX
 	MOVQ         w_base+32(FP), CX
 	MOVQ         rowBytes+56(FP), DX
@@ -21241,7 +21273,7 @@ start633:
 	MOVQ         depth+72(FP), R8
 	SHRQ         $0x05, R8
 	CMPQ         R8, $0x01
-	JNE          other635
+	JNE          other643
 	VPBROADCASTW (CX), X0
 	VCVTPH2PS    X0, Y0
 	VMULPS       constant42<>+0(SB), Y0, Y1
@@ -21249,7 +21281,7 @@ start633:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop636:
+loop644:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -21311,12 +21343,12 @@ loop636:
 	ADDQ           DX, CX
 	ADDQ           $0x00000016, SI
 	DECQ           R8
-	JG             loop636
-	JMP            chosen634
+	JG             loop644
+	JMP            chosen642
 
-other635:
+other643:
 	CMPQ         R8, $0x02
-	JNE          other637
+	JNE          other645
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 20(CX), X0, X0
 	VCVTPH2PS    X0, Y0
@@ -21325,7 +21357,7 @@ other635:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop638:
+loop646:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -21389,12 +21421,12 @@ loop638:
 	ADDQ           DX, CX
 	ADDQ           $0x0000002c, SI
 	DECQ           R8
-	JG             loop638
-	JMP            chosen634
+	JG             loop646
+	JMP            chosen642
 
-other637:
+other645:
 	CMPQ         R8, $0x03
-	JNE          other639
+	JNE          other647
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 20(CX), X0, X0
 	VPBLENDW     $0x04, 40(CX), X0, X0
@@ -21404,7 +21436,7 @@ other637:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop640:
+loop648:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -21472,12 +21504,12 @@ loop640:
 	ADDQ           DX, CX
 	ADDQ           $0x00000042, SI
 	DECQ           R8
-	JG             loop640
-	JMP            chosen634
+	JG             loop648
+	JMP            chosen642
 
-other639:
+other647:
 	CMPQ         R8, $0x04
-	JNE          other641
+	JNE          other649
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 20(CX), X0, X0
 	VPBLENDW     $0x04, 40(CX), X0, X0
@@ -21488,7 +21520,7 @@ other639:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop642:
+loop650:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -21558,12 +21590,12 @@ loop642:
 	ADDQ           DX, CX
 	ADDQ           $0x00000058, SI
 	DECQ           R8
-	JG             loop642
-	JMP            chosen634
+	JG             loop650
+	JMP            chosen642
 
-other641:
+other649:
 	CMPQ         R8, $0x05
-	JNE          other643
+	JNE          other651
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 20(CX), X0, X0
 	VPBLENDW     $0x04, 40(CX), X0, X0
@@ -21575,7 +21607,7 @@ other641:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop644:
+loop652:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -21683,12 +21715,12 @@ loop644:
 	ADDQ           DX, CX
 	ADDQ           $0x0000006e, SI
 	DECQ           R8
-	JG             loop644
-	JMP            chosen634
+	JG             loop652
+	JMP            chosen642
 
-other643:
+other651:
 	CMPQ         R8, $0x06
-	JNE          other645
+	JNE          other653
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 20(CX), X0, X0
 	VPBLENDW     $0x04, 40(CX), X0, X0
@@ -21701,7 +21733,7 @@ other643:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop646:
+loop654:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -21813,12 +21845,12 @@ loop646:
 	ADDQ           DX, CX
 	ADDQ           $0x00000084, SI
 	DECQ           R8
-	JG             loop646
-	JMP            chosen634
+	JG             loop654
+	JMP            chosen642
 
-other645:
+other653:
 	CMPQ         R8, $0x07
-	JNE          other647
+	JNE          other655
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 20(CX), X0, X0
 	VPBLENDW     $0x04, 40(CX), X0, X0
@@ -21832,7 +21864,7 @@ other645:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop648:
+loop656:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -21946,12 +21978,12 @@ loop648:
 	ADDQ           DX, CX
 	ADDQ           $0x0000009a, SI
 	DECQ           R8
-	JG             loop648
-	JMP            chosen634
+	JG             loop656
+	JMP            chosen642
 
-other647:
+other655:
 	CMPQ         R8, $0x08
-	JNE          other649
+	JNE          other657
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 20(CX), X0, X0
 	VPBLENDW     $0x04, 40(CX), X0, X0
@@ -21966,7 +21998,7 @@ other647:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop650:
+loop658:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -22082,21 +22114,21 @@ loop650:
 	ADDQ           DX, CX
 	ADDQ           $0x000000b0, SI
 	DECQ           R8
-	JG             loop650
-	JMP            chosen634
+	JG             loop658
+	JMP            chosen642
 
-other649:
-chosen634:
+other657:
+chosen642:
 	VZEROUPPER
 	RET
 
-fill632:
+fill640:
 	VMOVUPS constant41<>+0(SB), Y15
 	VMOVUPS constant22<>+0(SB), Y14
 	VMOVUPS constant43<>+0(SB), Y13
 	VMOVUPS constant44<>+0(SB), Y12
 	VMOVUPS constant45<>+0(SB), Y11
-	JMP     start633
+	JMP     start641
 
 // func tileBytes1AVX2(c []float32, cStride int, x *byte, panel []float32, rows int, groups int)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -22300,9 +22332,9 @@ TEXT ·tileBytes1AVX2(SB), $1920-80
 	VMOVUPS   Y0, 1824(BX)
 	MOVQ      rows+64(FP), SI
 	CMPQ      SI, $0x00000006
-	JL        done652
+	JL        done660
 
-loop651:
+loop659:
 	MOVQ    panel_base+40(FP), DI
 	MOVQ    CX, R9
 	MOVQ    CX, R10
@@ -22324,7 +22356,7 @@ loop651:
 	VMOVUPS Y0, 352(BX)
 	MOVQ    groups+72(FP), R12
 
-loop653:
+loop661:
 	PREFETCHT0   (R11)
 	PREFETCHT0   64(R11)
 	PREFETCHT0   128(R11)
@@ -22680,7 +22712,7 @@ loop653:
 	ADDQ         $0x40, R8
 	ADDQ         $0x04, R10
 	DECQ         R12
-	JG           loop653
+	JG           loop661
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -22727,11 +22759,11 @@ loop653:
 	ADDQ         DX, AX
 	SUBQ         $0x00000006, SI
 	CMPQ         SI, $0x00000006
-	JGE          loop651
+	JGE          loop659
 
-done652:
+done660:
 	CMPQ    SI, $0x01
-	JNE     other655
+	JNE     other663
 	MOVQ    panel_base+40(FP), SI
 	MOVQ    CX, R8
 	MOVQ    CX, R9
@@ -22742,7 +22774,7 @@ done652:
 	VMOVUPS Y0, 32(BX)
 	MOVQ    groups+72(FP), R10
 
-loop656:
+loop664:
 	PREFETCHT0   (CX)
 	PREFETCHT0   64(CX)
 	PREFETCHT0   128(CX)
@@ -22828,7 +22860,7 @@ loop656:
 	ADDQ         $0x40, DI
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JG           loop656
+	JG           loop664
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -22838,11 +22870,11 @@ loop656:
 	VFMADD213PS  32(AX), Y1, Y3
 	VMOVUPS      Y3, 32(AX)
 	ADDQ         DX, AX
-	JMP          chosen654
+	JMP          chosen662
 
-other655:
+other663:
 	CMPQ    SI, $0x02
-	JNE     other657
+	JNE     other665
 	MOVQ    panel_base+40(FP), SI
 	MOVQ    CX, R8
 	MOVQ    CX, R9
@@ -22855,7 +22887,7 @@ other655:
 	VMOVUPS Y0, 96(BX)
 	MOVQ    groups+72(FP), R10
 
-loop658:
+loop666:
 	PREFETCHT0   (CX)
 	PREFETCHT0   64(CX)
 	PREFETCHT0   128(CX)
@@ -22995,7 +23027,7 @@ loop658:
 	ADDQ         $0x40, DI
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JG           loop658
+	JG           loop666
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -23012,11 +23044,11 @@ loop658:
 	VFMADD213PS  32(AX), Y1, Y3
 	VMOVUPS      Y3, 32(AX)
 	ADDQ         DX, AX
-	JMP          chosen654
+	JMP          chosen662
 
-other657:
+other665:
 	CMPQ    SI, $0x03
-	JNE     other659
+	JNE     other667
 	MOVQ    panel_base+40(FP), SI
 	MOVQ    CX, R8
 	MOVQ    CX, R9
@@ -23031,7 +23063,7 @@ other657:
 	VMOVUPS Y0, 160(BX)
 	MOVQ    groups+72(FP), R10
 
-loop660:
+loop668:
 	PREFETCHT0   (CX)
 	PREFETCHT0   64(CX)
 	PREFETCHT0   128(CX)
@@ -23225,7 +23257,7 @@ loop660:
 	ADDQ         $0x40, DI
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JG           loop660
+	JG           loop668
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -23249,11 +23281,11 @@ loop660:
 	VFMADD213PS  32(AX), Y1, Y3
 	VMOVUPS      Y3, 32(AX)
 	ADDQ         DX, AX
-	JMP          chosen654
+	JMP          chosen662
 
-other659:
+other667:
 	CMPQ    SI, $0x04
-	JNE     other661
+	JNE     other669
 	MOVQ    panel_base+40(FP), SI
 	MOVQ    CX, R8
 	MOVQ    CX, R9
@@ -23270,7 +23302,7 @@ other659:
 	VMOVUPS Y0, 224(BX)
 	MOVQ    groups+72(FP), R10
 
-loop662:
+loop670:
 	PREFETCHT0   (CX)
 	PREFETCHT0   64(CX)
 	PREFETCHT0   128(CX)
@@ -23518,7 +23550,7 @@ loop662:
 	ADDQ         $0x40, DI
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JG           loop662
+	JG           loop670
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -23549,11 +23581,11 @@ loop662:
 	VFMADD213PS  32(AX), Y1, Y3
 	VMOVUPS      Y3, 32(AX)
 	ADDQ         DX, AX
-	JMP          chosen654
+	JMP          chosen662
 
-other661:
+other669:
 	CMPQ    SI, $0x05
-	JNE     other663
+	JNE     other671
 	MOVQ    panel_base+40(FP), SI
 	MOVQ    CX, R8
 	MOVQ    CX, R9
@@ -23572,7 +23604,7 @@ other661:
 	VMOVUPS Y0, 288(BX)
 	MOVQ    groups+72(FP), R10
 
-loop664:
+loop672:
 	PREFETCHT0   (CX)
 	PREFETCHT0   64(CX)
 	PREFETCHT0   128(CX)
@@ -23874,7 +23906,7 @@ loop664:
 	ADDQ         $0x40, DI
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JG           loop664
+	JG           loop672
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -23912,19 +23944,19 @@ loop664:
 	VFMADD213PS  32(AX), Y1, Y3
 	VMOVUPS      Y3, 32(AX)
 	ADDQ         DX, AX
-	JMP          chosen654
+	JMP          chosen662
 
-other663:
-chosen654:
+other671:
+chosen662:
 	VZEROUPPER
 	RET
 
 // func matVecQ5_1AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·matVecQ5_1AVX2(SB), $624-88
-	JMP fill665
+	JMP fill673
 
-start666:
+start674:
 	VPXOR      Y0, Y0, Y0
 	VPXOR      Y1, Y1, Y1
 	MOVQ       w_base+32(FP), AX
@@ -23948,6 +23980,8 @@ start666:
 	MOVQ       AX, 600(SP)
 	MOVQ       SI, 608(SP)
 	MOVQ       BX, 616(SP)
+	CMPQ       rows+56(FP), $0x01
+	JE         single675
 	IMULQ      CX, BX
 	LEAQ       (AX)(BX*2), CX
 	ADDQ       BX, CX
@@ -24015,20 +24049,22 @@ start666:
 	PREFETCHT0 960(AX)(BX*1)
 	PREFETCHT0 960(AX)(BX*2)
 	PREFETCHT0 960(CX)
-	MOVQ       rows+56(FP), BX
 
-loop667:
+single675:
+	MOVQ rows+56(FP), BX
+
+loop676:
 	MOVQ 592(SP), SI
 	MOVQ 600(SP), AX
 	MOVQ out_base+0(FP), CX
 	LEAQ (CX)(SI*4), CX
 	ADDQ 584(SP), SI
 	CMPQ SI, rows+56(FP)
-	JL   within668
+	JL   within677
 	INCQ 608(SP)
 	MOVQ 608(SP), SI
 
-within668:
+within677:
 	MOVQ  SI, 592(SP)
 	IMULQ 616(SP), SI
 	ADDQ  w_base+32(FP), SI
@@ -24036,9 +24072,9 @@ within668:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done670
+	JL    done679
 
-loop669:
+loop678:
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	PREFETCHT0     1152(AX)
@@ -24177,12 +24213,12 @@ loop669:
 	ADDQ           $0x000000c0, AX
 	SUBQ           $0x00000100, SI
 	CMPQ           SI, $0x00000100
-	JGE            loop669
+	JGE            loop678
 
-done670:
+done679:
 	SHRQ           $0x05, SI
 	CMPQ           SI, $0x01
-	JNE            other672
+	JNE            other681
 	PREFETCHT0     1024(AX)
 	VPBROADCASTW   (AX), X2
 	VCVTPH2PS      X2, Y2
@@ -24249,11 +24285,11 @@ done670:
 	VFMADD231PS    Y2, Y3, Y0
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000018, AX
-	JMP            chosen671
+	JMP            chosen680
 
-other672:
+other681:
 	CMPQ           SI, $0x02
-	JNE            other673
+	JNE            other682
 	PREFETCHT0     1024(AX)
 	VPBROADCASTW   (AX), X2
 	VPBLENDW       $0x02, 22(AX), X2, X2
@@ -24322,11 +24358,11 @@ other672:
 	VFMADD231PS    Y2, Y3, Y0
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000030, AX
-	JMP            chosen671
+	JMP            chosen680
 
-other673:
+other682:
 	CMPQ           SI, $0x03
-	JNE            other674
+	JNE            other683
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	VPBROADCASTW   (AX), X2
@@ -24398,11 +24434,11 @@ other673:
 	VFMADD231PS    Y2, Y3, Y0
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000048, AX
-	JMP            chosen671
+	JMP            chosen680
 
-other674:
+other683:
 	CMPQ           SI, $0x04
-	JNE            other675
+	JNE            other684
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	VPBROADCASTW   (AX), X2
@@ -24476,11 +24512,11 @@ other674:
 	VFMADD231PS    Y2, Y3, Y0
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000060, AX
-	JMP            chosen671
+	JMP            chosen680
 
-other675:
+other684:
 	CMPQ           SI, $0x05
-	JNE            other676
+	JNE            other685
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	VPBROADCASTW   (AX), X2
@@ -24610,11 +24646,11 @@ other675:
 	VFMADD231PS    Y3, Y2, Y1
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000078, AX
-	JMP            chosen671
+	JMP            chosen680
 
-other676:
+other685:
 	CMPQ           SI, $0x06
-	JNE            other677
+	JNE            other686
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	PREFETCHT0     1152(AX)
@@ -24747,11 +24783,11 @@ other676:
 	VFMADD231PS    Y3, Y2, Y1
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000090, AX
-	JMP            chosen671
+	JMP            chosen680
 
-other677:
+other686:
 	CMPQ           SI, $0x07
-	JNE            other678
+	JNE            other687
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	PREFETCHT0     1152(AX)
@@ -24886,10 +24922,10 @@ other677:
 	VFMADD231PS    Y3, Y2, Y1
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x000000a8, AX
-	JMP            chosen671
+	JMP            chosen680
 
-other678:
-chosen671:
+other687:
+chosen680:
 	VADDPS       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -24901,17 +24937,17 @@ chosen671:
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y1, Y1, Y1
 	DECQ         BX
-	JG           loop667
+	JG           loop676
 	VZEROUPPER
 	RET
 
-fill665:
+fill673:
 	VMOVUPS constant41<>+0(SB), Y15
 	VMOVUPS constant22<>+0(SB), Y14
 	VMOVUPS constant43<>+0(SB), Y13
 	VMOVUPS constant44<>+0(SB), Y12
 	VMOVUPS constant45<>+0(SB), Y11
-	JMP     start666
+	JMP     start674
 
 DATA constant46<>+0(SB)/8, $0x8000000080000000
 DATA constant46<>+8(SB)/8, $0x8000000080000000
@@ -24922,9 +24958,9 @@ GLOBL constant46<>(SB), RODATA|NOPTR, $32
 // func matColsQ5_1AVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·matColsQ5_1AVX2(SB), $1200-88
-	JMP fill679
+	JMP fill688
 
-start680:
+start689:
 	LEAQ       63(SP), AX
 	ANDQ       $-64, AX
 	VPXOR      Y0, Y0, Y0
@@ -24957,6 +24993,8 @@ start680:
 	MOVQ       CX, 1176(SP)
 	MOVQ       DI, 1184(SP)
 	MOVQ       SI, 1192(SP)
+	CMPQ       rows+56(FP), $0x01
+	JE         single690
 	IMULQ      DX, SI
 	PREFETCHT0 (CX)
 	PREFETCHT0 (CX)(SI*1)
@@ -25022,20 +25060,22 @@ start680:
 	PREFETCHT0 1920(CX)(SI*1)
 	PREFETCHT0 1984(CX)
 	PREFETCHT0 1984(CX)(SI*1)
-	MOVQ       rows+56(FP), SI
 
-loop681:
+single690:
+	MOVQ rows+56(FP), SI
+
+loop691:
 	MOVQ 1168(SP), DI
 	MOVQ 1176(SP), CX
 	MOVQ out_base+0(FP), DX
 	LEAQ (DX)(DI*4), DX
 	ADDQ 1160(SP), DI
 	CMPQ DI, rows+56(FP)
-	JL   within682
+	JL   within692
 	INCQ 1184(SP)
 	MOVQ 1184(SP), DI
 
-within682:
+within692:
 	MOVQ  DI, 1168(SP)
 	IMULQ 1192(SP), DI
 	ADDQ  w_base+32(FP), DI
@@ -25043,9 +25083,9 @@ within682:
 	MOVQ  cols+64(FP), DI
 	MOVQ  x+72(FP), R8
 	CMPQ  DI, $0x00000100
-	JL    done684
+	JL    done694
 
-loop683:
+loop693:
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	PREFETCHT0     2176(CX)
@@ -25171,7 +25211,7 @@ loop683:
 	MOVQ           AX, R9
 	MOVQ           columns+80(FP), R10
 
-loop685:
+loop695:
 	VMOVUPS      (R9), Y9
 	VMOVUPS      32(BX), Y11
 	VFNMADD231PS 256(R8), Y11, Y9
@@ -25201,16 +25241,16 @@ loop685:
 	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, R9
 	DECQ         R10
-	JG           loop685
+	JG           loop695
 	ADDQ         $0x000000c0, CX
 	SUBQ         $0x00000100, DI
 	CMPQ         DI, $0x00000100
-	JGE          loop683
+	JGE          loop693
 
-done684:
+done694:
 	SHRQ           $0x05, DI
 	CMPQ           DI, $0x01
-	JNE            other687
+	JNE            other697
 	PREFETCHT0     2048(CX)
 	VPBROADCASTW   (CX), X0
 	VCVTPH2PS      X0, Y0
@@ -25271,7 +25311,7 @@ done684:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop688:
+loop698:
 	VMOVUPS      (DI), Y3
 	VMOVUPS      32(BX), Y5
 	VFNMADD231PS 256(R8), Y5, Y3
@@ -25290,13 +25330,13 @@ loop688:
 	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
-	JG           loop688
+	JG           loop698
 	ADDQ         $0x00000018, CX
-	JMP          chosen686
+	JMP          chosen696
 
-other687:
+other697:
 	CMPQ           DI, $0x02
-	JNE            other689
+	JNE            other699
 	PREFETCHT0     2048(CX)
 	VPBROADCASTW   (CX), X0
 	VPBLENDW       $0x02, 22(CX), X0, X0
@@ -25359,7 +25399,7 @@ other687:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop690:
+loop700:
 	VMOVUPS      (DI), Y3
 	VMOVUPS      32(BX), Y5
 	VFNMADD231PS 256(R8), Y5, Y3
@@ -25378,13 +25418,13 @@ loop690:
 	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
-	JG           loop690
+	JG           loop700
 	ADDQ         $0x00000030, CX
-	JMP          chosen686
+	JMP          chosen696
 
-other689:
+other699:
 	CMPQ           DI, $0x03
-	JNE            other691
+	JNE            other701
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	VPBROADCASTW   (CX), X0
@@ -25450,7 +25490,7 @@ other689:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop692:
+loop702:
 	VMOVUPS      (DI), Y3
 	VMOVUPS      32(BX), Y5
 	VFNMADD231PS 256(R8), Y5, Y3
@@ -25469,13 +25509,13 @@ loop692:
 	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
-	JG           loop692
+	JG           loop702
 	ADDQ         $0x00000048, CX
-	JMP          chosen686
+	JMP          chosen696
 
-other691:
+other701:
 	CMPQ           DI, $0x04
-	JNE            other693
+	JNE            other703
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	VPBROADCASTW   (CX), X0
@@ -25543,7 +25583,7 @@ other691:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop694:
+loop704:
 	VMOVUPS      (DI), Y3
 	VMOVUPS      32(BX), Y5
 	VFNMADD231PS 256(R8), Y5, Y3
@@ -25562,13 +25602,13 @@ loop694:
 	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
-	JG           loop694
+	JG           loop704
 	ADDQ         $0x00000060, CX
-	JMP          chosen686
+	JMP          chosen696
 
-other693:
+other703:
 	CMPQ           DI, $0x05
-	JNE            other695
+	JNE            other705
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	VPBROADCASTW   (CX), X0
@@ -25687,7 +25727,7 @@ other693:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop696:
+loop706:
 	VMOVUPS      (DI), Y9
 	VMOVUPS      32(BX), Y11
 	VFNMADD231PS 256(R8), Y11, Y9
@@ -25717,13 +25757,13 @@ loop696:
 	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
-	JG           loop696
+	JG           loop706
 	ADDQ         $0x00000078, CX
-	JMP          chosen686
+	JMP          chosen696
 
-other695:
+other705:
 	CMPQ           DI, $0x06
-	JNE            other697
+	JNE            other707
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	PREFETCHT0     2176(CX)
@@ -25845,7 +25885,7 @@ other695:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop698:
+loop708:
 	VMOVUPS      (DI), Y9
 	VMOVUPS      32(BX), Y11
 	VFNMADD231PS 256(R8), Y11, Y9
@@ -25875,13 +25915,13 @@ loop698:
 	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
-	JG           loop698
+	JG           loop708
 	ADDQ         $0x00000090, CX
-	JMP          chosen686
+	JMP          chosen696
 
-other697:
+other707:
 	CMPQ           DI, $0x07
-	JNE            other699
+	JNE            other709
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	PREFETCHT0     2176(CX)
@@ -26005,7 +26045,7 @@ other697:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop700:
+loop710:
 	VMOVUPS      (DI), Y9
 	VMOVUPS      32(BX), Y11
 	VFNMADD231PS 256(R8), Y11, Y9
@@ -26035,19 +26075,19 @@ loop700:
 	ADDQ         $0x00000540, R8
 	ADDQ         $0x20, DI
 	DECQ         R9
-	JG           loop700
+	JG           loop710
 	ADDQ         $0x000000a8, CX
-	JMP          chosen686
+	JMP          chosen696
 
-other699:
-chosen686:
+other709:
+chosen696:
 	MOVQ   DX, CX
 	MOVQ   outStride+24(FP), DX
 	IMUL3Q $0x00000004, DX, DX
 	MOVQ   AX, DI
 	MOVQ   columns+80(FP), R8
 
-loop701:
+loop711:
 	VMOVUPS      (DI), Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -26061,22 +26101,22 @@ loop701:
 	ADDQ         DX, CX
 	ADDQ         $0x20, DI
 	DECQ         R8
-	JG           loop701
+	JG           loop711
 	DECQ         SI
-	JG           loop681
+	JG           loop691
 	VZEROUPPER
 	RET
 
-fill679:
+fill688:
 	VMOVUPS constant28<>+0(SB), Y15
-	JMP     start680
+	JMP     start689
 
 // func packQ5_1AVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·packQ5_1AVX2(SB), $584-88
-	JMP fill702
+	JMP fill712
 
-start703:
+start713:
 	MOVQ         dst+0(FP), AX
 	MOVQ         w_base+32(FP), CX
 	MOVQ         rowBytes+56(FP), DX
@@ -26094,7 +26134,7 @@ start703:
 	MOVQ         depth+72(FP), R8
 	SHRQ         $0x05, R8
 	CMPQ         R8, $0x01
-	JNE          other705
+	JNE          other715
 	VPBROADCASTW (CX), X0
 	VCVTPH2PS    X0, Y0
 	VPBROADCASTW 2(CX), X1
@@ -26104,7 +26144,7 @@ start703:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop706:
+loop716:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -26168,12 +26208,12 @@ loop706:
 	ADDQ           DX, CX
 	ADDQ           $0x00000018, SI
 	DECQ           R8
-	JG             loop706
-	JMP            chosen704
+	JG             loop716
+	JMP            chosen714
 
-other705:
+other715:
 	CMPQ         R8, $0x02
-	JNE          other707
+	JNE          other717
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 22(CX), X0, X0
 	VCVTPH2PS    X0, Y0
@@ -26185,7 +26225,7 @@ other705:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop708:
+loop718:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -26252,12 +26292,12 @@ loop708:
 	ADDQ           DX, CX
 	ADDQ           $0x00000030, SI
 	DECQ           R8
-	JG             loop708
-	JMP            chosen704
+	JG             loop718
+	JMP            chosen714
 
-other707:
+other717:
 	CMPQ         R8, $0x03
-	JNE          other709
+	JNE          other719
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 22(CX), X0, X0
 	VPBLENDW     $0x04, 44(CX), X0, X0
@@ -26271,7 +26311,7 @@ other707:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop710:
+loop720:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -26343,12 +26383,12 @@ loop710:
 	ADDQ           DX, CX
 	ADDQ           $0x00000048, SI
 	DECQ           R8
-	JG             loop710
-	JMP            chosen704
+	JG             loop720
+	JMP            chosen714
 
-other709:
+other719:
 	CMPQ         R8, $0x04
-	JNE          other711
+	JNE          other721
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 22(CX), X0, X0
 	VPBLENDW     $0x04, 44(CX), X0, X0
@@ -26364,7 +26404,7 @@ other709:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop712:
+loop722:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -26439,12 +26479,12 @@ loop712:
 	ADDQ           DX, CX
 	ADDQ           $0x00000060, SI
 	DECQ           R8
-	JG             loop712
-	JMP            chosen704
+	JG             loop722
+	JMP            chosen714
 
-other711:
+other721:
 	CMPQ         R8, $0x05
-	JNE          other713
+	JNE          other723
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 22(CX), X0, X0
 	VPBLENDW     $0x04, 44(CX), X0, X0
@@ -26462,7 +26502,7 @@ other711:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop714:
+loop724:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -26576,12 +26616,12 @@ loop714:
 	ADDQ           DX, CX
 	ADDQ           $0x00000078, SI
 	DECQ           R8
-	JG             loop714
-	JMP            chosen704
+	JG             loop724
+	JMP            chosen714
 
-other713:
+other723:
 	CMPQ         R8, $0x06
-	JNE          other715
+	JNE          other725
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 22(CX), X0, X0
 	VPBLENDW     $0x04, 44(CX), X0, X0
@@ -26601,7 +26641,7 @@ other713:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop716:
+loop726:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -26720,12 +26760,12 @@ loop716:
 	ADDQ           DX, CX
 	ADDQ           $0x00000090, SI
 	DECQ           R8
-	JG             loop716
-	JMP            chosen704
+	JG             loop726
+	JMP            chosen714
 
-other715:
+other725:
 	CMPQ         R8, $0x07
-	JNE          other717
+	JNE          other727
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 22(CX), X0, X0
 	VPBLENDW     $0x04, 44(CX), X0, X0
@@ -26747,7 +26787,7 @@ other715:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop718:
+loop728:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -26869,12 +26909,12 @@ loop718:
 	ADDQ           DX, CX
 	ADDQ           $0x000000a8, SI
 	DECQ           R8
-	JG             loop718
-	JMP            chosen704
+	JG             loop728
+	JMP            chosen714
 
-other717:
+other727:
 	CMPQ         R8, $0x08
-	JNE          other719
+	JNE          other729
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 22(CX), X0, X0
 	VPBLENDW     $0x04, 44(CX), X0, X0
@@ -26898,7 +26938,7 @@ other717:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop720:
+loop730:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -27023,28 +27063,28 @@ loop720:
 	ADDQ           DX, CX
 	ADDQ           $0x000000c0, SI
 	DECQ           R8
-	JG             loop720
-	JMP            chosen704
+	JG             loop730
+	JMP            chosen714
 
-other719:
-chosen704:
+other729:
+chosen714:
 	VZEROUPPER
 	RET
 
-fill702:
+fill712:
 	VMOVUPS constant41<>+0(SB), Y15
 	VMOVUPS constant22<>+0(SB), Y14
 	VMOVUPS constant43<>+0(SB), Y13
 	VMOVUPS constant44<>+0(SB), Y12
 	VMOVUPS constant45<>+0(SB), Y11
-	JMP     start703
+	JMP     start713
 
 // func matVecQ3KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·matVecQ3KAVX2(SB), $624-88
-	JMP fill721
+	JMP fill731
 
-start722:
+start732:
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y1, Y1, Y1
 	MOVQ         w_base+32(FP), AX
@@ -27088,6 +27128,8 @@ start722:
 	MOVQ         AX, 600(SP)
 	MOVQ         DI, 608(SP)
 	MOVQ         SI, 616(SP)
+	CMPQ         rows+56(FP), $0x01
+	JE           single733
 	IMULQ        CX, SI
 	LEAQ         (AX)(SI*2), CX
 	ADDQ         SI, CX
@@ -27155,20 +27197,22 @@ start722:
 	PREFETCHT0   960(AX)(SI*1)
 	PREFETCHT0   960(AX)(SI*2)
 	PREFETCHT0   960(CX)
-	MOVQ         rows+56(FP), SI
 
-loop723:
+single733:
+	MOVQ rows+56(FP), SI
+
+loop734:
 	MOVQ 592(SP), DI
 	MOVQ 600(SP), AX
 	MOVQ out_base+0(FP), CX
 	LEAQ (CX)(DI*4), CX
 	ADDQ 584(SP), DI
 	CMPQ DI, rows+56(FP)
-	JL   within724
+	JL   within735
 	INCQ 608(SP)
 	MOVQ 608(SP), DI
 
-within724:
+within735:
 	MOVQ  DI, 592(SP)
 	IMULQ 616(SP), DI
 	ADDQ  w_base+32(FP), DI
@@ -27176,9 +27220,9 @@ within724:
 	MOVQ  cols+64(FP), DI
 	MOVQ  x+72(FP), R8
 	CMPQ  DI, $0x00000100
-	JL    done726
+	JL    done737
 
-loop725:
+loop736:
 	PREFETCHT0   1024(AX)
 	PREFETCHT0   1088(AX)
 	MOVQ         AX, R9
@@ -27291,9 +27335,9 @@ loop725:
 	ADDQ         $0x0000006e, AX
 	SUBQ         $0x00000100, DI
 	CMPQ         DI, $0x00000100
-	JGE          loop725
+	JGE          loop736
 
-done726:
+done737:
 	VADDPS       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -27305,17 +27349,17 @@ done726:
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y1, Y1, Y1
 	DECQ         SI
-	JG           loop723
+	JG           loop734
 	VZEROUPPER
 	RET
 
-fill721:
+fill731:
 	VMOVUPS constant22<>+0(SB), Y15
 	VMOVUPS constant35<>+0(SB), Y14
 	VMOVUPS constant53<>+0(SB), Y13
 	VMOVUPS constant54<>+0(SB), Y12
 	VMOVUPS constant55<>+0(SB), Y11
-	JMP     start722
+	JMP     start732
 
 DATA constant47<>+0(SB)/8, $0x0000000000000000
 DATA constant47<>+8(SB)/8, $0x0000000400000004
@@ -27380,9 +27424,9 @@ GLOBL constant56<>(SB), RODATA|NOPTR, $32
 // func matColsQ3KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·matColsQ3KAVX2(SB), $1200-88
-	JMP fill727
+	JMP fill738
 
-start728:
+start739:
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
 	VPXOR        Y0, Y0, Y0
@@ -27435,6 +27479,8 @@ start728:
 	MOVQ         CX, 1176(SP)
 	MOVQ         R8, 1184(SP)
 	MOVQ         DI, 1192(SP)
+	CMPQ         rows+56(FP), $0x01
+	JE           single740
 	IMULQ        DX, DI
 	PREFETCHT0   (CX)
 	PREFETCHT0   (CX)(DI*1)
@@ -27500,20 +27546,22 @@ start728:
 	PREFETCHT0   1920(CX)(DI*1)
 	PREFETCHT0   1984(CX)
 	PREFETCHT0   1984(CX)(DI*1)
-	MOVQ         rows+56(FP), DI
 
-loop729:
+single740:
+	MOVQ rows+56(FP), DI
+
+loop741:
 	MOVQ 1168(SP), R8
 	MOVQ 1176(SP), CX
 	MOVQ out_base+0(FP), DX
 	LEAQ (DX)(R8*4), DX
 	ADDQ 1160(SP), R8
 	CMPQ R8, rows+56(FP)
-	JL   within730
+	JL   within742
 	INCQ 1184(SP)
 	MOVQ 1184(SP), R8
 
-within730:
+within742:
 	MOVQ  R8, 1168(SP)
 	IMULQ 1192(SP), R8
 	ADDQ  w_base+32(FP), R8
@@ -27521,9 +27569,9 @@ within730:
 	MOVQ  cols+64(FP), R8
 	MOVQ  x+72(FP), R9
 	CMPQ  R8, $0x00000100
-	JL    done732
+	JL    done744
 
-loop731:
+loop743:
 	PREFETCHT0   2048(CX)
 	PREFETCHT0   2112(CX)
 	MOVQ         CX, R10
@@ -27618,7 +27666,7 @@ loop731:
 	MOVQ         AX, R10
 	MOVQ         columns+80(FP), R11
 
-loop733:
+loop745:
 	VMOVUPS     (R10), Y9
 	VPMADDUBSW  512(R9), Y6, Y11
 	VPMADDUBSW  576(R9), Y1, Y12
@@ -27648,23 +27696,23 @@ loop733:
 	ADDQ        $0x00000540, R9
 	ADDQ        $0x20, R10
 	DECQ        R11
-	JG          loop733
+	JG          loop745
 	MOVQ        BX, R10
 	MOVQ        SI, BX
 	MOVQ        R10, SI
 	ADDQ        $0x0000006e, CX
 	SUBQ        $0x00000100, R8
 	CMPQ        R8, $0x00000100
-	JGE         loop731
+	JGE         loop743
 
-done732:
+done744:
 	MOVQ   DX, CX
 	MOVQ   outStride+24(FP), DX
 	IMUL3Q $0x00000004, DX, DX
 	MOVQ   AX, R8
 	MOVQ   columns+80(FP), R9
 
-loop734:
+loop746:
 	VMOVUPS      (R8), Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -27678,22 +27726,22 @@ loop734:
 	ADDQ         DX, CX
 	ADDQ         $0x20, R8
 	DECQ         R9
-	JG           loop734
+	JG           loop746
 	DECQ         DI
-	JG           loop729
+	JG           loop741
 	VZEROUPPER
 	RET
 
-fill727:
+fill738:
 	VMOVUPS constant28<>+0(SB), Y15
-	JMP     start728
+	JMP     start739
 
 // func packQ3KAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·packQ3KAVX2(SB), $584-88
-	JMP fill735
+	JMP fill747
 
-start736:
+start748:
 	MOVQ         dst+0(FP), AX
 	MOVQ         w_base+32(FP), CX
 	MOVQ         rowBytes+56(FP), DX
@@ -27711,7 +27759,7 @@ start736:
 	MOVQ         depth+72(FP), R8
 	SHRQ         $0x08, R8
 	CMPQ         R8, $0x01
-	JNE          other738
+	JNE          other750
 	VPBROADCASTQ 96(CX), Y0
 	VPSRLVD      constant47<>+0(SB), Y0, Y0
 	VPBROADCASTD 104(CX), Y1
@@ -27734,7 +27782,7 @@ start736:
 	VMOVUPS      Y0, 32(BX)
 	MOVQ         rows+64(FP), R8
 
-loop739:
+loop751:
 	IMUL3Q       $0x00000010, DX, R9
 	PREFETCHT0   (CX)(R9*1)
 	PREFETCHT0   64(CX)(R9*1)
@@ -27821,22 +27869,22 @@ loop739:
 	ADDQ         DX, CX
 	ADDQ         $0x0000006e, SI
 	DECQ         R8
-	JG           loop739
-	JMP          chosen737
+	JG           loop751
+	JMP          chosen749
 
-other738:
-chosen737:
+other750:
+chosen749:
 	VZEROUPPER
 	RET
 
-fill735:
+fill747:
 	VMOVUPS constant22<>+0(SB), Y15
 	VMOVUPS constant35<>+0(SB), Y14
 	VMOVUPS constant53<>+0(SB), Y13
 	VMOVUPS constant54<>+0(SB), Y12
 	VMOVUPS constant55<>+0(SB), Y11
 	VMOVUPS constant56<>+0(SB), Y10
-	JMP     start736
+	JMP     start748
 
 DATA constant57<>+0(SB)/8, $0x0280808000808080
 DATA constant57<>+8(SB)/8, $0x0680808004808080
@@ -28068,9 +28116,9 @@ TEXT ·tileBytes2AVX2(SB), $1920-80
 	VMOVUPS   Y0, 1824(BX)
 	MOVQ      rows+64(FP), SI
 	CMPQ      SI, $0x00000006
-	JL        done741
+	JL        done753
 
-loop740:
+loop752:
 	MOVQ    panel_base+40(FP), DI
 	MOVQ    CX, R9
 	MOVQ    CX, R10
@@ -28092,7 +28140,7 @@ loop740:
 	VMOVUPS Y0, 352(BX)
 	MOVQ    groups+72(FP), R12
 
-loop742:
+loop754:
 	PREFETCHT0   (R11)
 	PREFETCHT0   64(R11)
 	PREFETCHT0   128(R11)
@@ -28478,7 +28526,7 @@ loop742:
 	ADDQ         $0x40, R8
 	ADDQ         $0x04, R10
 	DECQ         R12
-	JG           loop742
+	JG           loop754
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -28525,11 +28573,11 @@ loop742:
 	ADDQ         DX, AX
 	SUBQ         $0x00000006, SI
 	CMPQ         SI, $0x00000006
-	JGE          loop740
+	JGE          loop752
 
-done741:
+done753:
 	CMPQ    SI, $0x01
-	JNE     other744
+	JNE     other756
 	MOVQ    panel_base+40(FP), SI
 	MOVQ    CX, R8
 	MOVQ    CX, R9
@@ -28540,7 +28588,7 @@ done741:
 	VMOVUPS Y0, 32(BX)
 	MOVQ    groups+72(FP), R10
 
-loop745:
+loop757:
 	PREFETCHT0   (CX)
 	PREFETCHT0   64(CX)
 	PREFETCHT0   128(CX)
@@ -28631,7 +28679,7 @@ loop745:
 	ADDQ         $0x40, DI
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JG           loop745
+	JG           loop757
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -28641,11 +28689,11 @@ loop745:
 	VFMADD213PS  32(AX), Y1, Y3
 	VMOVUPS      Y3, 32(AX)
 	ADDQ         DX, AX
-	JMP          chosen743
+	JMP          chosen755
 
-other744:
+other756:
 	CMPQ    SI, $0x02
-	JNE     other746
+	JNE     other758
 	MOVQ    panel_base+40(FP), SI
 	MOVQ    CX, R8
 	MOVQ    CX, R9
@@ -28658,7 +28706,7 @@ other744:
 	VMOVUPS Y0, 96(BX)
 	MOVQ    groups+72(FP), R10
 
-loop747:
+loop759:
 	PREFETCHT0   (CX)
 	PREFETCHT0   64(CX)
 	PREFETCHT0   128(CX)
@@ -28808,7 +28856,7 @@ loop747:
 	ADDQ         $0x40, DI
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JG           loop747
+	JG           loop759
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -28825,11 +28873,11 @@ loop747:
 	VFMADD213PS  32(AX), Y1, Y3
 	VMOVUPS      Y3, 32(AX)
 	ADDQ         DX, AX
-	JMP          chosen743
+	JMP          chosen755
 
-other746:
+other758:
 	CMPQ    SI, $0x03
-	JNE     other748
+	JNE     other760
 	MOVQ    panel_base+40(FP), SI
 	MOVQ    CX, R8
 	MOVQ    CX, R9
@@ -28844,7 +28892,7 @@ other746:
 	VMOVUPS Y0, 160(BX)
 	MOVQ    groups+72(FP), R10
 
-loop749:
+loop761:
 	PREFETCHT0   (CX)
 	PREFETCHT0   64(CX)
 	PREFETCHT0   128(CX)
@@ -29053,7 +29101,7 @@ loop749:
 	ADDQ         $0x40, DI
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JG           loop749
+	JG           loop761
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -29077,11 +29125,11 @@ loop749:
 	VFMADD213PS  32(AX), Y1, Y3
 	VMOVUPS      Y3, 32(AX)
 	ADDQ         DX, AX
-	JMP          chosen743
+	JMP          chosen755
 
-other748:
+other760:
 	CMPQ    SI, $0x04
-	JNE     other750
+	JNE     other762
 	MOVQ    panel_base+40(FP), SI
 	MOVQ    CX, R8
 	MOVQ    CX, R9
@@ -29098,7 +29146,7 @@ other748:
 	VMOVUPS Y0, 224(BX)
 	MOVQ    groups+72(FP), R10
 
-loop751:
+loop763:
 	PREFETCHT0   (CX)
 	PREFETCHT0   64(CX)
 	PREFETCHT0   128(CX)
@@ -29366,7 +29414,7 @@ loop751:
 	ADDQ         $0x40, DI
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JG           loop751
+	JG           loop763
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -29397,11 +29445,11 @@ loop751:
 	VFMADD213PS  32(AX), Y1, Y3
 	VMOVUPS      Y3, 32(AX)
 	ADDQ         DX, AX
-	JMP          chosen743
+	JMP          chosen755
 
-other750:
+other762:
 	CMPQ    SI, $0x05
-	JNE     other752
+	JNE     other764
 	MOVQ    panel_base+40(FP), SI
 	MOVQ    CX, R8
 	MOVQ    CX, R9
@@ -29420,7 +29468,7 @@ other750:
 	VMOVUPS Y0, 288(BX)
 	MOVQ    groups+72(FP), R10
 
-loop753:
+loop765:
 	PREFETCHT0   (CX)
 	PREFETCHT0   64(CX)
 	PREFETCHT0   128(CX)
@@ -29747,7 +29795,7 @@ loop753:
 	ADDQ         $0x40, DI
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JG           loop753
+	JG           loop765
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -29785,19 +29833,19 @@ loop753:
 	VFMADD213PS  32(AX), Y1, Y3
 	VMOVUPS      Y3, 32(AX)
 	ADDQ         DX, AX
-	JMP          chosen743
+	JMP          chosen755
 
-other752:
-chosen743:
+other764:
+chosen755:
 	VZEROUPPER
 	RET
 
 // func matVecQ4KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·matVecQ4KAVX2(SB), $624-88
-	JMP fill754
+	JMP fill766
 
-start755:
+start767:
 	VPXOR          Y0, Y0, Y0
 	VPXOR          Y1, Y1, Y1
 	MOVQ           w_base+32(FP), AX
@@ -29838,6 +29886,8 @@ start755:
 	MOVQ           AX, 600(SP)
 	MOVQ           DI, 608(SP)
 	MOVQ           SI, 616(SP)
+	CMPQ           rows+56(FP), $0x01
+	JE             single768
 	IMULQ          CX, SI
 	LEAQ           (AX)(SI*2), CX
 	ADDQ           SI, CX
@@ -29905,20 +29955,22 @@ start755:
 	PREFETCHT0     960(AX)(SI*1)
 	PREFETCHT0     960(AX)(SI*2)
 	PREFETCHT0     960(CX)
-	MOVQ           rows+56(FP), SI
 
-loop756:
+single768:
+	MOVQ rows+56(FP), SI
+
+loop769:
 	MOVQ 592(SP), DI
 	MOVQ 600(SP), AX
 	MOVQ out_base+0(FP), CX
 	LEAQ (CX)(DI*4), CX
 	ADDQ 584(SP), DI
 	CMPQ DI, rows+56(FP)
-	JL   within757
+	JL   within770
 	INCQ 608(SP)
 	MOVQ 608(SP), DI
 
-within757:
+within770:
 	MOVQ  DI, 592(SP)
 	IMULQ 616(SP), DI
 	ADDQ  w_base+32(FP), DI
@@ -29926,9 +29978,9 @@ within757:
 	MOVQ  cols+64(FP), DI
 	MOVQ  x+72(FP), R8
 	CMPQ  DI, $0x00000100
-	JL    done759
+	JL    done772
 
-loop758:
+loop771:
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	PREFETCHT0     1152(AX)
@@ -30016,9 +30068,9 @@ loop758:
 	ADDQ           $0x00000090, AX
 	SUBQ           $0x00000100, DI
 	CMPQ           DI, $0x00000100
-	JGE            loop758
+	JGE            loop771
 
-done759:
+done772:
 	VADDPS       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -30030,14 +30082,14 @@ done759:
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y1, Y1, Y1
 	DECQ         SI
-	JG           loop756
+	JG           loop769
 	VZEROUPPER
 	RET
 
-fill754:
+fill766:
 	VMOVUPS constant22<>+0(SB), Y15
 	VMOVUPS constant28<>+0(SB), Y14
-	JMP     start755
+	JMP     start767
 
 DATA constant59<>+0(SB)/8, $0x0009000500080004
 DATA constant59<>+8(SB)/8, $0x000b0007000a0006
@@ -30066,9 +30118,9 @@ GLOBL constant62<>(SB), RODATA|NOPTR, $32
 // func matColsQ4KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·matColsQ4KAVX2(SB), $1200-88
-	JMP fill760
+	JMP fill773
 
-start761:
+start774:
 	LEAQ           63(SP), AX
 	ANDQ           $-64, AX
 	VPXOR          Y0, Y0, Y0
@@ -30118,6 +30170,8 @@ start761:
 	MOVQ           CX, 1176(SP)
 	MOVQ           R8, 1184(SP)
 	MOVQ           DI, 1192(SP)
+	CMPQ           rows+56(FP), $0x01
+	JE             single775
 	IMULQ          DX, DI
 	PREFETCHT0     (CX)
 	PREFETCHT0     (CX)(DI*1)
@@ -30183,20 +30237,22 @@ start761:
 	PREFETCHT0     1920(CX)(DI*1)
 	PREFETCHT0     1984(CX)
 	PREFETCHT0     1984(CX)(DI*1)
-	MOVQ           rows+56(FP), DI
 
-loop762:
+single775:
+	MOVQ rows+56(FP), DI
+
+loop776:
 	MOVQ 1168(SP), R8
 	MOVQ 1176(SP), CX
 	MOVQ out_base+0(FP), DX
 	LEAQ (DX)(R8*4), DX
 	ADDQ 1160(SP), R8
 	CMPQ R8, rows+56(FP)
-	JL   within763
+	JL   within777
 	INCQ 1184(SP)
 	MOVQ 1184(SP), R8
 
-within763:
+within777:
 	MOVQ  R8, 1168(SP)
 	IMULQ 1192(SP), R8
 	ADDQ  w_base+32(FP), R8
@@ -30204,9 +30260,9 @@ within763:
 	MOVQ  cols+64(FP), R8
 	MOVQ  x+72(FP), R9
 	CMPQ  R8, $0x00000100
-	JL    done765
+	JL    done779
 
-loop764:
+loop778:
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	PREFETCHT0     2176(CX)
@@ -30270,7 +30326,7 @@ loop764:
 	MOVQ           AX, R10
 	MOVQ           columns+80(FP), R11
 
-loop766:
+loop780:
 	VMOVUPS      (R10), Y9
 	VMOVUPS      32(BX), Y11
 	VFNMADD231PS 256(R9), Y11, Y9
@@ -30300,23 +30356,23 @@ loop766:
 	ADDQ         $0x00000540, R9
 	ADDQ         $0x20, R10
 	DECQ         R11
-	JG           loop766
+	JG           loop780
 	MOVQ         BX, R10
 	MOVQ         SI, BX
 	MOVQ         R10, SI
 	ADDQ         $0x00000090, CX
 	SUBQ         $0x00000100, R8
 	CMPQ         R8, $0x00000100
-	JGE          loop764
+	JGE          loop778
 
-done765:
+done779:
 	MOVQ   DX, CX
 	MOVQ   outStride+24(FP), DX
 	IMUL3Q $0x00000004, DX, DX
 	MOVQ   AX, R8
 	MOVQ   columns+80(FP), R9
 
-loop767:
+loop781:
 	VMOVUPS      (R8), Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -30330,22 +30386,22 @@ loop767:
 	ADDQ         DX, CX
 	ADDQ         $0x20, R8
 	DECQ         R9
-	JG           loop767
+	JG           loop781
 	DECQ         DI
-	JG           loop762
+	JG           loop776
 	VZEROUPPER
 	RET
 
-fill760:
+fill773:
 	VMOVUPS constant28<>+0(SB), Y15
-	JMP     start761
+	JMP     start774
 
 // func packQ4KAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·packQ4KAVX2(SB), $584-88
-	JMP fill768
+	JMP fill782
 
-start769:
+start783:
 	MOVQ           dst+0(FP), AX
 	MOVQ           w_base+32(FP), CX
 	MOVQ           rowBytes+56(FP), DX
@@ -30363,7 +30419,7 @@ start769:
 	MOVQ           depth+72(FP), R8
 	SHRQ           $0x08, R8
 	CMPQ           R8, $0x01
-	JNE            other771
+	JNE            other785
 	VBROADCASTI128 (CX), Y0
 	VPSHUFB        constant59<>+0(SB), Y0, Y0
 	VPAND          constant60<>+0(SB), Y0, Y0
@@ -30383,7 +30439,7 @@ start769:
 	VMOVUPS        Y0, 32(BX)
 	MOVQ           rows+64(FP), R8
 
-loop772:
+loop786:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -30448,24 +30504,24 @@ loop772:
 	ADDQ           DX, CX
 	ADDQ           $0x00000090, SI
 	DECQ           R8
-	JG             loop772
-	JMP            chosen770
+	JG             loop786
+	JMP            chosen784
 
-other771:
-chosen770:
+other785:
+chosen784:
 	VZEROUPPER
 	RET
 
-fill768:
+fill782:
 	VMOVUPS constant22<>+0(SB), Y15
-	JMP     start769
+	JMP     start783
 
 // func matVecQ5KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·matVecQ5KAVX2(SB), $624-88
-	JMP fill773
+	JMP fill787
 
-start774:
+start788:
 	VPXOR          Y0, Y0, Y0
 	VPXOR          Y1, Y1, Y1
 	MOVQ           w_base+32(FP), AX
@@ -30506,6 +30562,8 @@ start774:
 	MOVQ           AX, 600(SP)
 	MOVQ           DI, 608(SP)
 	MOVQ           SI, 616(SP)
+	CMPQ           rows+56(FP), $0x01
+	JE             single789
 	IMULQ          CX, SI
 	LEAQ           (AX)(SI*2), CX
 	ADDQ           SI, CX
@@ -30573,20 +30631,22 @@ start774:
 	PREFETCHT0     960(AX)(SI*1)
 	PREFETCHT0     960(AX)(SI*2)
 	PREFETCHT0     960(CX)
-	MOVQ           rows+56(FP), SI
 
-loop775:
+single789:
+	MOVQ rows+56(FP), SI
+
+loop790:
 	MOVQ 592(SP), DI
 	MOVQ 600(SP), AX
 	MOVQ out_base+0(FP), CX
 	LEAQ (CX)(DI*4), CX
 	ADDQ 584(SP), DI
 	CMPQ DI, rows+56(FP)
-	JL   within776
+	JL   within791
 	INCQ 608(SP)
 	MOVQ 608(SP), DI
 
-within776:
+within791:
 	MOVQ  DI, 592(SP)
 	IMULQ 616(SP), DI
 	ADDQ  w_base+32(FP), DI
@@ -30594,9 +30654,9 @@ within776:
 	MOVQ  cols+64(FP), DI
 	MOVQ  x+72(FP), R8
 	CMPQ  DI, $0x00000100
-	JL    done778
+	JL    done793
 
-loop777:
+loop792:
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	PREFETCHT0     1152(AX)
@@ -30705,9 +30765,9 @@ loop777:
 	ADDQ           $0x000000b0, AX
 	SUBQ           $0x00000100, DI
 	CMPQ           DI, $0x00000100
-	JGE            loop777
+	JGE            loop792
 
-done778:
+done793:
 	VADDPS       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -30719,17 +30779,17 @@ done778:
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y1, Y1, Y1
 	DECQ         SI
-	JG           loop775
+	JG           loop790
 	VZEROUPPER
 	RET
 
-fill773:
+fill787:
 	VMOVUPS constant22<>+0(SB), Y15
 	VMOVUPS constant63<>+0(SB), Y14
 	VMOVUPS constant64<>+0(SB), Y13
 	VMOVUPS constant65<>+0(SB), Y12
 	VMOVUPS constant66<>+0(SB), Y11
-	JMP     start774
+	JMP     start788
 
 DATA constant63<>+0(SB)/8, $0x1000100010001000
 DATA constant63<>+8(SB)/8, $0x1000100010001000
@@ -30758,9 +30818,9 @@ GLOBL constant66<>(SB), RODATA|NOPTR, $32
 // func matColsQ5KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·matColsQ5KAVX2(SB), $1200-88
-	JMP fill779
+	JMP fill794
 
-start780:
+start795:
 	LEAQ           63(SP), AX
 	ANDQ           $-64, AX
 	VPXOR          Y0, Y0, Y0
@@ -30810,6 +30870,8 @@ start780:
 	MOVQ           CX, 1176(SP)
 	MOVQ           R8, 1184(SP)
 	MOVQ           DI, 1192(SP)
+	CMPQ           rows+56(FP), $0x01
+	JE             single796
 	IMULQ          DX, DI
 	PREFETCHT0     (CX)
 	PREFETCHT0     (CX)(DI*1)
@@ -30875,20 +30937,22 @@ start780:
 	PREFETCHT0     1920(CX)(DI*1)
 	PREFETCHT0     1984(CX)
 	PREFETCHT0     1984(CX)(DI*1)
-	MOVQ           rows+56(FP), DI
 
-loop781:
+single796:
+	MOVQ rows+56(FP), DI
+
+loop797:
 	MOVQ 1168(SP), R8
 	MOVQ 1176(SP), CX
 	MOVQ out_base+0(FP), DX
 	LEAQ (DX)(R8*4), DX
 	ADDQ 1160(SP), R8
 	CMPQ R8, rows+56(FP)
-	JL   within782
+	JL   within798
 	INCQ 1184(SP)
 	MOVQ 1184(SP), R8
 
-within782:
+within798:
 	MOVQ  R8, 1168(SP)
 	IMULQ 1192(SP), R8
 	ADDQ  w_base+32(FP), R8
@@ -30896,9 +30960,9 @@ within782:
 	MOVQ  cols+64(FP), R8
 	MOVQ  x+72(FP), R9
 	CMPQ  R8, $0x00000100
-	JL    done784
+	JL    done800
 
-loop783:
+loop799:
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	PREFETCHT0     2176(CX)
@@ -30991,7 +31055,7 @@ loop783:
 	MOVQ           AX, R10
 	MOVQ           columns+80(FP), R11
 
-loop785:
+loop801:
 	VMOVUPS      (R10), Y9
 	VMOVUPS      32(BX), Y11
 	VFNMADD231PS 256(R9), Y11, Y9
@@ -31021,23 +31085,23 @@ loop785:
 	ADDQ         $0x00000540, R9
 	ADDQ         $0x20, R10
 	DECQ         R11
-	JG           loop785
+	JG           loop801
 	MOVQ         BX, R10
 	MOVQ         SI, BX
 	MOVQ         R10, SI
 	ADDQ         $0x000000b0, CX
 	SUBQ         $0x00000100, R8
 	CMPQ         R8, $0x00000100
-	JGE          loop783
+	JGE          loop799
 
-done784:
+done800:
 	MOVQ   DX, CX
 	MOVQ   outStride+24(FP), DX
 	IMUL3Q $0x00000004, DX, DX
 	MOVQ   AX, R8
 	MOVQ   columns+80(FP), R9
 
-loop786:
+loop802:
 	VMOVUPS      (R8), Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -31051,22 +31115,22 @@ loop786:
 	ADDQ         DX, CX
 	ADDQ         $0x20, R8
 	DECQ         R9
-	JG           loop786
+	JG           loop802
 	DECQ         DI
-	JG           loop781
+	JG           loop797
 	VZEROUPPER
 	RET
 
-fill779:
+fill794:
 	VMOVUPS constant28<>+0(SB), Y15
-	JMP     start780
+	JMP     start795
 
 // func packQ5KAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·packQ5KAVX2(SB), $584-88
-	JMP fill787
+	JMP fill803
 
-start788:
+start804:
 	MOVQ           dst+0(FP), AX
 	MOVQ           w_base+32(FP), CX
 	MOVQ           rowBytes+56(FP), DX
@@ -31084,7 +31148,7 @@ start788:
 	MOVQ           depth+72(FP), R8
 	SHRQ           $0x08, R8
 	CMPQ           R8, $0x01
-	JNE            other790
+	JNE            other806
 	VBROADCASTI128 (CX), Y0
 	VPSHUFB        constant59<>+0(SB), Y0, Y0
 	VPAND          constant60<>+0(SB), Y0, Y0
@@ -31104,7 +31168,7 @@ start788:
 	VMOVUPS        Y0, 32(BX)
 	MOVQ           rows+64(FP), R8
 
-loop791:
+loop807:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -31190,28 +31254,28 @@ loop791:
 	ADDQ           DX, CX
 	ADDQ           $0x000000b0, SI
 	DECQ           R8
-	JG             loop791
-	JMP            chosen789
+	JG             loop807
+	JMP            chosen805
 
-other790:
-chosen789:
+other806:
+chosen805:
 	VZEROUPPER
 	RET
 
-fill787:
+fill803:
 	VMOVUPS constant22<>+0(SB), Y15
 	VMOVUPS constant63<>+0(SB), Y14
 	VMOVUPS constant64<>+0(SB), Y13
 	VMOVUPS constant65<>+0(SB), Y12
 	VMOVUPS constant66<>+0(SB), Y11
-	JMP     start788
+	JMP     start804
 
 // func matVecQ6KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·matVecQ6KAVX2(SB), $624-88
-	JMP fill792
+	JMP fill808
 
-start793:
+start809:
 	VPXOR          Y0, Y0, Y0
 	VPXOR          Y1, Y1, Y1
 	MOVQ           w_base+32(FP), AX
@@ -31247,6 +31311,8 @@ start793:
 	MOVQ           AX, 600(SP)
 	MOVQ           DI, 608(SP)
 	MOVQ           SI, 616(SP)
+	CMPQ           rows+56(FP), $0x01
+	JE             single810
 	IMULQ          CX, SI
 	LEAQ           (AX)(SI*2), CX
 	ADDQ           SI, CX
@@ -31314,20 +31380,22 @@ start793:
 	PREFETCHT0     960(AX)(SI*1)
 	PREFETCHT0     960(AX)(SI*2)
 	PREFETCHT0     960(CX)
-	MOVQ           rows+56(FP), SI
 
-loop794:
+single810:
+	MOVQ rows+56(FP), SI
+
+loop811:
 	MOVQ 592(SP), DI
 	MOVQ 600(SP), AX
 	MOVQ out_base+0(FP), CX
 	LEAQ (CX)(DI*4), CX
 	ADDQ 584(SP), DI
 	CMPQ DI, rows+56(FP)
-	JL   within795
+	JL   within812
 	INCQ 608(SP)
 	MOVQ 608(SP), DI
 
-within795:
+within812:
 	MOVQ  DI, 592(SP)
 	IMULQ 616(SP), DI
 	ADDQ  w_base+32(FP), DI
@@ -31335,9 +31403,9 @@ within795:
 	MOVQ  cols+64(FP), DI
 	MOVQ  x+72(FP), R8
 	CMPQ  DI, $0x00000100
-	JL    done797
+	JL    done814
 
-loop796:
+loop813:
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	PREFETCHT0     1152(AX)
@@ -31445,9 +31513,9 @@ loop796:
 	ADDQ           $0x000000d2, AX
 	SUBQ           $0x00000100, DI
 	CMPQ           DI, $0x00000100
-	JGE            loop796
+	JGE            loop813
 
-done797:
+done814:
 	VADDPS       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -31459,16 +31527,16 @@ done797:
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y1, Y1, Y1
 	DECQ         SI
-	JG           loop794
+	JG           loop811
 	VZEROUPPER
 	RET
 
-fill792:
+fill808:
 	VMOVUPS constant22<>+0(SB), Y15
 	VMOVUPS constant67<>+0(SB), Y14
 	VMOVUPS constant68<>+0(SB), Y13
 	VMOVUPS constant28<>+0(SB), Y12
-	JMP     start793
+	JMP     start809
 
 DATA constant67<>+0(SB)/8, $0x5040302050403020
 DATA constant67<>+8(SB)/8, $0x5040302050403020
@@ -31485,9 +31553,9 @@ GLOBL constant68<>(SB), RODATA|NOPTR, $32
 // func matColsQ6KAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·matColsQ6KAVX2(SB), $1200-88
-	JMP fill798
+	JMP fill815
 
-start799:
+start816:
 	LEAQ           63(SP), AX
 	ANDQ           $-64, AX
 	VPXOR          Y0, Y0, Y0
@@ -31532,6 +31600,8 @@ start799:
 	MOVQ           CX, 1176(SP)
 	MOVQ           R8, 1184(SP)
 	MOVQ           DI, 1192(SP)
+	CMPQ           rows+56(FP), $0x01
+	JE             single817
 	IMULQ          DX, DI
 	PREFETCHT0     (CX)
 	PREFETCHT0     (CX)(DI*1)
@@ -31597,20 +31667,22 @@ start799:
 	PREFETCHT0     1920(CX)(DI*1)
 	PREFETCHT0     1984(CX)
 	PREFETCHT0     1984(CX)(DI*1)
-	MOVQ           rows+56(FP), DI
 
-loop800:
+single817:
+	MOVQ rows+56(FP), DI
+
+loop818:
 	MOVQ 1168(SP), R8
 	MOVQ 1176(SP), CX
 	MOVQ out_base+0(FP), DX
 	LEAQ (DX)(R8*4), DX
 	ADDQ 1160(SP), R8
 	CMPQ R8, rows+56(FP)
-	JL   within801
+	JL   within819
 	INCQ 1184(SP)
 	MOVQ 1184(SP), R8
 
-within801:
+within819:
 	MOVQ  R8, 1168(SP)
 	IMULQ 1192(SP), R8
 	ADDQ  w_base+32(FP), R8
@@ -31618,9 +31690,9 @@ within801:
 	MOVQ  cols+64(FP), R8
 	MOVQ  x+72(FP), R9
 	CMPQ  R8, $0x00000100
-	JL    done803
+	JL    done821
 
-loop802:
+loop820:
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	PREFETCHT0     2176(CX)
@@ -31712,7 +31784,7 @@ loop802:
 	MOVQ           AX, R10
 	MOVQ           columns+80(FP), R11
 
-loop804:
+loop822:
 	VMOVUPS     (R10), Y9
 	VPMADDUBSW  512(R9), Y6, Y11
 	VPMADDUBSW  576(R9), Y2, Y12
@@ -31742,23 +31814,23 @@ loop804:
 	ADDQ        $0x00000540, R9
 	ADDQ        $0x20, R10
 	DECQ        R11
-	JG          loop804
+	JG          loop822
 	MOVQ        BX, R10
 	MOVQ        SI, BX
 	MOVQ        R10, SI
 	ADDQ        $0x000000d2, CX
 	SUBQ        $0x00000100, R8
 	CMPQ        R8, $0x00000100
-	JGE         loop802
+	JGE         loop820
 
-done803:
+done821:
 	MOVQ   DX, CX
 	MOVQ   outStride+24(FP), DX
 	IMUL3Q $0x00000004, DX, DX
 	MOVQ   AX, R8
 	MOVQ   columns+80(FP), R9
 
-loop805:
+loop823:
 	VMOVUPS      (R8), Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -31772,22 +31844,22 @@ loop805:
 	ADDQ         DX, CX
 	ADDQ         $0x20, R8
 	DECQ         R9
-	JG           loop805
+	JG           loop823
 	DECQ         DI
-	JG           loop800
+	JG           loop818
 	VZEROUPPER
 	RET
 
-fill798:
+fill815:
 	VMOVUPS constant28<>+0(SB), Y15
-	JMP     start799
+	JMP     start816
 
 // func packQ6KAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·packQ6KAVX2(SB), $584-88
-	JMP fill806
+	JMP fill824
 
-start807:
+start825:
 	MOVQ           dst+0(FP), AX
 	MOVQ           w_base+32(FP), CX
 	MOVQ           rowBytes+56(FP), DX
@@ -31805,7 +31877,7 @@ start807:
 	MOVQ           depth+72(FP), R8
 	SHRQ           $0x08, R8
 	CMPQ           R8, $0x01
-	JNE            other809
+	JNE            other827
 	VBROADCASTI128 192(CX), Y0
 	VPBROADCASTW   208(CX), X1
 	VCVTPH2PS      X1, Y1
@@ -31820,7 +31892,7 @@ start807:
 	VMOVUPS        Y0, 32(BX)
 	MOVQ           rows+64(FP), R8
 
-loop810:
+loop828:
 	IMUL3Q         $0x00000010, DX, R9
 	PREFETCHT0     (CX)(R9*1)
 	PREFETCHT0     64(CX)(R9*1)
@@ -31906,26 +31978,26 @@ loop810:
 	ADDQ           DX, CX
 	ADDQ           $0x000000d2, SI
 	DECQ           R8
-	JG             loop810
-	JMP            chosen808
+	JG             loop828
+	JMP            chosen826
 
-other809:
-chosen808:
+other827:
+chosen826:
 	VZEROUPPER
 	RET
 
-fill806:
+fill824:
 	VMOVUPS constant22<>+0(SB), Y15
 	VMOVUPS constant67<>+0(SB), Y14
 	VMOVUPS constant68<>+0(SB), Y13
-	JMP     start807
+	JMP     start825
 
 // func matVecIQ4NLAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·matVecIQ4NLAVX2(SB), $624-88
-	JMP fill811
+	JMP fill829
 
-start812:
+start830:
 	VPXOR      Y0, Y0, Y0
 	VPXOR      Y1, Y1, Y1
 	MOVQ       w_base+32(FP), AX
@@ -31949,6 +32021,8 @@ start812:
 	MOVQ       AX, 600(SP)
 	MOVQ       SI, 608(SP)
 	MOVQ       BX, 616(SP)
+	CMPQ       rows+56(FP), $0x01
+	JE         single831
 	IMULQ      CX, BX
 	LEAQ       (AX)(BX*2), CX
 	ADDQ       BX, CX
@@ -32016,20 +32090,22 @@ start812:
 	PREFETCHT0 960(AX)(BX*1)
 	PREFETCHT0 960(AX)(BX*2)
 	PREFETCHT0 960(CX)
-	MOVQ       rows+56(FP), BX
 
-loop813:
+single831:
+	MOVQ rows+56(FP), BX
+
+loop832:
 	MOVQ 592(SP), SI
 	MOVQ 600(SP), AX
 	MOVQ out_base+0(FP), CX
 	LEAQ (CX)(SI*4), CX
 	ADDQ 584(SP), SI
 	CMPQ SI, rows+56(FP)
-	JL   within814
+	JL   within833
 	INCQ 608(SP)
 	MOVQ 608(SP), SI
 
-within814:
+within833:
 	MOVQ  SI, 592(SP)
 	IMULQ 616(SP), SI
 	ADDQ  w_base+32(FP), SI
@@ -32037,9 +32113,9 @@ within814:
 	MOVQ  cols+64(FP), SI
 	MOVQ  x+72(FP), DI
 	CMPQ  SI, $0x00000100
-	JL    done816
+	JL    done835
 
-loop815:
+loop834:
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	PREFETCHT0     1152(AX)
@@ -32147,12 +32223,12 @@ loop815:
 	ADDQ           $0x00000090, AX
 	SUBQ           $0x00000100, SI
 	CMPQ           SI, $0x00000100
-	JGE            loop815
+	JGE            loop834
 
-done816:
+done835:
 	SHRQ           $0x05, SI
 	CMPQ           SI, $0x01
-	JNE            other818
+	JNE            other837
 	PREFETCHT0     1024(AX)
 	VPBROADCASTW   (AX), X2
 	VCVTPH2PS      X2, Y2
@@ -32204,11 +32280,11 @@ done816:
 	VFMADD231PS    Y2, Y3, Y0
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000012, AX
-	JMP            chosen817
+	JMP            chosen836
 
-other818:
+other837:
 	CMPQ           SI, $0x02
-	JNE            other819
+	JNE            other838
 	PREFETCHT0     1024(AX)
 	VPBROADCASTW   (AX), X2
 	VPBLENDW       $0x02, 16(AX), X2, X2
@@ -32261,11 +32337,11 @@ other818:
 	VFMADD231PS    Y2, Y3, Y0
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000024, AX
-	JMP            chosen817
+	JMP            chosen836
 
-other819:
+other838:
 	CMPQ           SI, $0x03
-	JNE            other820
+	JNE            other839
 	PREFETCHT0     1024(AX)
 	VPBROADCASTW   (AX), X2
 	VPBLENDW       $0x02, 16(AX), X2, X2
@@ -32319,11 +32395,11 @@ other819:
 	VFMADD231PS    Y2, Y3, Y0
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000036, AX
-	JMP            chosen817
+	JMP            chosen836
 
-other820:
+other839:
 	CMPQ           SI, $0x04
-	JNE            other821
+	JNE            other840
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	VPBROADCASTW   (AX), X2
@@ -32379,11 +32455,11 @@ other820:
 	VFMADD231PS    Y2, Y3, Y0
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x00000048, AX
-	JMP            chosen817
+	JMP            chosen836
 
-other821:
+other840:
 	CMPQ           SI, $0x05
-	JNE            other822
+	JNE            other841
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	VPBROADCASTW   (AX), X2
@@ -32485,11 +32561,11 @@ other821:
 	VFMADD231PS    Y3, Y2, Y1
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x0000005a, AX
-	JMP            chosen817
+	JMP            chosen836
 
-other822:
+other841:
 	CMPQ           SI, $0x06
-	JNE            other823
+	JNE            other842
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	VPBROADCASTW   (AX), X2
@@ -32592,11 +32668,11 @@ other822:
 	VFMADD231PS    Y3, Y2, Y1
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x0000006c, AX
-	JMP            chosen817
+	JMP            chosen836
 
-other823:
+other842:
 	CMPQ           SI, $0x07
-	JNE            other824
+	JNE            other843
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	VPBROADCASTW   (AX), X2
@@ -32700,10 +32776,10 @@ other823:
 	VFMADD231PS    Y3, Y2, Y1
 	ADDQ           $0x00000540, DI
 	ADDQ           $0x0000007e, AX
-	JMP            chosen817
+	JMP            chosen836
 
-other824:
-chosen817:
+other843:
+chosen836:
 	VADDPS       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -32715,16 +32791,16 @@ chosen817:
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y1, Y1, Y1
 	DECQ         BX
-	JG           loop813
+	JG           loop832
 	VZEROUPPER
 	RET
 
-fill811:
+fill829:
 	VMOVUPS constant41<>+0(SB), Y15
 	VMOVUPS constant22<>+0(SB), Y14
 	VMOVUPS constant69<>+0(SB), Y13
 	VMOVUPS constant28<>+0(SB), Y12
-	JMP     start812
+	JMP     start830
 
 DATA constant69<>+0(SB)/8, $0xf6eaddcfbfad9881
 DATA constant69<>+8(SB)/8, $0x7159453526190d01
@@ -32735,9 +32811,9 @@ GLOBL constant69<>(SB), RODATA|NOPTR, $32
 // func matColsIQ4NLAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
 TEXT ·matColsIQ4NLAVX2(SB), $1200-88
-	JMP fill825
+	JMP fill844
 
-start826:
+start845:
 	LEAQ       63(SP), AX
 	ANDQ       $-64, AX
 	VPXOR      Y0, Y0, Y0
@@ -32770,6 +32846,8 @@ start826:
 	MOVQ       CX, 1176(SP)
 	MOVQ       DI, 1184(SP)
 	MOVQ       SI, 1192(SP)
+	CMPQ       rows+56(FP), $0x01
+	JE         single846
 	IMULQ      DX, SI
 	PREFETCHT0 (CX)
 	PREFETCHT0 (CX)(SI*1)
@@ -32835,20 +32913,22 @@ start826:
 	PREFETCHT0 1920(CX)(SI*1)
 	PREFETCHT0 1984(CX)
 	PREFETCHT0 1984(CX)(SI*1)
-	MOVQ       rows+56(FP), SI
 
-loop827:
+single846:
+	MOVQ rows+56(FP), SI
+
+loop847:
 	MOVQ 1168(SP), DI
 	MOVQ 1176(SP), CX
 	MOVQ out_base+0(FP), DX
 	LEAQ (DX)(DI*4), DX
 	ADDQ 1160(SP), DI
 	CMPQ DI, rows+56(FP)
-	JL   within828
+	JL   within848
 	INCQ 1184(SP)
 	MOVQ 1184(SP), DI
 
-within828:
+within848:
 	MOVQ  DI, 1168(SP)
 	IMULQ 1192(SP), DI
 	ADDQ  w_base+32(FP), DI
@@ -32856,9 +32936,9 @@ within828:
 	MOVQ  cols+64(FP), DI
 	MOVQ  x+72(FP), R8
 	CMPQ  DI, $0x00000100
-	JL    done830
+	JL    done850
 
-loop829:
+loop849:
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	PREFETCHT0     2176(CX)
@@ -32949,7 +33029,7 @@ loop829:
 	MOVQ           AX, R9
 	MOVQ           columns+80(FP), R10
 
-loop831:
+loop851:
 	VMOVUPS     (R9), Y10
 	VMOVUPS     512(R8), Y11
 	VPSIGNB     256(AX), Y11, Y11
@@ -32999,16 +33079,16 @@ loop831:
 	ADDQ        $0x00000540, R8
 	ADDQ        $0x20, R9
 	DECQ        R10
-	JG          loop831
+	JG          loop851
 	ADDQ        $0x00000090, CX
 	SUBQ        $0x00000100, DI
 	CMPQ        DI, $0x00000100
-	JGE         loop829
+	JGE         loop849
 
-done830:
+done850:
 	SHRQ           $0x05, DI
 	CMPQ           DI, $0x01
-	JNE            other833
+	JNE            other853
 	PREFETCHT0     2048(CX)
 	VPBROADCASTW   (CX), X0
 	VCVTPH2PS      X0, Y0
@@ -33053,7 +33133,7 @@ done830:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop834:
+loop854:
 	VMOVUPS     (DI), Y5
 	VMOVUPS     512(R8), Y6
 	VPSIGNB     256(AX), Y6, Y6
@@ -33081,13 +33161,13 @@ loop834:
 	ADDQ        $0x00000540, R8
 	ADDQ        $0x20, DI
 	DECQ        R9
-	JG          loop834
+	JG          loop854
 	ADDQ        $0x00000012, CX
-	JMP         chosen832
+	JMP         chosen852
 
-other833:
+other853:
 	CMPQ           DI, $0x02
-	JNE            other835
+	JNE            other855
 	PREFETCHT0     2048(CX)
 	VPBROADCASTW   (CX), X0
 	VPBLENDW       $0x02, 16(CX), X0, X0
@@ -33133,7 +33213,7 @@ other833:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop836:
+loop856:
 	VMOVUPS     (DI), Y5
 	VMOVUPS     512(R8), Y6
 	VPSIGNB     256(AX), Y6, Y6
@@ -33161,13 +33241,13 @@ loop836:
 	ADDQ        $0x00000540, R8
 	ADDQ        $0x20, DI
 	DECQ        R9
-	JG          loop836
+	JG          loop856
 	ADDQ        $0x00000024, CX
-	JMP         chosen832
+	JMP         chosen852
 
-other835:
+other855:
 	CMPQ           DI, $0x03
-	JNE            other837
+	JNE            other857
 	PREFETCHT0     2048(CX)
 	VPBROADCASTW   (CX), X0
 	VPBLENDW       $0x02, 16(CX), X0, X0
@@ -33214,7 +33294,7 @@ other835:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop838:
+loop858:
 	VMOVUPS     (DI), Y5
 	VMOVUPS     512(R8), Y6
 	VPSIGNB     256(AX), Y6, Y6
@@ -33242,13 +33322,13 @@ loop838:
 	ADDQ        $0x00000540, R8
 	ADDQ        $0x20, DI
 	DECQ        R9
-	JG          loop838
+	JG          loop858
 	ADDQ        $0x00000036, CX
-	JMP         chosen832
+	JMP         chosen852
 
-other837:
+other857:
 	CMPQ           DI, $0x04
-	JNE            other839
+	JNE            other859
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	VPBROADCASTW   (CX), X0
@@ -33297,7 +33377,7 @@ other837:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop840:
+loop860:
 	VMOVUPS     (DI), Y5
 	VMOVUPS     512(R8), Y6
 	VPSIGNB     256(AX), Y6, Y6
@@ -33325,13 +33405,13 @@ loop840:
 	ADDQ        $0x00000540, R8
 	ADDQ        $0x20, DI
 	DECQ        R9
-	JG          loop840
+	JG          loop860
 	ADDQ        $0x00000048, CX
-	JMP         chosen832
+	JMP         chosen852
 
-other839:
+other859:
 	CMPQ           DI, $0x05
-	JNE            other841
+	JNE            other861
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	VPBROADCASTW   (CX), X0
@@ -33418,7 +33498,7 @@ other839:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop842:
+loop862:
 	VMOVUPS     (DI), Y10
 	VMOVUPS     512(R8), Y11
 	VPSIGNB     256(AX), Y11, Y11
@@ -33468,13 +33548,13 @@ loop842:
 	ADDQ        $0x00000540, R8
 	ADDQ        $0x20, DI
 	DECQ        R9
-	JG          loop842
+	JG          loop862
 	ADDQ        $0x0000005a, CX
-	JMP         chosen832
+	JMP         chosen852
 
-other841:
+other861:
 	CMPQ           DI, $0x06
-	JNE            other843
+	JNE            other863
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	VPBROADCASTW   (CX), X0
@@ -33562,7 +33642,7 @@ other841:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop844:
+loop864:
 	VMOVUPS     (DI), Y10
 	VMOVUPS     512(R8), Y11
 	VPSIGNB     256(AX), Y11, Y11
@@ -33612,13 +33692,13 @@ loop844:
 	ADDQ        $0x00000540, R8
 	ADDQ        $0x20, DI
 	DECQ        R9
-	JG          loop844
+	JG          loop864
 	ADDQ        $0x0000006c, CX
-	JMP         chosen832
+	JMP         chosen852
 
-other843:
+other863:
 	CMPQ           DI, $0x07
-	JNE            other845
+	JNE            other865
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	VPBROADCASTW   (CX), X0
@@ -33707,7 +33787,7 @@ other843:
 	MOVQ           AX, DI
 	MOVQ           columns+80(FP), R9
 
-loop846:
+loop866:
 	VMOVUPS     (DI), Y10
 	VMOVUPS     512(R8), Y11
 	VPSIGNB     256(AX), Y11, Y11
@@ -33757,19 +33837,19 @@ loop846:
 	ADDQ        $0x00000540, R8
 	ADDQ        $0x20, DI
 	DECQ        R9
-	JG          loop846
+	JG          loop866
 	ADDQ        $0x0000007e, CX
-	JMP         chosen832
+	JMP         chosen852
 
-other845:
-chosen832:
+other865:
+chosen852:
 	MOVQ   DX, CX
 	MOVQ   outStride+24(FP), DX
 	IMUL3Q $0x00000004, DX, DX
 	MOVQ   AX, DI
 	MOVQ   columns+80(FP), R8
 
-loop847:
+loop867:
 	VMOVUPS      (DI), Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -33783,22 +33863,22 @@ loop847:
 	ADDQ         DX, CX
 	ADDQ         $0x20, DI
 	DECQ         R8
-	JG           loop847
+	JG           loop867
 	DECQ         SI
-	JG           loop827
+	JG           loop847
 	VZEROUPPER
 	RET
 
-fill825:
+fill844:
 	VMOVUPS constant28<>+0(SB), Y15
-	JMP     start826
+	JMP     start845
 
 // func packIQ4NLAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·packIQ4NLAVX2(SB), $584-88
-	JMP fill848
+	JMP fill868
 
-start849:
+start869:
 	MOVQ         dst+0(FP), AX
 	MOVQ         w_base+32(FP), CX
 	MOVQ         rowBytes+56(FP), DX
@@ -33817,7 +33897,7 @@ start849:
 	MOVQ         depth+72(FP), R9
 	SHRQ         $0x05, R9
 	CMPQ         R9, $0x01
-	JNE          other851
+	JNE          other871
 	VPBROADCASTW (CX), X0
 	VCVTPH2PS    X0, Y0
 	VMULPS       constant31<>+0(SB), Y0, Y0
@@ -33839,7 +33919,7 @@ start849:
 	VMOVUPS      Y2, 32(BX)
 	MOVQ         rows+64(FP), R9
 
-loop852:
+loop872:
 	IMUL3Q         $0x00000010, DX, R10
 	PREFETCHT0     (CX)(R10*1)
 	PREFETCHT0     64(CX)(R10*1)
@@ -33889,12 +33969,12 @@ loop852:
 	ADDQ           DX, CX
 	ADDQ           $0x00000012, SI
 	DECQ           R9
-	JG             loop852
-	JMP            chosen850
+	JG             loop872
+	JMP            chosen870
 
-other851:
+other871:
 	CMPQ         R9, $0x02
-	JNE          other853
+	JNE          other873
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 16(CX), X0, X0
 	VCVTPH2PS    X0, Y0
@@ -33917,7 +33997,7 @@ other851:
 	VMOVUPS      Y2, 32(BX)
 	MOVQ         rows+64(FP), R9
 
-loop854:
+loop874:
 	IMUL3Q         $0x00000010, DX, R10
 	PREFETCHT0     (CX)(R10*1)
 	PREFETCHT0     64(CX)(R10*1)
@@ -33979,12 +34059,12 @@ loop854:
 	ADDQ           DX, CX
 	ADDQ           $0x00000024, SI
 	DECQ           R9
-	JG             loop854
-	JMP            chosen850
+	JG             loop874
+	JMP            chosen870
 
-other853:
+other873:
 	CMPQ         R9, $0x03
-	JNE          other855
+	JNE          other875
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 16(CX), X0, X0
 	VPBLENDW     $0x04, 32(CX), X0, X0
@@ -34008,7 +34088,7 @@ other853:
 	VMOVUPS      Y2, 32(BX)
 	MOVQ         rows+64(FP), R9
 
-loop856:
+loop876:
 	IMUL3Q         $0x00000010, DX, R10
 	PREFETCHT0     (CX)(R10*1)
 	PREFETCHT0     64(CX)(R10*1)
@@ -34082,12 +34162,12 @@ loop856:
 	ADDQ           DX, CX
 	ADDQ           $0x00000036, SI
 	DECQ           R9
-	JG             loop856
-	JMP            chosen850
+	JG             loop876
+	JMP            chosen870
 
-other855:
+other875:
 	CMPQ         R9, $0x04
-	JNE          other857
+	JNE          other877
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 16(CX), X0, X0
 	VPBLENDW     $0x04, 32(CX), X0, X0
@@ -34112,7 +34192,7 @@ other855:
 	VMOVUPS      Y2, 32(BX)
 	MOVQ         rows+64(FP), R9
 
-loop858:
+loop878:
 	IMUL3Q         $0x00000010, DX, R10
 	PREFETCHT0     (CX)(R10*1)
 	PREFETCHT0     64(CX)(R10*1)
@@ -34200,12 +34280,12 @@ loop858:
 	ADDQ           DX, CX
 	ADDQ           $0x00000048, SI
 	DECQ           R9
-	JG             loop858
-	JMP            chosen850
+	JG             loop878
+	JMP            chosen870
 
-other857:
+other877:
 	CMPQ         R9, $0x05
-	JNE          other859
+	JNE          other879
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 16(CX), X0, X0
 	VPBLENDW     $0x04, 32(CX), X0, X0
@@ -34231,7 +34311,7 @@ other857:
 	VMOVUPS      Y2, 32(BX)
 	MOVQ         rows+64(FP), R9
 
-loop860:
+loop880:
 	IMUL3Q         $0x00000010, DX, R10
 	PREFETCHT0     (CX)(R10*1)
 	PREFETCHT0     64(CX)(R10*1)
@@ -34331,12 +34411,12 @@ loop860:
 	ADDQ           DX, CX
 	ADDQ           $0x0000005a, SI
 	DECQ           R9
-	JG             loop860
-	JMP            chosen850
+	JG             loop880
+	JMP            chosen870
 
-other859:
+other879:
 	CMPQ         R9, $0x06
-	JNE          other861
+	JNE          other881
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 16(CX), X0, X0
 	VPBLENDW     $0x04, 32(CX), X0, X0
@@ -34363,7 +34443,7 @@ other859:
 	VMOVUPS      Y2, 32(BX)
 	MOVQ         rows+64(FP), R9
 
-loop862:
+loop882:
 	IMUL3Q         $0x00000010, DX, R10
 	PREFETCHT0     (CX)(R10*1)
 	PREFETCHT0     64(CX)(R10*1)
@@ -34475,12 +34555,12 @@ loop862:
 	ADDQ           DX, CX
 	ADDQ           $0x0000006c, SI
 	DECQ           R9
-	JG             loop862
-	JMP            chosen850
+	JG             loop882
+	JMP            chosen870
 
-other861:
+other881:
 	CMPQ         R9, $0x07
-	JNE          other863
+	JNE          other883
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 16(CX), X0, X0
 	VPBLENDW     $0x04, 32(CX), X0, X0
@@ -34508,7 +34588,7 @@ other861:
 	VMOVUPS      Y2, 32(BX)
 	MOVQ         rows+64(FP), R9
 
-loop864:
+loop884:
 	IMUL3Q         $0x00000010, DX, R10
 	PREFETCHT0     (CX)(R10*1)
 	PREFETCHT0     64(CX)(R10*1)
@@ -34632,12 +34712,12 @@ loop864:
 	ADDQ           DX, CX
 	ADDQ           $0x0000007e, SI
 	DECQ           R9
-	JG             loop864
-	JMP            chosen850
+	JG             loop884
+	JMP            chosen870
 
-other863:
+other883:
 	CMPQ         R9, $0x08
-	JNE          other865
+	JNE          other885
 	VPBROADCASTW (CX), X0
 	VPBLENDW     $0x02, 16(CX), X0, X0
 	VPBLENDW     $0x04, 32(CX), X0, X0
@@ -34666,7 +34746,7 @@ other863:
 	VMOVUPS      Y2, 32(BX)
 	MOVQ         rows+64(FP), R9
 
-loop866:
+loop886:
 	IMUL3Q         $0x00000010, DX, R10
 	PREFETCHT0     (CX)(R10*1)
 	PREFETCHT0     64(CX)(R10*1)
@@ -34804,26 +34884,26 @@ loop866:
 	ADDQ           DX, CX
 	ADDQ           $0x00000090, SI
 	DECQ           R9
-	JG             loop866
-	JMP            chosen850
+	JG             loop886
+	JMP            chosen870
 
-other865:
-chosen850:
+other885:
+chosen870:
 	VZEROUPPER
 	RET
 
-fill848:
+fill868:
 	VMOVUPS constant41<>+0(SB), Y15
 	VMOVUPS constant22<>+0(SB), Y14
 	VMOVUPS constant69<>+0(SB), Y13
-	JMP     start849
+	JMP     start869
 
 // func matVecIQ4XSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·matVecIQ4XSAVX2(SB), $624-88
-	JMP fill867
+	JMP fill887
 
-start868:
+start888:
 	VPXOR          Y0, Y0, Y0
 	VPXOR          Y1, Y1, Y1
 	MOVQ           w_base+32(FP), AX
@@ -34862,6 +34942,8 @@ start868:
 	MOVQ           AX, 600(SP)
 	MOVQ           DI, 608(SP)
 	MOVQ           SI, 616(SP)
+	CMPQ           rows+56(FP), $0x01
+	JE             single889
 	IMULQ          CX, SI
 	LEAQ           (AX)(SI*2), CX
 	ADDQ           SI, CX
@@ -34929,20 +35011,22 @@ start868:
 	PREFETCHT0     960(AX)(SI*1)
 	PREFETCHT0     960(AX)(SI*2)
 	PREFETCHT0     960(CX)
-	MOVQ           rows+56(FP), SI
 
-loop869:
+single889:
+	MOVQ rows+56(FP), SI
+
+loop890:
 	MOVQ 592(SP), DI
 	MOVQ 600(SP), AX
 	MOVQ out_base+0(FP), CX
 	LEAQ (CX)(DI*4), CX
 	ADDQ 584(SP), DI
 	CMPQ DI, rows+56(FP)
-	JL   within870
+	JL   within891
 	INCQ 608(SP)
 	MOVQ 608(SP), DI
 
-within870:
+within891:
 	MOVQ  DI, 592(SP)
 	IMULQ 616(SP), DI
 	ADDQ  w_base+32(FP), DI
@@ -34950,9 +35034,9 @@ within870:
 	MOVQ  cols+64(FP), DI
 	MOVQ  x+72(FP), R8
 	CMPQ  DI, $0x00000100
-	JL    done872
+	JL    done893
 
-loop871:
+loop892:
 	PREFETCHT0     1024(AX)
 	PREFETCHT0     1088(AX)
 	PREFETCHT0     1152(AX)
@@ -35074,9 +35158,9 @@ loop871:
 	ADDQ           $0x00000088, AX
 	SUBQ           $0x00000100, DI
 	CMPQ           DI, $0x00000100
-	JGE            loop871
+	JGE            loop892
 
-done872:
+done893:
 	VADDPS       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -35088,16 +35172,16 @@ done872:
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y1, Y1, Y1
 	DECQ         SI
-	JG           loop869
+	JG           loop890
 	VZEROUPPER
 	RET
 
-fill867:
+fill887:
 	VMOVUPS constant41<>+0(SB), Y15
 	VMOVUPS constant22<>+0(SB), Y14
 	VMOVUPS constant69<>+0(SB), Y13
 	VMOVUPS constant28<>+0(SB), Y12
-	JMP     start868
+	JMP     start888
 
 DATA constant70<>+0(SB)/8, $0x0706050407060504
 DATA constant70<>+8(SB)/8, $0x0807060508070605
@@ -35138,9 +35222,9 @@ GLOBL constant75<>(SB), RODATA|NOPTR, $32
 // func matColsIQ4XSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·matColsIQ4XSAVX2(SB), $1200-88
-	JMP fill873
+	JMP fill894
 
-start874:
+start895:
 	LEAQ           63(SP), AX
 	ANDQ           $-64, AX
 	VPXOR          Y0, Y0, Y0
@@ -35188,6 +35272,8 @@ start874:
 	MOVQ           CX, 1176(SP)
 	MOVQ           R8, 1184(SP)
 	MOVQ           DI, 1192(SP)
+	CMPQ           rows+56(FP), $0x01
+	JE             single896
 	IMULQ          DX, DI
 	PREFETCHT0     (CX)
 	PREFETCHT0     (CX)(DI*1)
@@ -35253,20 +35339,22 @@ start874:
 	PREFETCHT0     1920(CX)(DI*1)
 	PREFETCHT0     1984(CX)
 	PREFETCHT0     1984(CX)(DI*1)
-	MOVQ           rows+56(FP), DI
 
-loop875:
+single896:
+	MOVQ rows+56(FP), DI
+
+loop897:
 	MOVQ 1168(SP), R8
 	MOVQ 1176(SP), CX
 	MOVQ out_base+0(FP), DX
 	LEAQ (DX)(R8*4), DX
 	ADDQ 1160(SP), R8
 	CMPQ R8, rows+56(FP)
-	JL   within876
+	JL   within898
 	INCQ 1184(SP)
 	MOVQ 1184(SP), R8
 
-within876:
+within898:
 	MOVQ  R8, 1168(SP)
 	IMULQ 1192(SP), R8
 	ADDQ  w_base+32(FP), R8
@@ -35274,9 +35362,9 @@ within876:
 	MOVQ  cols+64(FP), R8
 	MOVQ  x+72(FP), R9
 	CMPQ  R8, $0x00000100
-	JL    done878
+	JL    done900
 
-loop877:
+loop899:
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	PREFETCHT0     2176(CX)
@@ -35378,7 +35466,7 @@ loop877:
 	MOVQ           AX, R10
 	MOVQ           columns+80(FP), R11
 
-loop879:
+loop901:
 	VMOVUPS     (R10), Y10
 	VMOVUPS     512(R9), Y11
 	VPSIGNB     256(AX), Y11, Y11
@@ -35428,23 +35516,23 @@ loop879:
 	ADDQ        $0x00000540, R9
 	ADDQ        $0x20, R10
 	DECQ        R11
-	JG          loop879
+	JG          loop901
 	MOVQ        BX, R10
 	MOVQ        SI, BX
 	MOVQ        R10, SI
 	ADDQ        $0x00000088, CX
 	SUBQ        $0x00000100, R8
 	CMPQ        R8, $0x00000100
-	JGE         loop877
+	JGE         loop899
 
-done878:
+done900:
 	MOVQ   DX, CX
 	MOVQ   outStride+24(FP), DX
 	IMUL3Q $0x00000004, DX, DX
 	MOVQ   AX, R8
 	MOVQ   columns+80(FP), R9
 
-loop880:
+loop902:
 	VMOVUPS      (R8), Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -35458,22 +35546,22 @@ loop880:
 	ADDQ         DX, CX
 	ADDQ         $0x20, R8
 	DECQ         R9
-	JG           loop880
+	JG           loop902
 	DECQ         DI
-	JG           loop875
+	JG           loop897
 	VZEROUPPER
 	RET
 
-fill873:
+fill894:
 	VMOVUPS constant28<>+0(SB), Y15
-	JMP     start874
+	JMP     start895
 
 // func packIQ4XSAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, MMX+
 TEXT ·packIQ4XSAVX2(SB), $584-88
-	JMP fill881
+	JMP fill903
 
-start882:
+start904:
 	MOVQ           dst+0(FP), AX
 	MOVQ           w_base+32(FP), CX
 	MOVQ           rowBytes+56(FP), DX
@@ -35492,7 +35580,7 @@ start882:
 	MOVQ           depth+72(FP), R9
 	SHRQ           $0x08, R9
 	CMPQ           R9, $0x01
-	JNE            other884
+	JNE            other906
 	VBROADCASTI128 (CX), Y0
 	VPSHUFB        constant70<>+0(SB), Y0, Y1
 	VPSRLVD        constant71<>+0(SB), Y1, Y1
@@ -35510,7 +35598,7 @@ start882:
 	VMOVUPS        Y1, 32(BX)
 	MOVQ           rows+64(FP), R9
 
-loop885:
+loop907:
 	IMUL3Q         $0x00000010, DX, R10
 	PREFETCHT0     (CX)(R10*1)
 	PREFETCHT0     64(CX)(R10*1)
@@ -35637,26 +35725,26 @@ loop885:
 	ADDQ           DX, CX
 	ADDQ           $0x00000088, SI
 	DECQ           R9
-	JG             loop885
-	JMP            chosen883
+	JG             loop907
+	JMP            chosen905
 
-other884:
-chosen883:
+other906:
+chosen905:
 	VZEROUPPER
 	RET
 
-fill881:
+fill903:
 	VMOVUPS constant41<>+0(SB), Y15
 	VMOVUPS constant22<>+0(SB), Y14
 	VMOVUPS constant69<>+0(SB), Y13
-	JMP     start882
+	JMP     start904
 
 // func matVecIQ2XXSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·matVecIQ2XXSAVX2(SB), $584-88
-	JMP fill886
+	JMP fill908
 
-start887:
+start909:
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y1, Y1, Y1
 	MOVQ         w_base+32(FP), AX
@@ -35703,13 +35791,13 @@ start887:
 	VMOVUPS      Y2, (DX)
 	MOVQ         rows+56(FP), DI
 
-loop888:
+loop910:
 	MOVQ cols+64(FP), R8
 	MOVQ x+72(FP), R9
 	CMPQ R8, $0x00000100
-	JL   done890
+	JL   done912
 
-loop889:
+loop911:
 	PREFETCHT0     2048(AX)
 	PREFETCHT0     2112(AX)
 	MOVQ           AX, R10
@@ -35915,9 +36003,9 @@ loop889:
 	ADDQ           $0x00000042, AX
 	SUBQ           $0x00000100, R8
 	CMPQ           R8, $0x00000100
-	JGE            loop889
+	JGE            loop911
 
-done890:
+done912:
 	VADDPS       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -35930,16 +36018,16 @@ done890:
 	VPXOR        Y1, Y1, Y1
 	ADDQ         $0x04, CX
 	DECQ         DI
-	JG           loop888
+	JG           loop910
 	VZEROUPPER
 	RET
 
-fill886:
+fill908:
 	VMOVUPS constant83<>+0(SB), Y15
 	VMOVUPS constant84<>+0(SB), Y14
 	VMOVUPS constant85<>+0(SB), Y13
 	VMOVUPS constant28<>+0(SB), Y12
-	JMP     start887
+	JMP     start909
 
 DATA bookIQ2_XXS<>+0(SB)/8, $0x0808080808080808
 DATA bookIQ2_XXS<>+8(SB)/8, $0x0808080808080808
@@ -37030,9 +37118,9 @@ GLOBL constant86<>(SB), RODATA|NOPTR, $32
 // func matColsIQ2XXSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·matColsIQ2XXSAVX2(SB), $1160-88
-	JMP fill891
+	JMP fill913
 
-start892:
+start914:
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
 	VPXOR        Y0, Y0, Y0
@@ -37088,13 +37176,13 @@ start892:
 	VMOVUPS      Y0, (BX)
 	MOVQ         rows+56(FP), R8
 
-loop893:
+loop915:
 	MOVQ cols+64(FP), R9
 	MOVQ x+72(FP), R10
 	CMPQ R9, $0x00000100
-	JL   done895
+	JL   done917
 
-loop894:
+loop916:
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	MOVQ           CX, R11
@@ -37274,7 +37362,7 @@ loop894:
 	MOVQ           AX, R11
 	MOVQ           columns+80(FP), R12
 
-loop896:
+loop918:
 	VMOVUPS     (R11), Y10
 	VPMADDUBSW  512(R10), Y4, Y11
 	VPMADDUBSW  576(R10), Y0, Y12
@@ -37304,23 +37392,23 @@ loop896:
 	ADDQ        $0x00000540, R10
 	ADDQ        $0x20, R11
 	DECQ        R12
-	JG          loop896
+	JG          loop918
 	MOVQ        BX, R11
 	MOVQ        SI, BX
 	MOVQ        R11, SI
 	ADDQ        $0x00000042, CX
 	SUBQ        $0x00000100, R9
 	CMPQ        R9, $0x00000100
-	JGE         loop894
+	JGE         loop916
 
-done895:
+done917:
 	MOVQ   DX, R9
 	MOVQ   outStride+24(FP), R10
 	IMUL3Q $0x00000004, R10, R10
 	MOVQ   AX, R11
 	MOVQ   columns+80(FP), R12
 
-loop897:
+loop919:
 	VMOVUPS      (R11), Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -37334,16 +37422,16 @@ loop897:
 	ADDQ         R10, R9
 	ADDQ         $0x20, R11
 	DECQ         R12
-	JG           loop897
+	JG           loop919
 	ADDQ         $0x04, DX
 	DECQ         R8
-	JG           loop893
+	JG           loop915
 	VZEROUPPER
 	RET
 
-fill891:
+fill913:
 	VMOVUPS constant28<>+0(SB), Y15
-	JMP     start892
+	JMP     start914
 
 DATA constant87<>+0(SB)/8, $0x4040404040404040
 DATA constant87<>+8(SB)/8, $0x4040404040404040
@@ -37354,9 +37442,9 @@ GLOBL constant87<>(SB), RODATA|NOPTR, $32
 // func packIQ2XXSAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·packIQ2XXSAVX2(SB), $584-88
-	JMP fill898
+	JMP fill920
 
-start899:
+start921:
 	MOVQ         dst+0(FP), AX
 	MOVQ         w_base+32(FP), CX
 	MOVQ         rowBytes+56(FP), DX
@@ -37375,7 +37463,7 @@ start899:
 	MOVQ         depth+72(FP), R9
 	SHRQ         $0x08, R9
 	CMPQ         R9, $0x01
-	JNE          other901
+	JNE          other923
 	VMOVUPS      2(CX), Y0
 	VPSHUFB      constant77<>+0(SB), Y0, Y0
 	VPSLLW       $0x02, Y0, Y0
@@ -37410,7 +37498,7 @@ start899:
 	VMOVUPS      Y0, (BX)
 	MOVQ         rows+64(FP), R9
 
-loop902:
+loop924:
 	IMUL3Q         $0x00000010, DX, R10
 	PREFETCHT0     (CX)(R10*1)
 	PREFETCHT0     64(CX)(R10*1)
@@ -37624,20 +37712,20 @@ loop902:
 	ADDQ           DX, CX
 	ADDQ           $0x00000042, SI
 	DECQ           R9
-	JG             loop902
-	JMP            chosen900
+	JG             loop924
+	JMP            chosen922
 
-other901:
-chosen900:
+other923:
+chosen922:
 	VZEROUPPER
 	RET
 
-fill898:
+fill920:
 	VMOVUPS constant83<>+0(SB), Y15
 	VMOVUPS constant84<>+0(SB), Y14
 	VMOVUPS constant87<>+0(SB), Y13
 	VMOVUPS constant85<>+0(SB), Y12
-	JMP     start899
+	JMP     start921
 
 // func tileBytes3AVX2(c []float32, cStride int, x *byte, panel []float32, rows int, groups int)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -37761,9 +37849,9 @@ TEXT ·tileBytes3AVX2(SB), $1920-80
 	VMOVUPS   Y0, 1312(BX)
 	MOVQ      rows+64(FP), SI
 	CMPQ      SI, $0x00000006
-	JL        done904
+	JL        done926
 
-loop903:
+loop925:
 	MOVQ    panel_base+40(FP), DI
 	MOVQ    CX, R9
 	MOVQ    CX, R10
@@ -37785,7 +37873,7 @@ loop903:
 	VMOVUPS Y0, 352(BX)
 	MOVQ    groups+72(FP), R12
 
-loop905:
+loop927:
 	PREFETCHT0   (R11)
 	PREFETCHT0   64(R11)
 	PREFETCHT0   128(R11)
@@ -38171,7 +38259,7 @@ loop905:
 	ADDQ         $0x40, R8
 	ADDQ         $0x04, R10
 	DECQ         R12
-	JG           loop905
+	JG           loop927
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -38218,11 +38306,11 @@ loop905:
 	ADDQ         DX, AX
 	SUBQ         $0x00000006, SI
 	CMPQ         SI, $0x00000006
-	JGE          loop903
+	JGE          loop925
 
-done904:
+done926:
 	CMPQ    SI, $0x01
-	JNE     other907
+	JNE     other929
 	MOVQ    panel_base+40(FP), SI
 	MOVQ    CX, R8
 	MOVQ    CX, R9
@@ -38233,7 +38321,7 @@ done904:
 	VMOVUPS Y0, 32(BX)
 	MOVQ    groups+72(FP), R10
 
-loop908:
+loop930:
 	PREFETCHT0   (CX)
 	PREFETCHT0   64(CX)
 	PREFETCHT0   128(CX)
@@ -38324,7 +38412,7 @@ loop908:
 	ADDQ         $0x40, DI
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JG           loop908
+	JG           loop930
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -38334,11 +38422,11 @@ loop908:
 	VFMADD213PS  32(AX), Y1, Y3
 	VMOVUPS      Y3, 32(AX)
 	ADDQ         DX, AX
-	JMP          chosen906
+	JMP          chosen928
 
-other907:
+other929:
 	CMPQ    SI, $0x02
-	JNE     other909
+	JNE     other931
 	MOVQ    panel_base+40(FP), SI
 	MOVQ    CX, R8
 	MOVQ    CX, R9
@@ -38351,7 +38439,7 @@ other907:
 	VMOVUPS Y0, 96(BX)
 	MOVQ    groups+72(FP), R10
 
-loop910:
+loop932:
 	PREFETCHT0   (CX)
 	PREFETCHT0   64(CX)
 	PREFETCHT0   128(CX)
@@ -38501,7 +38589,7 @@ loop910:
 	ADDQ         $0x40, DI
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JG           loop910
+	JG           loop932
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -38518,11 +38606,11 @@ loop910:
 	VFMADD213PS  32(AX), Y1, Y3
 	VMOVUPS      Y3, 32(AX)
 	ADDQ         DX, AX
-	JMP          chosen906
+	JMP          chosen928
 
-other909:
+other931:
 	CMPQ    SI, $0x03
-	JNE     other911
+	JNE     other933
 	MOVQ    panel_base+40(FP), SI
 	MOVQ    CX, R8
 	MOVQ    CX, R9
@@ -38537,7 +38625,7 @@ other909:
 	VMOVUPS Y0, 160(BX)
 	MOVQ    groups+72(FP), R10
 
-loop912:
+loop934:
 	PREFETCHT0   (CX)
 	PREFETCHT0   64(CX)
 	PREFETCHT0   128(CX)
@@ -38746,7 +38834,7 @@ loop912:
 	ADDQ         $0x40, DI
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JG           loop912
+	JG           loop934
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -38770,11 +38858,11 @@ loop912:
 	VFMADD213PS  32(AX), Y1, Y3
 	VMOVUPS      Y3, 32(AX)
 	ADDQ         DX, AX
-	JMP          chosen906
+	JMP          chosen928
 
-other911:
+other933:
 	CMPQ    SI, $0x04
-	JNE     other913
+	JNE     other935
 	MOVQ    panel_base+40(FP), SI
 	MOVQ    CX, R8
 	MOVQ    CX, R9
@@ -38791,7 +38879,7 @@ other911:
 	VMOVUPS Y0, 224(BX)
 	MOVQ    groups+72(FP), R10
 
-loop914:
+loop936:
 	PREFETCHT0   (CX)
 	PREFETCHT0   64(CX)
 	PREFETCHT0   128(CX)
@@ -39059,7 +39147,7 @@ loop914:
 	ADDQ         $0x40, DI
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JG           loop914
+	JG           loop936
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -39090,11 +39178,11 @@ loop914:
 	VFMADD213PS  32(AX), Y1, Y3
 	VMOVUPS      Y3, 32(AX)
 	ADDQ         DX, AX
-	JMP          chosen906
+	JMP          chosen928
 
-other913:
+other935:
 	CMPQ    SI, $0x05
-	JNE     other915
+	JNE     other937
 	MOVQ    panel_base+40(FP), SI
 	MOVQ    CX, R8
 	MOVQ    CX, R9
@@ -39113,7 +39201,7 @@ other913:
 	VMOVUPS Y0, 288(BX)
 	MOVQ    groups+72(FP), R10
 
-loop916:
+loop938:
 	PREFETCHT0   (CX)
 	PREFETCHT0   64(CX)
 	PREFETCHT0   128(CX)
@@ -39440,7 +39528,7 @@ loop916:
 	ADDQ         $0x40, DI
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JG           loop916
+	JG           loop938
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -39478,19 +39566,19 @@ loop916:
 	VFMADD213PS  32(AX), Y1, Y3
 	VMOVUPS      Y3, 32(AX)
 	ADDQ         DX, AX
-	JMP          chosen906
+	JMP          chosen928
 
-other915:
-chosen906:
+other937:
+chosen928:
 	VZEROUPPER
 	RET
 
 // func matVecIQ2XSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·matVecIQ2XSAVX2(SB), $584-88
-	JMP fill917
+	JMP fill939
 
-start918:
+start940:
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y1, Y1, Y1
 	MOVQ         w_base+32(FP), AX
@@ -39540,13 +39628,13 @@ start918:
 	VMOVUPS      Y3, 32(DX)
 	MOVQ         rows+56(FP), DI
 
-loop919:
+loop941:
 	MOVQ cols+64(FP), R8
 	MOVQ x+72(FP), R9
 	CMPQ R8, $0x00000100
-	JL   done921
+	JL   done943
 
-loop920:
+loop942:
 	PREFETCHT0     2048(AX)
 	PREFETCHT0     2112(AX)
 	MOVQ           AX, R10
@@ -39755,9 +39843,9 @@ loop920:
 	ADDQ           $0x0000004a, AX
 	SUBQ           $0x00000100, R8
 	CMPQ           R8, $0x00000100
-	JGE            loop920
+	JGE            loop942
 
-done921:
+done943:
 	VADDPS       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -39770,16 +39858,16 @@ done921:
 	VPXOR        Y1, Y1, Y1
 	ADDQ         $0x04, CX
 	DECQ         DI
-	JG           loop919
+	JG           loop941
 	VZEROUPPER
 	RET
 
-fill917:
+fill939:
 	VMOVUPS constant83<>+0(SB), Y15
 	VMOVUPS constant84<>+0(SB), Y14
 	VMOVUPS constant85<>+0(SB), Y13
 	VMOVUPS constant28<>+0(SB), Y12
-	JMP     start918
+	JMP     start940
 
 DATA bookIQ2_XS<>+0(SB)/8, $0x0808080808080808
 DATA bookIQ2_XS<>+8(SB)/8, $0x0808080808080808
@@ -41846,9 +41934,9 @@ GLOBL constant90<>(SB), RODATA|NOPTR, $32
 // func matColsIQ2XSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·matColsIQ2XSAVX2(SB), $1160-88
-	JMP fill922
+	JMP fill944
 
-start923:
+start945:
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
 	VPXOR        Y0, Y0, Y0
@@ -41907,13 +41995,13 @@ start923:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+56(FP), R8
 
-loop924:
+loop946:
 	MOVQ cols+64(FP), R9
 	MOVQ x+72(FP), R10
 	CMPQ R9, $0x00000100
-	JL   done926
+	JL   done948
 
-loop925:
+loop947:
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	MOVQ           CX, R11
@@ -42096,7 +42184,7 @@ loop925:
 	MOVQ           AX, R11
 	MOVQ           columns+80(FP), R12
 
-loop927:
+loop949:
 	VMOVUPS     (R11), Y10
 	VPMADDUBSW  512(R10), Y4, Y11
 	VPMADDUBSW  576(R10), Y0, Y12
@@ -42126,23 +42214,23 @@ loop927:
 	ADDQ        $0x00000540, R10
 	ADDQ        $0x20, R11
 	DECQ        R12
-	JG          loop927
+	JG          loop949
 	MOVQ        BX, R11
 	MOVQ        SI, BX
 	MOVQ        R11, SI
 	ADDQ        $0x0000004a, CX
 	SUBQ        $0x00000100, R9
 	CMPQ        R9, $0x00000100
-	JGE         loop925
+	JGE         loop947
 
-done926:
+done948:
 	MOVQ   DX, R9
 	MOVQ   outStride+24(FP), R10
 	IMUL3Q $0x00000004, R10, R10
 	MOVQ   AX, R11
 	MOVQ   columns+80(FP), R12
 
-loop928:
+loop950:
 	VMOVUPS      (R11), Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -42156,23 +42244,23 @@ loop928:
 	ADDQ         R10, R9
 	ADDQ         $0x20, R11
 	DECQ         R12
-	JG           loop928
+	JG           loop950
 	ADDQ         $0x04, DX
 	DECQ         R8
-	JG           loop924
+	JG           loop946
 	VZEROUPPER
 	RET
 
-fill922:
+fill944:
 	VMOVUPS constant28<>+0(SB), Y15
-	JMP     start923
+	JMP     start945
 
 // func packIQ2XSAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·packIQ2XSAVX2(SB), $584-88
-	JMP fill929
+	JMP fill951
 
-start930:
+start952:
 	MOVQ         dst+0(FP), AX
 	MOVQ         w_base+32(FP), CX
 	MOVQ         rowBytes+56(FP), DX
@@ -42191,7 +42279,7 @@ start930:
 	MOVQ         depth+72(FP), R9
 	SHRQ         $0x08, R9
 	CMPQ         R9, $0x01
-	JNE          other932
+	JNE          other954
 	VMOVUPS      2(CX), Y0
 	VPAND        constant89<>+0(SB), Y0, Y1
 	VPSLLW       $0x02, Y1, Y1
@@ -42229,7 +42317,7 @@ start930:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R9
 
-loop933:
+loop955:
 	IMUL3Q         $0x00000010, DX, R10
 	PREFETCHT0     (CX)(R10*1)
 	PREFETCHT0     64(CX)(R10*1)
@@ -42446,27 +42534,27 @@ loop933:
 	ADDQ           DX, CX
 	ADDQ           $0x0000004a, SI
 	DECQ           R9
-	JG             loop933
-	JMP            chosen931
+	JG             loop955
+	JMP            chosen953
 
-other932:
-chosen931:
+other954:
+chosen953:
 	VZEROUPPER
 	RET
 
-fill929:
+fill951:
 	VMOVUPS constant83<>+0(SB), Y15
 	VMOVUPS constant84<>+0(SB), Y14
 	VMOVUPS constant87<>+0(SB), Y13
 	VMOVUPS constant85<>+0(SB), Y12
-	JMP     start930
+	JMP     start952
 
 // func matVecIQ2SAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·matVecIQ2SAVX2(SB), $584-88
-	JMP fill934
+	JMP fill956
 
-start935:
+start957:
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y1, Y1, Y1
 	MOVQ         w_base+32(FP), AX
@@ -42511,13 +42599,13 @@ start935:
 	VMOVUPS      Y3, 32(DX)
 	MOVQ         rows+56(FP), DI
 
-loop936:
+loop958:
 	MOVQ cols+64(FP), R8
 	MOVQ x+72(FP), R9
 	CMPQ R8, $0x00000100
-	JL   done938
+	JL   done960
 
-loop937:
+loop959:
 	PREFETCHT0     2048(AX)
 	PREFETCHT0     2112(AX)
 	MOVQ           AX, R10
@@ -42745,9 +42833,9 @@ loop937:
 	ADDQ           $0x00000052, AX
 	SUBQ           $0x00000100, R8
 	CMPQ           R8, $0x00000100
-	JGE            loop937
+	JGE            loop959
 
-done938:
+done960:
 	VADDPS       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -42760,16 +42848,16 @@ done938:
 	VPXOR        Y1, Y1, Y1
 	ADDQ         $0x04, CX
 	DECQ         DI
-	JG           loop936
+	JG           loop958
 	VZEROUPPER
 	RET
 
-fill934:
+fill956:
 	VMOVUPS constant83<>+0(SB), Y15
 	VMOVUPS constant84<>+0(SB), Y14
 	VMOVUPS constant85<>+0(SB), Y13
 	VMOVUPS constant28<>+0(SB), Y12
-	JMP     start935
+	JMP     start957
 
 DATA bookIQ2_S<>+0(SB)/8, $0x0808080808080808
 DATA bookIQ2_S<>+8(SB)/8, $0x080808080808082b
@@ -43818,9 +43906,9 @@ GLOBL constant94<>(SB), RODATA|NOPTR, $32
 // func matColsIQ2SAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·matColsIQ2SAVX2(SB), $1160-88
-	JMP fill939
+	JMP fill961
 
-start940:
+start962:
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
 	VPXOR        Y0, Y0, Y0
@@ -43874,13 +43962,13 @@ start940:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+56(FP), R8
 
-loop941:
+loop963:
 	MOVQ cols+64(FP), R9
 	MOVQ x+72(FP), R10
 	CMPQ R9, $0x00000100
-	JL   done943
+	JL   done965
 
-loop942:
+loop964:
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	MOVQ           CX, R11
@@ -44082,7 +44170,7 @@ loop942:
 	MOVQ           AX, R11
 	MOVQ           columns+80(FP), R12
 
-loop944:
+loop966:
 	VMOVUPS     (R11), Y10
 	VPMADDUBSW  512(R10), Y4, Y11
 	VPMADDUBSW  576(R10), Y0, Y12
@@ -44112,23 +44200,23 @@ loop944:
 	ADDQ        $0x00000540, R10
 	ADDQ        $0x20, R11
 	DECQ        R12
-	JG          loop944
+	JG          loop966
 	MOVQ        BX, R11
 	MOVQ        SI, BX
 	MOVQ        R11, SI
 	ADDQ        $0x00000052, CX
 	SUBQ        $0x00000100, R9
 	CMPQ        R9, $0x00000100
-	JGE         loop942
+	JGE         loop964
 
-done943:
+done965:
 	MOVQ   DX, R9
 	MOVQ   outStride+24(FP), R10
 	IMUL3Q $0x00000004, R10, R10
 	MOVQ   AX, R11
 	MOVQ   columns+80(FP), R12
 
-loop945:
+loop967:
 	VMOVUPS      (R11), Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -44142,23 +44230,23 @@ loop945:
 	ADDQ         R10, R9
 	ADDQ         $0x20, R11
 	DECQ         R12
-	JG           loop945
+	JG           loop967
 	ADDQ         $0x04, DX
 	DECQ         R8
-	JG           loop941
+	JG           loop963
 	VZEROUPPER
 	RET
 
-fill939:
+fill961:
 	VMOVUPS constant28<>+0(SB), Y15
-	JMP     start940
+	JMP     start962
 
 // func packIQ2SAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·packIQ2SAVX2(SB), $584-88
-	JMP fill946
+	JMP fill968
 
-start947:
+start969:
 	MOVQ         dst+0(FP), AX
 	MOVQ         w_base+32(FP), CX
 	MOVQ         rowBytes+56(FP), DX
@@ -44177,7 +44265,7 @@ start947:
 	MOVQ         depth+72(FP), R9
 	SHRQ         $0x08, R9
 	CMPQ         R9, $0x01
-	JNE          other949
+	JNE          other971
 	VPBROADCASTQ 66(CX), Y0
 	VPSHUFB      constant92<>+0(SB), Y0, Y0
 	VPMULLW      constant93<>+0(SB), Y0, Y0
@@ -44210,7 +44298,7 @@ start947:
 	VMOVUPS      Y1, 32(BX)
 	MOVQ         rows+64(FP), R9
 
-loop950:
+loop972:
 	IMUL3Q         $0x00000010, DX, R10
 	PREFETCHT0     (CX)(R10*1)
 	PREFETCHT0     64(CX)(R10*1)
@@ -44446,27 +44534,27 @@ loop950:
 	ADDQ           DX, CX
 	ADDQ           $0x00000052, SI
 	DECQ           R9
-	JG             loop950
-	JMP            chosen948
+	JG             loop972
+	JMP            chosen970
 
-other949:
-chosen948:
+other971:
+chosen970:
 	VZEROUPPER
 	RET
 
-fill946:
+fill968:
 	VMOVUPS constant83<>+0(SB), Y15
 	VMOVUPS constant84<>+0(SB), Y14
 	VMOVUPS constant87<>+0(SB), Y13
 	VMOVUPS constant85<>+0(SB), Y12
-	JMP     start947
+	JMP     start969
 
 // func matVecIQ3XXSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·matVecIQ3XXSAVX2(SB), $584-88
-	JMP fill951
+	JMP fill973
 
-start952:
+start974:
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y1, Y1, Y1
 	MOVQ         w_base+32(FP), AX
@@ -44515,13 +44603,13 @@ start952:
 	VMOVUPS      Y2, (DX)
 	MOVQ         rows+56(FP), DI
 
-loop953:
+loop975:
 	MOVQ cols+64(FP), R8
 	MOVQ x+72(FP), R9
 	CMPQ R8, $0x00000100
-	JL   done955
+	JL   done977
 
-loop954:
+loop976:
 	PREFETCHT0     2048(AX)
 	PREFETCHT0     2112(AX)
 	MOVQ           AX, R10
@@ -44809,9 +44897,9 @@ loop954:
 	ADDQ           $0x00000062, AX
 	SUBQ           $0x00000100, R8
 	CMPQ           R8, $0x00000100
-	JGE            loop954
+	JGE            loop976
 
-done955:
+done977:
 	VADDPS       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -44824,16 +44912,16 @@ done955:
 	VPXOR        Y1, Y1, Y1
 	ADDQ         $0x04, CX
 	DECQ         DI
-	JG           loop953
+	JG           loop975
 	VZEROUPPER
 	RET
 
-fill951:
+fill973:
 	VMOVUPS constant83<>+0(SB), Y15
 	VMOVUPS constant84<>+0(SB), Y14
 	VMOVUPS constant85<>+0(SB), Y13
 	VMOVUPS constant28<>+0(SB), Y12
-	JMP     start952
+	JMP     start974
 
 DATA bookIQ3_XXS<>+0(SB)/8, $0x0202020202020202
 DATA bookIQ3_XXS<>+8(SB)/8, $0x0202020202020202
@@ -45870,9 +45958,9 @@ GLOBL constant96<>(SB), RODATA|NOPTR, $32
 // func matColsIQ3XXSAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·matColsIQ3XXSAVX2(SB), $1160-88
-	JMP fill956
+	JMP fill978
 
-start957:
+start979:
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
 	VPXOR        Y0, Y0, Y0
@@ -45930,13 +46018,13 @@ start957:
 	VMOVUPS      Y0, (BX)
 	MOVQ         rows+56(FP), R8
 
-loop958:
+loop980:
 	MOVQ cols+64(FP), R9
 	MOVQ x+72(FP), R10
 	CMPQ R9, $0x00000100
-	JL   done960
+	JL   done982
 
-loop959:
+loop981:
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	MOVQ           CX, R11
@@ -46198,7 +46286,7 @@ loop959:
 	MOVQ           AX, R11
 	MOVQ           columns+80(FP), R12
 
-loop961:
+loop983:
 	VMOVUPS     (R11), Y10
 	VPMADDUBSW  512(R10), Y0, Y11
 	VPMADDUBSW  576(R10), Y1, Y12
@@ -46228,23 +46316,23 @@ loop961:
 	ADDQ        $0x00000540, R10
 	ADDQ        $0x20, R11
 	DECQ        R12
-	JG          loop961
+	JG          loop983
 	MOVQ        BX, R11
 	MOVQ        SI, BX
 	MOVQ        R11, SI
 	ADDQ        $0x00000062, CX
 	SUBQ        $0x00000100, R9
 	CMPQ        R9, $0x00000100
-	JGE         loop959
+	JGE         loop981
 
-done960:
+done982:
 	MOVQ   DX, R9
 	MOVQ   outStride+24(FP), R10
 	IMUL3Q $0x00000004, R10, R10
 	MOVQ   AX, R11
 	MOVQ   columns+80(FP), R12
 
-loop962:
+loop984:
 	VMOVUPS      (R11), Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -46258,23 +46346,23 @@ loop962:
 	ADDQ         R10, R9
 	ADDQ         $0x20, R11
 	DECQ         R12
-	JG           loop962
+	JG           loop984
 	ADDQ         $0x04, DX
 	DECQ         R8
-	JG           loop958
+	JG           loop980
 	VZEROUPPER
 	RET
 
-fill956:
+fill978:
 	VMOVUPS constant28<>+0(SB), Y15
-	JMP     start957
+	JMP     start979
 
 // func packIQ3XXSAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·packIQ3XXSAVX2(SB), $584-88
-	JMP fill963
+	JMP fill985
 
-start964:
+start986:
 	MOVQ         dst+0(FP), AX
 	MOVQ         w_base+32(FP), CX
 	MOVQ         rowBytes+56(FP), DX
@@ -46293,7 +46381,7 @@ start964:
 	MOVQ         depth+72(FP), R9
 	SHRQ         $0x08, R9
 	CMPQ         R9, $0x01
-	JNE          other966
+	JNE          other988
 	VPMOVZXBW    2(CX), Y0
 	VPSLLW       $0x02, Y0, Y0
 	VMOVUPS      Y0, 96(BX)
@@ -46330,7 +46418,7 @@ start964:
 	VMOVUPS      Y0, (BX)
 	MOVQ         rows+64(FP), R9
 
-loop967:
+loop989:
 	IMUL3Q         $0x00000010, DX, R10
 	PREFETCHT0     (CX)(R10*1)
 	PREFETCHT0     64(CX)(R10*1)
@@ -46626,27 +46714,27 @@ loop967:
 	ADDQ           DX, CX
 	ADDQ           $0x00000062, SI
 	DECQ           R9
-	JG             loop967
-	JMP            chosen965
+	JG             loop989
+	JMP            chosen987
 
-other966:
-chosen965:
+other988:
+chosen987:
 	VZEROUPPER
 	RET
 
-fill963:
+fill985:
 	VMOVUPS constant83<>+0(SB), Y15
 	VMOVUPS constant84<>+0(SB), Y14
 	VMOVUPS constant87<>+0(SB), Y13
 	VMOVUPS constant85<>+0(SB), Y12
-	JMP     start964
+	JMP     start986
 
 // func matVecIQ3SAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·matVecIQ3SAVX2(SB), $584-88
-	JMP fill968
+	JMP fill990
 
-start969:
+start991:
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y1, Y1, Y1
 	MOVQ         w_base+32(FP), AX
@@ -46702,13 +46790,13 @@ start969:
 	VMOVUPS      Y3, (DX)
 	MOVQ         rows+56(FP), DI
 
-loop970:
+loop992:
 	MOVQ cols+64(FP), R8
 	MOVQ x+72(FP), R9
 	CMPQ R8, $0x00000100
-	JL   done972
+	JL   done994
 
-loop971:
+loop993:
 	PREFETCHT0     2048(AX)
 	PREFETCHT0     2112(AX)
 	MOVQ           AX, R10
@@ -47003,9 +47091,9 @@ loop971:
 	ADDQ           $0x0000006e, AX
 	SUBQ           $0x00000100, R8
 	CMPQ           R8, $0x00000100
-	JGE            loop971
+	JGE            loop993
 
-done972:
+done994:
 	VADDPS       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -47018,16 +47106,16 @@ done972:
 	VPXOR        Y1, Y1, Y1
 	ADDQ         $0x04, CX
 	DECQ         DI
-	JG           loop970
+	JG           loop992
 	VZEROUPPER
 	RET
 
-fill968:
+fill990:
 	VMOVUPS constant83<>+0(SB), Y15
 	VMOVUPS constant84<>+0(SB), Y14
 	VMOVUPS constant85<>+0(SB), Y13
 	VMOVUPS constant28<>+0(SB), Y12
-	JMP     start969
+	JMP     start991
 
 DATA bookIQ3_S<>+0(SB)/8, $0x0101010101010101
 DATA bookIQ3_S<>+8(SB)/8, $0x0101010101010101
@@ -49106,9 +49194,9 @@ GLOBL constant101<>(SB), RODATA|NOPTR, $32
 // func matColsIQ3SAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·matColsIQ3SAVX2(SB), $1160-88
-	JMP fill973
+	JMP fill995
 
-start974:
+start996:
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
 	VPXOR        Y0, Y0, Y0
@@ -49173,13 +49261,13 @@ start974:
 	VMOVUPS      Y1, (BX)
 	MOVQ         rows+56(FP), R8
 
-loop975:
+loop997:
 	MOVQ cols+64(FP), R9
 	MOVQ x+72(FP), R10
 	CMPQ R9, $0x00000100
-	JL   done977
+	JL   done999
 
-loop976:
+loop998:
 	PREFETCHT0     2048(CX)
 	PREFETCHT0     2112(CX)
 	MOVQ           CX, R11
@@ -49448,7 +49536,7 @@ loop976:
 	MOVQ           AX, R11
 	MOVQ           columns+80(FP), R12
 
-loop978:
+loop1000:
 	VMOVUPS     (R11), Y10
 	VPMADDUBSW  512(R10), Y0, Y11
 	VPMADDUBSW  576(R10), Y1, Y12
@@ -49478,23 +49566,23 @@ loop978:
 	ADDQ        $0x00000540, R10
 	ADDQ        $0x20, R11
 	DECQ        R12
-	JG          loop978
+	JG          loop1000
 	MOVQ        BX, R11
 	MOVQ        SI, BX
 	MOVQ        R11, SI
 	ADDQ        $0x0000006e, CX
 	SUBQ        $0x00000100, R9
 	CMPQ        R9, $0x00000100
-	JGE         loop976
+	JGE         loop998
 
-done977:
+done999:
 	MOVQ   DX, R9
 	MOVQ   outStride+24(FP), R10
 	IMUL3Q $0x00000004, R10, R10
 	MOVQ   AX, R11
 	MOVQ   columns+80(FP), R12
 
-loop979:
+loop1001:
 	VMOVUPS      (R11), Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -49508,23 +49596,23 @@ loop979:
 	ADDQ         R10, R9
 	ADDQ         $0x20, R11
 	DECQ         R12
-	JG           loop979
+	JG           loop1001
 	ADDQ         $0x04, DX
 	DECQ         R8
-	JG           loop975
+	JG           loop997
 	VZEROUPPER
 	RET
 
-fill973:
+fill995:
 	VMOVUPS constant28<>+0(SB), Y15
-	JMP     start974
+	JMP     start996
 
 // func packIQ3SAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·packIQ3SAVX2(SB), $584-88
-	JMP fill980
+	JMP fill1002
 
-start981:
+start1003:
 	MOVQ         dst+0(FP), AX
 	MOVQ         w_base+32(FP), CX
 	MOVQ         rowBytes+56(FP), DX
@@ -49543,7 +49631,7 @@ start981:
 	MOVQ         depth+72(FP), R9
 	SHRQ         $0x08, R9
 	CMPQ         R9, $0x01
-	JNE          other983
+	JNE          other1005
 	VPBROADCASTQ 66(CX), Y0
 	VPSHUFB      constant98<>+0(SB), Y0, Y0
 	VPMULLW      constant99<>+0(SB), Y0, Y0
@@ -49587,7 +49675,7 @@ start981:
 	VMOVUPS      Y1, (BX)
 	MOVQ         rows+64(FP), R9
 
-loop984:
+loop1006:
 	IMUL3Q         $0x00000010, DX, R10
 	PREFETCHT0     (CX)(R10*1)
 	PREFETCHT0     64(CX)(R10*1)
@@ -49890,20 +49978,20 @@ loop984:
 	ADDQ           DX, CX
 	ADDQ           $0x0000006e, SI
 	DECQ           R9
-	JG             loop984
-	JMP            chosen982
+	JG             loop1006
+	JMP            chosen1004
 
-other983:
-chosen982:
+other1005:
+chosen1004:
 	VZEROUPPER
 	RET
 
-fill980:
+fill1002:
 	VMOVUPS constant83<>+0(SB), Y15
 	VMOVUPS constant84<>+0(SB), Y14
 	VMOVUPS constant87<>+0(SB), Y13
 	VMOVUPS constant85<>+0(SB), Y12
-	JMP     start981
+	JMP     start1003
 
 // func tileBytes4AVX2(c []float32, cStride int, x *byte, panel []float32, rows int, groups int)
 // Requires: AVX, AVX2, FMA3, MMX+
@@ -50027,9 +50115,9 @@ TEXT ·tileBytes4AVX2(SB), $1920-80
 	VMOVUPS   Y0, 1312(BX)
 	MOVQ      rows+64(FP), SI
 	CMPQ      SI, $0x00000006
-	JL        done986
+	JL        done1008
 
-loop985:
+loop1007:
 	MOVQ    panel_base+40(FP), DI
 	MOVQ    CX, R9
 	MOVQ    CX, R10
@@ -50051,7 +50139,7 @@ loop985:
 	VMOVUPS Y0, 352(BX)
 	MOVQ    groups+72(FP), R12
 
-loop987:
+loop1009:
 	PREFETCHT0   (R11)
 	PREFETCHT0   64(R11)
 	PREFETCHT0   128(R11)
@@ -50399,7 +50487,7 @@ loop987:
 	ADDQ         $0x40, R8
 	ADDQ         $0x04, R10
 	DECQ         R12
-	JG           loop987
+	JG           loop1009
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -50446,11 +50534,11 @@ loop987:
 	ADDQ         DX, AX
 	SUBQ         $0x00000006, SI
 	CMPQ         SI, $0x00000006
-	JGE          loop985
+	JGE          loop1007
 
-done986:
+done1008:
 	CMPQ    SI, $0x01
-	JNE     other989
+	JNE     other1011
 	MOVQ    panel_base+40(FP), SI
 	MOVQ    CX, R8
 	MOVQ    CX, R9
@@ -50461,7 +50549,7 @@ done986:
 	VMOVUPS Y0, 32(BX)
 	MOVQ    groups+72(FP), R10
 
-loop990:
+loop1012:
 	PREFETCHT0   (CX)
 	PREFETCHT0   64(CX)
 	PREFETCHT0   128(CX)
@@ -50544,7 +50632,7 @@ loop990:
 	ADDQ         $0x40, DI
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JG           loop990
+	JG           loop1012
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -50554,11 +50642,11 @@ loop990:
 	VFMADD213PS  32(AX), Y1, Y3
 	VMOVUPS      Y3, 32(AX)
 	ADDQ         DX, AX
-	JMP          chosen988
+	JMP          chosen1010
 
-other989:
+other1011:
 	CMPQ    SI, $0x02
-	JNE     other991
+	JNE     other1013
 	MOVQ    panel_base+40(FP), SI
 	MOVQ    CX, R8
 	MOVQ    CX, R9
@@ -50571,7 +50659,7 @@ other989:
 	VMOVUPS Y0, 96(BX)
 	MOVQ    groups+72(FP), R10
 
-loop992:
+loop1014:
 	PREFETCHT0   (CX)
 	PREFETCHT0   64(CX)
 	PREFETCHT0   128(CX)
@@ -50707,7 +50795,7 @@ loop992:
 	ADDQ         $0x40, DI
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JG           loop992
+	JG           loop1014
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -50724,11 +50812,11 @@ loop992:
 	VFMADD213PS  32(AX), Y1, Y3
 	VMOVUPS      Y3, 32(AX)
 	ADDQ         DX, AX
-	JMP          chosen988
+	JMP          chosen1010
 
-other991:
+other1013:
 	CMPQ    SI, $0x03
-	JNE     other993
+	JNE     other1015
 	MOVQ    panel_base+40(FP), SI
 	MOVQ    CX, R8
 	MOVQ    CX, R9
@@ -50743,7 +50831,7 @@ other991:
 	VMOVUPS Y0, 160(BX)
 	MOVQ    groups+72(FP), R10
 
-loop994:
+loop1016:
 	PREFETCHT0   (CX)
 	PREFETCHT0   64(CX)
 	PREFETCHT0   128(CX)
@@ -50932,7 +51020,7 @@ loop994:
 	ADDQ         $0x40, DI
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JG           loop994
+	JG           loop1016
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -50956,11 +51044,11 @@ loop994:
 	VFMADD213PS  32(AX), Y1, Y3
 	VMOVUPS      Y3, 32(AX)
 	ADDQ         DX, AX
-	JMP          chosen988
+	JMP          chosen1010
 
-other993:
+other1015:
 	CMPQ    SI, $0x04
-	JNE     other995
+	JNE     other1017
 	MOVQ    panel_base+40(FP), SI
 	MOVQ    CX, R8
 	MOVQ    CX, R9
@@ -50977,7 +51065,7 @@ other993:
 	VMOVUPS Y0, 224(BX)
 	MOVQ    groups+72(FP), R10
 
-loop996:
+loop1018:
 	PREFETCHT0   (CX)
 	PREFETCHT0   64(CX)
 	PREFETCHT0   128(CX)
@@ -51219,7 +51307,7 @@ loop996:
 	ADDQ         $0x40, DI
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JG           loop996
+	JG           loop1018
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -51250,11 +51338,11 @@ loop996:
 	VFMADD213PS  32(AX), Y1, Y3
 	VMOVUPS      Y3, 32(AX)
 	ADDQ         DX, AX
-	JMP          chosen988
+	JMP          chosen1010
 
-other995:
+other1017:
 	CMPQ    SI, $0x05
-	JNE     other997
+	JNE     other1019
 	MOVQ    panel_base+40(FP), SI
 	MOVQ    CX, R8
 	MOVQ    CX, R9
@@ -51273,7 +51361,7 @@ other995:
 	VMOVUPS Y0, 288(BX)
 	MOVQ    groups+72(FP), R10
 
-loop998:
+loop1020:
 	PREFETCHT0   (CX)
 	PREFETCHT0   64(CX)
 	PREFETCHT0   128(CX)
@@ -51568,7 +51656,7 @@ loop998:
 	ADDQ         $0x40, DI
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JG           loop998
+	JG           loop1020
 	VMOVUPS      768(BX), Y0
 	VMOVUPS      800(BX), Y1
 	VMOVUPS      (BX), Y2
@@ -51606,19 +51694,19 @@ loop998:
 	VFMADD213PS  32(AX), Y1, Y3
 	VMOVUPS      Y3, 32(AX)
 	ADDQ         DX, AX
-	JMP          chosen988
+	JMP          chosen1010
 
-other997:
-chosen988:
+other1019:
+chosen1010:
 	VZEROUPPER
 	RET
 
 // func matVecIQ1MAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·matVecIQ1MAVX2(SB), $584-88
-	JMP fill999
+	JMP fill1021
 
-start1000:
+start1022:
 	VPXOR        Y0, Y0, Y0
 	VPXOR        Y1, Y1, Y1
 	MOVQ         w_base+32(FP), AX
@@ -51666,13 +51754,13 @@ start1000:
 	VMOVUPS      Y2, 32(DX)
 	MOVQ         rows+56(FP), DI
 
-loop1001:
+loop1023:
 	MOVQ cols+64(FP), R8
 	MOVQ x+72(FP), R9
 	CMPQ R8, $0x00000100
-	JL   done1003
+	JL   done1025
 
-loop1002:
+loop1024:
 	PREFETCHT0   2048(AX)
 	MOVQ         AX, R10
 	ADDQ         $0x00000038, R10
@@ -51872,9 +51960,9 @@ loop1002:
 	ADDQ         $0x00000038, AX
 	SUBQ         $0x00000100, R8
 	CMPQ         R8, $0x00000100
-	JGE          loop1002
+	JGE          loop1024
 
-done1003:
+done1025:
 	VADDPS       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -51887,14 +51975,14 @@ done1003:
 	VPXOR        Y1, Y1, Y1
 	ADDQ         $0x04, CX
 	DECQ         DI
-	JG           loop1001
+	JG           loop1023
 	VZEROUPPER
 	RET
 
-fill999:
+fill1021:
 	VMOVUPS constant87<>+0(SB), Y15
 	VMOVUPS constant28<>+0(SB), Y14
-	JMP     start1000
+	JMP     start1022
 
 DATA bookIQ1_M<>+0(SB)/8, $0xf9f9f9f9f9f9f9f9
 DATA bookIQ1_M<>+8(SB)/8, $0xf9f9f9f9f9f9f909
@@ -56051,9 +56139,9 @@ GLOBL constant111<>(SB), RODATA|NOPTR, $32
 // func matColsIQ1MAVX2(out []float32, outStride int, w []byte, rows int, cols int, x *byte, columns int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·matColsIQ1MAVX2(SB), $1160-88
-	JMP fill1004
+	JMP fill1026
 
-start1005:
+start1027:
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
 	VPXOR        Y0, Y0, Y0
@@ -56110,13 +56198,13 @@ start1005:
 	VMOVUPS      Y0, 32(BX)
 	MOVQ         rows+56(FP), R8
 
-loop1006:
+loop1028:
 	MOVQ cols+64(FP), R9
 	MOVQ x+72(FP), R10
 	CMPQ R9, $0x00000100
-	JL   done1008
+	JL   done1030
 
-loop1007:
+loop1029:
 	PREFETCHT0   2048(CX)
 	MOVQ         CX, R11
 	ADDQ         $0x00000038, R11
@@ -56288,7 +56376,7 @@ loop1007:
 	MOVQ         AX, R11
 	MOVQ         columns+80(FP), R12
 
-loop1009:
+loop1031:
 	VMOVUPS     (R11), Y10
 	VPMADDUBSW  512(R10), Y3, Y11
 	VPMADDUBSW  576(R10), Y0, Y12
@@ -56318,23 +56406,23 @@ loop1009:
 	ADDQ        $0x00000540, R10
 	ADDQ        $0x20, R11
 	DECQ        R12
-	JG          loop1009
+	JG          loop1031
 	MOVQ        BX, R11
 	MOVQ        SI, BX
 	MOVQ        R11, SI
 	ADDQ        $0x00000038, CX
 	SUBQ        $0x00000100, R9
 	CMPQ        R9, $0x00000100
-	JGE         loop1007
+	JGE         loop1029
 
-done1008:
+done1030:
 	MOVQ   DX, R9
 	MOVQ   outStride+24(FP), R10
 	IMUL3Q $0x00000004, R10, R10
 	MOVQ   AX, R11
 	MOVQ   columns+80(FP), R12
 
-loop1010:
+loop1032:
 	VMOVUPS      (R11), Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPS       X1, X0, X0
@@ -56348,23 +56436,23 @@ loop1010:
 	ADDQ         R10, R9
 	ADDQ         $0x20, R11
 	DECQ         R12
-	JG           loop1010
+	JG           loop1032
 	ADDQ         $0x04, DX
 	DECQ         R8
-	JG           loop1006
+	JG           loop1028
 	VZEROUPPER
 	RET
 
-fill1004:
+fill1026:
 	VMOVUPS constant28<>+0(SB), Y15
-	JMP     start1005
+	JMP     start1027
 
 // func packIQ1MAVX2(dst *byte, scales []float32, w []byte, rowBytes int, rows int, depth int, ahead int)
 // Requires: AVX, AVX2, CMOV, F16C, FMA3, MMX+
 TEXT ·packIQ1MAVX2(SB), $584-88
-	JMP fill1011
+	JMP fill1033
 
-start1012:
+start1034:
 	MOVQ         dst+0(FP), AX
 	MOVQ         w_base+32(FP), CX
 	MOVQ         rowBytes+56(FP), DX
@@ -56383,7 +56471,7 @@ start1012:
 	MOVQ         depth+72(FP), R9
 	SHRQ         $0x08, R9
 	CMPQ         R9, $0x01
-	JNE          other1014
+	JNE          other1036
 	VPBROADCASTQ 32(CX), Y0
 	VPSHUFB      constant103<>+0(SB), Y0, Y0
 	VPMULLW      constant104<>+0(SB), Y0, Y0
@@ -56419,7 +56507,7 @@ start1012:
 	VMOVUPS      Y0, 32(BX)
 	MOVQ         rows+64(FP), R9
 
-loop1015:
+loop1037:
 	IMUL3Q       $0x00000010, DX, R10
 	PREFETCHT0   (CX)(R10*1)
 	PREFETCHT0   64(CX)(R10*1)
@@ -56624,17 +56712,17 @@ loop1015:
 	ADDQ         DX, CX
 	ADDQ         $0x00000038, SI
 	DECQ         R9
-	JG           loop1015
-	JMP          chosen1013
+	JG           loop1037
+	JMP          chosen1035
 
-other1014:
-chosen1013:
+other1036:
+chosen1035:
 	VZEROUPPER
 	RET
 
-fill1011:
+fill1033:
 	VMOVUPS constant87<>+0(SB), Y15
-	JMP     start1012
+	JMP     start1034
 
 DATA constant112<>+0(SB)/8, $0x0302010003020100
 DATA constant112<>+8(SB)/8, $0x0504030205040302
