@@ -11,7 +11,7 @@ import (
 // The machine of docs/performance.md, in bytes and operations a second. The CPU's arithmetic is from its data
 // sheet, with VNNI; the others are measured, the card's arithmetic with cuBLAS in 16 bits.
 const (
-	vramSpeed, linkSpeed, ramSpeed = 2900e9, 47e9, 75e9
+	vramSpeed, linkSpeed, ramSpeed = 2900e9, 50e9, 110e9
 	cardFlops, cpuOperations       = 798e12, 9.2e12
 )
 

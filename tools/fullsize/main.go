@@ -21,7 +21,7 @@ var (
 	folder   = flag.String("model", "", "the synthetic model's folder")
 	llamaBin = flag.String("llama", "", "the folder of llama.cpp's programs; without it Arclight runs alone")
 	device   = flag.String("device", "cuda", "Arclight's device")
-	parts    = flag.String("parts", "limited,drafting,resident,slots,cpu", "what to run, in order")
+	parts    = flag.String("parts", "limited,drafting,resident,slots,cpu,cpu-drafting", "what to run, in order")
 )
 
 var (

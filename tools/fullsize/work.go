@@ -47,13 +47,18 @@ type setting struct {
 	work    func(*sheet)
 }
 
-const onCard = "-ngl 99 -fit off -c 32768 -b 4096 -ub 4096"
+const (
+	onCard  = "-ngl 99 -fit off -c 32768 -b 4096 -ub 4096"
+	onCPU   = "-ngl 0 -dev none -fit off -c 1024 -t 16 --no-repack --no-warmup"
+	withMTP = " -md mtp.gguf --spec-type draft-mtp"
+)
 
 var settings = map[string]setting{
-	"limited":  {"Held to 16 GiB", app.Settings{VRAMLimit: 16 << 30}, onCard + " -cmoe -lm none -t 16 --moe-cache-mib 8000", 16 << 10, limited},
-	"drafting": {"All in VRAM, with MTP", app.Settings{}, onCard + " -md mtp.gguf --spec-type draft-mtp", 0, drafting},
-	"resident": {"All in VRAM, no drafts", app.Settings{Drafts: new(0)}, onCard + " --mmproj mmproj.gguf --image-max-tokens 1024", 0, resident},
-	"cpu":      {"16 cores alone", app.Settings{Device: "cpu"}, "-ngl 0 -dev none -fit off -c 1024 -t 16 --no-repack --no-warmup", 0, cpuAlone},
+	"limited":      {"Held to 16 GiB", app.Settings{VRAMLimit: 16 << 30}, onCard + " -cmoe -lm none -t 16 --moe-cache-mib 8000", 16 << 10, limited},
+	"drafting":     {"All in VRAM, with MTP", app.Settings{}, onCard + withMTP, 0, drafting},
+	"resident":     {"All in VRAM, no drafts", app.Settings{Drafts: new(0)}, onCard + " --mmproj mmproj.gguf --image-max-tokens 1024", 0, resident},
+	"cpu":          {"16 cores alone", app.Settings{Device: "cpu"}, onCPU, 0, cpuAlone},
+	"cpu-drafting": {"16 cores alone, with MTP", app.Settings{Device: "cpu"}, onCPU + withMTP + " -devd none -ngld 0", 0, cpuDrafting},
 }
 
 // sheet collects one engine's figures in a setting.
@@ -174,6 +179,10 @@ func resident(s *sheet) {
 
 func cpuAlone(s *sheet) {
 	probed[s.engine+" on the CPU"] = s.likeliest(probe)
-	a := s.prompt(job{first: 1000, words: 512, reply: 64}, limits().prompt(cpuOperations), 3)
+	s.prompt(job{first: 1000, words: 512, reply: 1}, limits().prompt(cpuOperations), 3)
+}
+
+func cpuDrafting(s *sheet) {
+	a := s.ask(job{first: 1000, words: 64, reply: 96})
 	s.note("decoding, tok/s", a.decode, limits().decodingOnCPU(a), 2, isRate)
 }
