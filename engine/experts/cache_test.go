@@ -291,7 +291,7 @@ func TestTheSplitFollowsTheSpeeds(t *testing.T) {
 	r := newRig(t, 1, 1<<40)
 	misses, rows := []int{0, 1, 2, 3, 4, 5, 6, 7}, []int{1, 1, 1, 1, 1, 1, 1, 1}
 	for link, want := range map[float64]int{0.01: 8, 1: 4, 3: 2, 100: 0} {
-		if r.setSpeeds(link, 1); r.costs.linkShare(r.layers[0], misses, rows) != want {
+		if r.setSpeeds(link, 1); r.costs.linkShare(r.layers[0], misses, rows, 1) != want {
 			t.Errorf("a link %v times as slow as the CPU should take %d of 8", link, want)
 		}
 	}
@@ -353,8 +353,8 @@ func TestTheCPUWorksWhileTheCardDoes(t *testing.T) {
 		rows[e] = 1
 	}
 	for card, want := range map[float64]int{0: 3, 0.1: 2, 0.3: 0} {
-		if r.costs.card = card; r.costs.linkShare(r.layers[0], misses, rows) != want {
-			t.Errorf("with a card that takes %v an expert, the link takes %d", card, r.costs.linkShare(r.layers[0], misses, rows))
+		if r.costs.card = card; r.costs.linkShare(r.layers[0], misses, rows, 1) != want {
+			t.Errorf("with a card that takes %v an expert, the link takes %d", card, r.costs.linkShare(r.layers[0], misses, rows, 1))
 		}
 	}
 }

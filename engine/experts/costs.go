@@ -41,9 +41,9 @@ func work(experts, rows []int) (total float64) {
 }
 
 // linkShare is how many of the first misses to fetch, so that the card and the CPU finish soonest. The card
-// computes its experts only once the link has brought them.
-func (c *costs) linkShare(l *layer, misses, rows []int) (share int) {
-	link, cpu, left := c.link(l), c.cpu[l.class], work(misses, rows)
+// computes its experts only once the link has brought them. The CPU's time counts cpuFactor times.
+func (c *costs) linkShare(l *layer, misses, rows []int, cpuFactor float64) (share int) {
+	link, cpu, left := c.link(l), cpuFactor*c.cpu[l.class], work(misses, rows)
 	card := 0.0
 	for _, count := range rows {
 		if count > 0 {

@@ -191,11 +191,14 @@ func (p *plan) findMisses(l *layer, places []uint64) {
 	})
 }
 
+// missedAgain counts against the CPU that an expert which it computes is still not cached.
+const missedAgain = 1.25
+
 // swap plans to bring the link's share of the misses into the cache, and returns the others.
 func (c *Cache) swap(l *layer) (onCPU []int) {
 	p := &c.plan
 	p.findMisses(l, l.places)
-	for _, e := range p.misses[:c.costs.linkShare(l, p.misses, p.rows)] {
+	for _, e := range p.misses[:c.costs.linkShare(l, p.misses, p.rows, missedAgain)] {
 		victim, _ := l.class.victim(l, p.rows)
 		if victim == nil {
 			break

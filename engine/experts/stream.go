@@ -125,7 +125,7 @@ func (c *Cache) stream(l *layer) (onCPU []int, err error) {
 		t.places[e] = a.moves[i].To
 	}
 	p.findMisses(l, t.places)
-	landed, share := len(a.moves), c.costs.linkShare(l, p.misses, p.rows)
+	landed, share := len(a.moves), c.costs.linkShare(l, p.misses, p.rows, 1)
 	for onCPU = p.misses; share > 0 && c.admit(a, l, onCPU[0]); share-- {
 		t.places[onCPU[0]], onCPU = a.moves[len(a.moves)-1].To, onCPU[1:]
 	}

@@ -12,7 +12,7 @@ type usage struct{ recent, lasting float32 }
 // The weight of each new token in the two shares.
 const (
 	recentRate  = 1.0 / 24
-	lastingRate = 1.0 / 1024
+	lastingRate = 1.0 / 256
 )
 
 // heat estimates how likely the expert is to be chosen again soon.
