@@ -72,7 +72,7 @@ func queryBlocks(op compute.Attention, most int) int {
 // attendsOnTensorCores is so even for a few groups, as those beat a split over all the cores.
 func (p *plan) attendsOnTensorCores(op compute.Attention) bool {
 	_, block := tensorFlashKernel(op)
-	return p.onTensorCores(op.Q.Count) && !op.Precise && 16*queryBlocks(op, block) >= p.info.Cores
+	return p.onTensorCores(op.Q.Count) && 16*queryBlocks(op, block) >= p.info.Cores
 }
 
 // attention hands its results over to `next`, if there is one. Only tensor cores can.

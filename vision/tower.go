@@ -19,7 +19,7 @@ type tower struct {
 	outputWidth         int
 	// rotary towers turn queries and keys by each patch's line and column.
 	rotary bool
-	// exact towers keep their products and queries in float32, and on the CPU their keys.
+	// exact towers keep their products in float32, and on the CPU their keys.
 	exact bool
 
 	patches   loader.Linear
@@ -67,7 +67,6 @@ func loadTower(ctx context.Context, l *loader.Loader, qwen bool, progress func(f
 		// Coarser products move SmolVLM's log-probabilities by up to 0.04. Its weights as published promise better.
 		t.exact = l.Mapped("mm.model.fc.weight", t.groupWidth(), t.outputWidth).Type == quant.BF16
 	}
-	t.exact = t.exact || l.Mapped("v.blk.0.attn_out.weight", t.width, t.width).Type == quant.F32
 	return t
 }
 
@@ -127,7 +126,7 @@ func (t *tower) layOut(arena *compute.Arena, patches int, onCard bool) *pass {
 		inner := scratch.Divide(patches)(t.inner)
 		ops = append(ops,
 			compute.Project{In: x, Norm: b.firstNorm, Products: []compute.Product{b.query.Into(q), b.key.Into(k), b.value.Into(v)}},
-			compute.Attention{Q: q, K: k, V: v, Heads: t.heads, KVHeads: t.heads, HeadSize: t.headSize(), Turns: p.turns, Cache: cache, Precise: t.exact, Out: mixed},
+			compute.Attention{Q: q, K: k, V: v, Heads: t.heads, KVHeads: t.heads, HeadSize: t.headSize(), Turns: p.turns, Cache: cache, Out: mixed},
 			consuming(b.output.Onto(x, mixed)),
 			activated(x, b.secondNorm, b.up.Into(inner), compute.GELUTanh),
 			consuming(b.down.Onto(x, inner)),

@@ -60,8 +60,6 @@ type Attention struct {
 	Start Buffer
 	// Indexer, if not nil, makes the attention sparse. It needs Start.
 	Indexer *Indexer
-	// Precise keeps a device from rounding the queries and the softmax's weights to float16.
-	Precise bool
 	Out     Rows
 }
 
