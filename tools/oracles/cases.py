@@ -22,6 +22,8 @@ STILL = 0.007  # a third of the tests' tolerance: the most that f16 rounding may
 F16_TIES, EIGHT_BIT_TIES = (0.001, 0.015, STILL), (0.03, 0.03, 0.03)
 # A long prompt has dozens in its indexers, of which rounding flips few.
 MANY_TIES = 0.001, 0.02, 0.015
+# On tensor cores, a picture's rows move by 0.0006.
+PICTURE_TIES = 0.002, 0.015, STILL
 
 
 def turn(role: str, text: str, *pictures: str) -> Json:
@@ -87,7 +89,10 @@ TINY_CASES = {
             "Raw": "At dusk<|endoftext|><|endoftext|>{}<|endoftext|>A",
         },
     ],
-    "qwen35moe": [*TEXT_CASES, *PICTURE_CASES],
+    "qwen35moe": [
+        *TEXT_CASES,
+        *(case | {"Ties": PICTURE_TIES} for case in PICTURE_CASES),
+    ],
     "qwen3moe": TEXT_CASES,
     tiny.MIXED: [case | {"Ties": EIGHT_BIT_TIES} for case in SHORT_CASES],
 }
