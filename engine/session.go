@@ -100,10 +100,11 @@ func (s *Session) Read(ctx context.Context, in Input, progress func(fraction flo
 	if err == nil {
 		logits, err = s.state.Logits(0, 1)
 	}
-	if s.borrowing = true; err != nil {
-		err = cmp.Or(err, s.rest())
+	s.borrowing = true
+	if err != nil {
+		return logits, reused, cmp.Or(err, s.rest())
 	}
-	return logits, reused, err
+	return logits, reused, nil
 }
 
 // rest gives back the memory that Read borrowed. That can wait until the first token is out, so it is left to

@@ -128,8 +128,9 @@ func (c *Cache) computeBoth(ctx context.Context, l *layer, b *bench, call *Call,
 		if !posted {
 			return cmp.Or(queue(), call.Extra.Buffer.Clear())
 		}
-		defer clear(sums)
-		return queue()
+		err := queue()
+		clear(sums)
+		return err
 	}
 	// The CPU goes first, unless it has to stage the card's experts.
 	if !l.pinned {
@@ -149,7 +150,8 @@ func (c *Cache) computeBoth(ctx context.Context, l *layer, b *bench, call *Call,
 	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
-	if c.costs.learn(l, onCPU, p.rows, time.Since(began)); posted {
+	c.costs.learn(l, onCPU, p.rows, time.Since(began))
+	if posted {
 		return nil
 	}
 	return call.Extra.Write(sums)

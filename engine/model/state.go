@@ -39,7 +39,7 @@ type State struct {
 	hostStart [1]int32
 	trials    compute.Rows
 
-	// window is held for good, and prompt until Rest.
+	// window is held for good, and prompt until Rest unless it is small.
 	window, prompt       *workspace
 	rowBytes, recordings int
 	// tried is the size of the latest trial.
